@@ -1,0 +1,143 @@
+//! The one task model behind every file format.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Mark;
+use crate::Diagnostic;
+
+/// One piece of work.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Task {
+    /// The id in the file, or one made from the task's position.
+    pub id: String,
+    /// One line.
+    pub title: String,
+    /// Whether all its boxes are ticked.
+    pub done: bool,
+    /// The file that holds it.
+    pub file: PathBuf,
+    /// The line on which it starts, from 1.
+    pub line: usize,
+    /// Skipped unless asked for.
+    pub optional: bool,
+    /// The kind, where the file states or implies one.
+    pub kind: Option<Kind>,
+    /// Tasks that must land first.
+    pub needs: Vec<String>,
+    /// Tasks that go first only because of the file's order.
+    pub after: Vec<String>,
+    /// Paths that it expects to change.
+    pub files: Vec<String>,
+    /// Commands that must pass when it is done.
+    pub verify: Vec<String>,
+    /// Its spec, relative to [`file`](Self::file).
+    pub spec: Option<String>,
+    /// The phase, epic or heading that it stands under.
+    pub group: String,
+    /// Lower numbers go first.
+    pub priority: Option<u32>,
+    /// Whether it only writes tests, which are meant to fail.
+    pub ends_red: bool,
+    /// Open criteria that only a person can tick.
+    pub manual_steps: Vec<String>,
+    /// Everything written under the title.
+    #[serde(skip)]
+    pub detail: String,
+    /// The bytes of the file that it takes up.
+    #[serde(skip)]
+    pub span: Range<usize>,
+    /// Whether the id is written in the file.
+    #[serde(skip)]
+    pub has_own_id: bool,
+    #[serde(skip)]
+    pub(super) marks: Vec<Mark>,
+    #[serde(skip)]
+    pub(super) order: Order,
+}
+
+/// What a file says about when a task may start.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Order {
+    /// `needs` is complete, so the file's order does not apply.
+    pub stated: bool,
+    /// It may run beside its neighbours in the same group that say so too.
+    pub parallel: bool,
+    /// Prose that may name tasks which it depends on.
+    pub mentions: Vec<String>,
+}
+
+impl Task {
+    /// Where its spec is on disk.
+    pub fn spec_path(&self) -> Option<PathBuf> {
+        Some(self.file.with_file_name("").join(self.spec.as_ref()?))
+    }
+
+    /// How many boxes a tick changes.
+    pub fn open_boxes(&self) -> usize {
+        self.marks.len()
+    }
+
+    pub(super) fn fault(&self, message: impl Into<String>, hint: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(&self.file, message, hint).at(self.line)
+    }
+}
+
+/// What evidence a task must give.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// New behaviour: tests that fail, then pass.
+    #[default]
+    #[serde(alias = "behavior")]
+    Behaviour,
+    /// New tests that pass.
+    Coverage,
+    /// Green before and after, and no test lost.
+    Refactor,
+    /// Checks only: scaffolding, docs.
+    Chore,
+    /// Left for a person.
+    Manual,
+}
+
+impl FromStr for Kind {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(&name.to_lowercase()))
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What counts as one task in a markdown file, where the file's shape should not decide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskUnit {
+    /// Each outermost box.
+    Box,
+    /// Each box with no box under it.
+    Leaf,
+    /// Each heading with boxes under it.
+    Section,
+    /// The whole document.
+    File,
+}
+
+impl FromStr for TaskUnit {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(name))
+    }
+}

@@ -1,0 +1,99 @@
+//! The part of a Makefile that defines a check.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::regex;
+
+#[derive(Default)]
+struct Rule {
+    prerequisites: Vec<String>,
+    recipe: Vec<String>,
+}
+
+/// Whether `after` could let `targets` pass where `before` would not. Adding files and steps is ordinary work.
+pub fn weakens(before: &str, after: &str, targets: &BTreeSet<String>) -> bool {
+    let (before, after) = (Makefile::read(before), Makefile::read(after));
+    let (steps, new_steps) = (before.steps(targets), after.steps(targets));
+    let programs: BTreeSet<&str> = steps
+        .iter()
+        .filter_map(|step| Some(regex!(r"^\S+: [@+]*\$[({](\w+)").captures(step)?.get(1)?.as_str()))
+        .collect();
+    !steps.is_subset(&new_steps) || before.switches(&programs) != after.switches(&programs)
+}
+
+/// The commands that `targets` run.
+pub fn recipes(makefile: &str, targets: &BTreeSet<String>) -> Vec<String> {
+    let steps = Makefile::read(makefile).steps(targets);
+    steps
+        .iter()
+        .filter_map(|step| Some(step.split_once(": ")?.1.trim_start_matches(['@', '+']).to_owned()))
+        .collect()
+}
+
+#[derive(Default)]
+struct Makefile {
+    rules: BTreeMap<String, Rule>,
+    other_lines: Vec<String>,
+}
+
+impl Makefile {
+    fn read(text: &str) -> Self {
+        let mut makefile = Self::default();
+        let (mut current, mut is_fresh): (Vec<String>, bool) = (vec![], false);
+        for line in text.replace("\\\n", " ").lines() {
+            if let Some(step) = line.strip_prefix('\t') {
+                for target in &current {
+                    let recipe = &mut makefile.rules.entry(target.clone()).or_default().recipe;
+                    // A later recipe replaces an earlier one.
+                    recipe.truncate(if is_fresh { 0 } else { usize::MAX });
+                    recipe.push(step.trim().into());
+                }
+                is_fresh = false;
+            } else if let Some(rule) = regex!(r"^([^:=#]+)::?([^=]*)$").captures(line) {
+                (current, is_fresh) = (rule[1].split_whitespace().map(String::from).collect(), true);
+                for target in &current {
+                    let prerequisites =
+                        rule[2].split('#').next().unwrap_or_default().split_whitespace().map(String::from);
+                    makefile.rules.entry(target.clone()).or_default().prerequisites.extend(prerequisites);
+                }
+            } else {
+                makefile.other_lines.push(line.trim().into());
+            }
+        }
+        makefile
+    }
+
+    /// `target: command` for each target, and for the checking targets that it depends on.
+    fn steps(&self, targets: &BTreeSet<String>) -> BTreeSet<String> {
+        let (mut steps, mut pending): (BTreeSet<_>, Vec<_>) = (BTreeSet::new(), targets.iter().collect());
+        while let Some(target) = pending.pop() {
+            let Some(rule) = self.rules.get(target).filter(|_| steps.insert(target.clone())) else {
+                continue;
+            };
+            steps.extend(rule.recipe.iter().map(|step| format!("{target}: {step}")));
+            let is_phony = |name: &String| {
+                self.rules.get(".PHONY").is_some_and(|phony| phony.prerequisites.contains(name))
+            };
+            pending.extend(
+                rule.prerequisites
+                    .iter()
+                    .filter(|name| is_phony(name) || regex!("^(test|check|lint)[a-z-]*$").is_match(name)),
+            );
+        }
+        steps
+    }
+
+    /// What decides how recipes run, or whether their failure counts.
+    fn switches(&self, programs: &BTreeSet<&str>) -> Vec<&String> {
+        let decides = |line: &&String| {
+            let name = regex!(r"^(?:export |override )*([.\w-]+)")
+                .captures(line)
+                .map(|found| found[1].to_owned())
+                .unwrap_or_default();
+            programs.contains(name.as_str())
+                || ["SHELL", ".SHELLFLAGS", "MAKEFLAGS", "include", "-include"].contains(&name.as_str())
+        };
+        let special = self.rules.keys().filter(|target| [".IGNORE", ".ONESHELL"].contains(&target.as_str()));
+        self.other_lines.iter().filter(decides).chain(special).collect()
+    }
+}

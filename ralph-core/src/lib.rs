@@ -1,0 +1,37 @@
+//! The rules of Ralph, with no process and no socket: what a checklist says, what a test run
+//! proves, and what agents and models are told.
+//!
+//! ```
+//! use ralph_core::checklist::Checklist;
+//!
+//! let plan = Checklist::parse("PRD.md", "- [x] Parse dates\n- [ ] Sort by date\n")?;
+//! assert_eq!(plan.progress().to_string(), "1 of 2 done");
+//!
+//! let ticked = plan.ticked(|task| task.title == "Sort by date");
+//! assert_eq!(ticked[0].text, "- [x] Parse dates\n- [x] Sort by date\n");
+//! # Ok::<(), ralph_core::Diagnostics>(())
+//! ```
+
+#![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
+
+pub mod checklist;
+mod diagnostic;
+pub mod evidence;
+pub mod files;
+pub mod prompts;
+pub mod text;
+mod usage;
+
+pub use diagnostic::{Diagnostic, Diagnostics, nearest};
+pub use usage::Usage;
+
+/// A regular expression that is compiled on first use.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! regex {
+    ($pattern:expr $(,)?) => {{
+        static COMPILED: std::sync::LazyLock<::regex::Regex> =
+            std::sync::LazyLock::new(|| ::regex::Regex::new($pattern).expect("a valid pattern"));
+        &*COMPILED
+    }};
+}

@@ -1,0 +1,76 @@
+//! Keeping text from users, models and agents short and harmless.
+
+use crate::regex;
+
+/// `text` without escape sequences, control characters or direction overrides. Tabs and newlines stay.
+pub fn printable(text: &str) -> String {
+    let hidden = regex!(
+        r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\p{Cc}\u{202a}-\u{202e}\u{2066}-\u{2069}--\n\t]"
+    );
+    hidden.replace_all(text, "").into_owned()
+}
+
+/// `text` as one printable line, with single spaces.
+pub fn one_line(text: &str) -> String {
+    let joined = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    if joined.bytes().all(|byte| (b' '..=b'~').contains(&byte)) { joined } else { printable(&joined) }
+}
+
+/// The first `bytes` of `text` at most, with an ellipsis where it was cut.
+pub fn head(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]) }
+}
+
+/// The last `bytes` of `text` at most, with an ellipsis where it was cut.
+pub fn tail(text: &str, bytes: usize) -> String {
+    match text.len().checked_sub(bytes) {
+        None | Some(0) => text.into(),
+        Some(start) => format!("…{}", &text[text.ceil_char_boundary(start)..]),
+    }
+}
+
+/// Lower-case words joined by hyphens: safe as a file name and as part of a git ref. May be empty.
+pub fn slug(text: &str) -> String {
+    let text = text.to_lowercase();
+    let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let slug = words.join("-");
+    slug[..slug.floor_char_boundary(48)].trim_end_matches('-').into()
+}
+
+/// `3 tasks`, `1 task`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few of `items`, joined by commas, and how many more there are.
+pub fn some_of<T: AsRef<str>>(items: &[T]) -> String {
+    const SHOWN: usize = 8;
+    let shown = items.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if items.len() > SHOWN { format!("{shown} and {} more", items.len() - SHOWN) } else { shown }
+}
+
+/// A hash that is the same in every build, for names that are stored (FNV-1a).
+pub fn stable_hash(bytes: impl AsRef<[u8]>) -> u64 {
+    let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
+    bytes.as_ref().iter().fold(0xcbf2_9ce4_8422_2325, step)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_sequences_never_survive() {
+        assert_eq!(printable("a\x1b[31mb\x1b]0;title\x07c\r\u{9b}\u{202e}d\n\te\x1b"), "abcd\n\te");
+    }
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!((head("日本語", 4), tail("日本語", 4)), ("日…".into(), "…語".into()));
+    }
+
+    #[test]
+    fn a_slug_holds_no_path() {
+        assert_eq!(slug("../../Über uns/.git"), "über-uns-git");
+    }
+}
