@@ -1,0 +1,42 @@
+//! Turns a goal and a repository into a checklist with one spec a task, and advises a run that is stuck or done.
+//!
+//! ```no_run
+//! use std::sync::Arc;
+//!
+//! use ralph_plan::{ApiModel, DEFAULT_MODEL, Planner, Workspace};
+//!
+//! # async fn example(key: &str) -> ralph_plan::Result<()> {
+//! let model = ApiModel::anthropic(DEFAULT_MODEL, "https://api.anthropic.com", key)?;
+//! let planner = Planner::new(Arc::new(model), Workspace::open("."));
+//! let draft = planner.plan("Add CSV export", "PRD.md", &mut |question| question.suggested.clone()).await?;
+//! draft.write(".", false)?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Implement [`Model`] to bring your own.
+
+#![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
+
+mod advice;
+mod api;
+mod draft;
+mod error;
+mod model;
+mod plan;
+mod planner;
+mod revise;
+mod samples;
+mod schema;
+mod workspace;
+
+pub use advice::{FollowUp, Replan};
+pub use api::{ApiModel, DEFAULT_MODEL, DEFAULT_OPENAI_MODEL};
+pub use async_trait::async_trait;
+pub use draft::Draft;
+pub use error::{Error, Result};
+pub use model::{Model, Progress, Request};
+pub use plan::Question;
+pub use planner::Planner;
+pub use samples::sample_variables;
+pub use workspace::Workspace;
