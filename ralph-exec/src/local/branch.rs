@@ -1,0 +1,93 @@
+//! Moving the run branch.
+
+use std::path::Path;
+
+use super::{Local, Work};
+use crate::error::{Error, Result};
+use crate::git::Blob;
+use crate::job::Outcome;
+use crate::machine::{Commit, Stage, State};
+use crate::plan::Plan;
+
+impl Work<'_> {
+    pub fn land(&self) -> Result<Outcome> {
+        let Stage::Landing { landing, .. } = &self.job.turn.stage else { return Ok(Outcome::Cancelled) };
+        Ok(Outcome::Landed { notice: self.local.move_branch(&self.job.tip, &landing.commit)? })
+    }
+}
+
+impl Local {
+    /// Moves the branch from `tip` to `commit`. Commits that others put on it are unverified, so they are set aside.
+    pub fn move_branch(&self, tip: &Commit, commit: &Commit) -> Result<Option<String>> {
+        let (objects, branch) = (&self.repo.objects, &self.run.branch);
+        let found = self.repo.branch(branch)?;
+        let now = found.as_ref().map(|(now, _)| now.as_str());
+        if now == Some(commit) {
+            return Ok(None);
+        }
+        if let Some(place) =
+            found.as_ref().and_then(|(_, place)| place.as_ref()).filter(|place| !self.pool.contains(place))
+        {
+            return Err(self.checked_out(place));
+        }
+        let mut notice = None;
+        if let Some(foreign) = now.filter(|now| now != tip) {
+            let name = format!("{}/foreign-{}", self.run.refs(), &foreign[..12]);
+            objects.set_ref(&name, foreign, None)?;
+            notice = Some(format!("something else moved {branch}; its commits are kept as {name}"));
+        }
+        objects.set_ref(&format!("refs/heads/{branch}"), commit, now)?;
+        Ok(notice)
+    }
+
+    /// Commits the plan and its specs on the run branch, unless they are there as they are. Gives the new tip.
+    pub fn publish_plan(&self, plan: &Plan, state: &State, tip: &Commit) -> Result<Commit> {
+        let (objects, files) = (&self.repo.objects, plan.files(state));
+        let tree = self.with_files(tip, &files)?;
+        if tree == objects.tree_of(tip)? {
+            return Ok(tip.clone());
+        }
+        let is_new = objects.resolve(&format!("{tip}:{}", files[0].0))?.is_none();
+        let commit = self.repo.commit(
+            &tree,
+            &[tip],
+            if is_new { "Add the plan" } else { "Update the plan" },
+            self.signs,
+        )?;
+        self.move_branch(tip, &commit)?;
+        Ok(commit)
+    }
+
+    /// `tree` with these texts at these paths.
+    pub(super) fn with_files(&self, tree: &str, files: &[(String, String)]) -> Result<String> {
+        let objects = &self.repo.objects;
+        let differing = files.iter().filter(|(path, text)| objects.file(tree, path).as_ref() != Some(text));
+        let store = |(path, text): &(String, String)| {
+            let executable = self
+                .repo
+                .root
+                .join(path)
+                .metadata()
+                .is_ok_and(|file| std::os::unix::fs::MetadataExt::mode(&file) & 0o100 != 0);
+            let blob = objects.store(path, text)?;
+            Ok((path.clone(), Some(if executable { Blob { mode: "100755".into(), ..blob } } else { blob })))
+        };
+        objects.edit(tree, &differing.map(store).collect::<Result<Vec<_>>>()?)
+    }
+
+    pub(super) fn require_free_branch(&self) -> Result<()> {
+        match self.repo.branch(&self.run.branch)? {
+            Some((_, Some(place))) if !self.pool.contains(&place) => Err(self.checked_out(&place)),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn checked_out(&self, place: &Path) -> Error {
+        let cause = format!(
+            "the run branch {} is checked out in {}, where moving it would show as changes",
+            self.run.branch,
+            place.display()
+        );
+        Error::unready(cause, "Switch to another branch there, then run the same command again")
+    }
+}

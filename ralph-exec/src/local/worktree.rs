@@ -1,0 +1,199 @@
+//! One worktree: making it hold exactly a commit, whatever was done to it before.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+
+use super::Local;
+use crate::error::{At, Error, Result};
+use crate::git::Git;
+use crate::process;
+use crate::registry::entries;
+
+/// Ignored paths that survive between tasks. Everything else goes, or code could pass on a file that is in no commit.
+const CACHES: [&str; 5] = ["node_modules", ".venv", ".gradle", ".mypy_cache", ".ruff_cache"];
+
+pub struct Worktree<'a> {
+    pub local: &'a Local,
+    /// Ralph's own files about the worktree, out of the agent's reach.
+    pub folder: PathBuf,
+    pub root: PathBuf,
+    pub project: PathBuf,
+    /// Git on an index of Ralph's own, since an agent may do anything to the usual one.
+    pub git: Git,
+    git_dir: PathBuf,
+}
+
+impl<'a> Worktree<'a> {
+    /// The worktree in a slot's folder, unless it is missing or no longer belongs to the repository.
+    pub fn find(local: &'a Local, folder: &Path) -> Option<Self> {
+        let folder = folder.canonicalize().ok()?;
+        let git_dir = PathBuf::from(fs::read_to_string(folder.join("git-dir")).ok()?);
+        let root = root_in(local, &folder);
+        let is_whole = root.is_dir()
+            && git_dir.join("HEAD").is_file()
+            && git_dir.join("ralph-slot").read_link().is_ok_and(|slot| slot == folder);
+        let git = Git::new(&root)
+            .with("GIT_DIR", &git_dir)
+            .with("GIT_WORK_TREE", &root)
+            .with("GIT_INDEX_FILE", folder.join("index"));
+        is_whole.then(|| Self {
+            local,
+            project: root.join(&local.repo.prefix).components().collect(),
+            folder,
+            root,
+            git,
+            git_dir,
+        })
+    }
+
+    /// A worktree in `folder` with the files of `commit`, and `head` as its `HEAD`.
+    pub fn at(local: &'a Local, folder: &Path, commit: &str, head: &str) -> Result<Self> {
+        if let Some(worktree) =
+            Self::find(local, folder).filter(|worktree| worktree.reset(commit, head).is_ok())
+        {
+            return Ok(worktree);
+        }
+        let worktree = Self::create(local, folder, head)?;
+        worktree.reset(commit, head)?;
+        Ok(worktree)
+    }
+
+    fn create(local: &'a Local, folder: &Path, head: &str) -> Result<Self> {
+        let _one_at_a_time = local.pool.creation.lock().unwrap_or_else(PoisonError::into_inner);
+        remove(&local.repo.git, folder)?;
+        let folder = fs::create_dir_all(folder).and_then(|()| folder.canonicalize()).at(folder)?;
+        let root = root_in(local, &folder);
+        let add = || {
+            local.repo.git.run(&[
+                "worktree",
+                "add",
+                "-q",
+                "-f",
+                "-f",
+                "--detach",
+                "--no-checkout",
+                &root.to_string_lossy(),
+                head,
+            ])
+        };
+        // Another run may be adding one in the same repository.
+        add().or_else(|_| add())?;
+        let git_dir = Git::new(&root).run(&["rev-parse", "--absolute-git-dir"])?;
+        std::os::unix::fs::symlink(&folder, Path::new(&git_dir).join("ralph-slot")).at(&git_dir)?;
+        fs::write(folder.join("git-dir"), &git_dir).at(&folder)?;
+        Self::find(local, &folder).ok_or_else(|| {
+            Error::unready(format!("the worktree in {} is not usable", folder.display()), "Run `ralph clean`")
+        })
+    }
+
+    pub fn reset(&self, commit: &str, head: &str) -> Result<()> {
+        self.unlock();
+        self.git.run(&["read-tree", "-u", "--reset", commit])?;
+        let target = format!("/{}target", self.local.repo.prefix);
+        let kept = CACHES
+            .into_iter()
+            .chain([target.as_str()])
+            .chain(self.local.options.keep.iter().map(String::as_str));
+        self.git.run(
+            &["clean", "-ffdxq"]
+                .into_iter()
+                .chain(kept.flat_map(|pattern| ["-e", pattern]))
+                .collect::<Vec<_>>(),
+        )?;
+        self.restore_git(head)?;
+        fs::create_dir_all(&self.project).at(&self.project)?;
+        self.update_submodules()?;
+        self.local.options.copy.iter().try_for_each(|path| self.copy_in(path))
+    }
+
+    /// Removes what a killed git, or a half-done merge or rebase, left behind.
+    pub fn unlock(&self) {
+        for path in [self.folder.join("index.lock")].into_iter().chain(entries(&self.git_dir)) {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if name.ends_with(".lock")
+                || name.ends_with("_HEAD")
+                || name.starts_with("rebase-")
+                || name == "sequencer"
+            {
+                _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+            }
+        }
+    }
+
+    /// Makes git, as commands in the worktree see it, show the files as changes on top of `head`.
+    pub fn restore_git(&self, head: &str) -> Result<()> {
+        let (link, pointer) = (self.root.join(".git"), format!("gitdir: {}\n", self.git_dir.display()));
+        if !link.symlink_metadata().is_ok_and(|link| link.is_file())
+            || fs::read_to_string(&link).ok().as_ref() != Some(&pointer)
+        {
+            _ = fs::remove_file(&link).or_else(|_| fs::remove_dir_all(&link));
+            fs::write(&link, pointer).at(&link)?;
+        }
+        let index = self.git_dir.join("index");
+        _ = fs::remove_file(&index);
+        fs::copy(self.folder.join("index"), &index).at(&index)?;
+        let name = format!("worktrees/{}/HEAD", self.git_dir.file_name().unwrap_or_default().display());
+        self.local.repo.objects.set_ref(&name, head, None)
+    }
+
+    fn update_submodules(&self) -> Result<()> {
+        if !self.root.join(".gitmodules").is_file() {
+            return Ok(());
+        }
+        // The user's own clones are used where they exist, so that no network or login is needed.
+        let names = self
+            .git
+            .ask(&["config", "-f", ".gitmodules", "--name-only", "--get-regexp", r"\.path$"])
+            .unwrap_or_default();
+        let local_url = |key: &str| {
+            let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
+            let clone =
+                Some(self.local.repo.common.join("modules").join(name)).filter(|clone| clone.is_dir())?;
+            Some(format!("submodule.{name}.url={}", clone.display()))
+        };
+        let mut settings: Vec<String> = names.lines().filter_map(local_url).collect();
+        settings.extend((!settings.is_empty()).then(|| "protocol.file.allow=always".into()));
+        let mut args: Vec<&str> = settings.iter().flat_map(|setting| ["-c", setting]).collect();
+        args.extend(["submodule", "update", "--init", "--recursive", "--force", "--checkout"]);
+        let updated = Handle::current().block_on(process::capture(
+            Git::new(&self.root).command(&args),
+            None,
+            Duration::from_mins(30),
+        ))?;
+        if updated.succeeded() {
+            Ok(())
+        } else {
+            Err(Error::Git { command: "submodule update".into(), message: updated.complaint() })
+        }
+    }
+
+    fn copy_in(&self, path: &str) -> Result<()> {
+        let (from, to) = (self.local.repo.project().join(path), self.project.join(path));
+        // A committed link must not carry the copy, and its secrets, out of the worktree.
+        for link in to.ancestors().take_while(|part| *part != self.root).filter(|part| part.is_symlink()) {
+            fs::remove_file(link).at(link)?;
+        }
+        to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::copy(&from, &to)).map(drop).at(&from)
+    }
+}
+
+/// Named as the user's checkout is, since some tools take a project's name from its folder.
+fn root_in(local: &Local, folder: &Path) -> PathBuf {
+    folder.join("tree").join(local.repo.root.file_name().unwrap_or("project".as_ref()))
+}
+
+/// Removes a slot's folder, and the repository's record of its worktree.
+pub fn remove(git: &Git, folder: &Path) -> Result<()> {
+    let roots = entries(&folder.join("tree"));
+    if folder.exists() && fs::remove_dir_all(folder).is_err() {
+        // Tools leave read-only folders, as Go does in its caches.
+        _ = std::process::Command::new("chmod").args(["-R", "u+rwx"]).arg(folder).output();
+        fs::remove_dir_all(folder).at(folder)?;
+    }
+    roots.iter().for_each(|root| drop(git.ask(&["worktree", "remove", "-f", "-f", &root.to_string_lossy()])));
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! Running with nobody there: a tmux session of the run's own, and a watchdog over its supervisor.
+
+mod tmux;
+mod watchdog;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use serde::{Deserialize, Serialize};
+
+pub use tmux::Tmux;
+pub use watchdog::{Health, watch_over};
+
+use crate::error::{At, Result};
+use crate::registry::{RunRef, read_json, write_json};
+
+/// How to start a run's supervisor again. It is kept on disk, so it holds no secret.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Relaunch {
+    /// The program, which must run the run in the foreground.
+    pub program: PathBuf,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// Its working folder.
+    pub folder: PathBuf,
+    /// The variables that choose its tools and settings.
+    pub env: BTreeMap<String, String>,
+    /// The names of the secret variables that it was started with.
+    pub keys: Vec<String>,
+    /// Whether it runs under a watchdog, which may bring it back.
+    pub is_detached: bool,
+}
+
+impl Relaunch {
+    /// This program with `args`, in the present folder and environment.
+    pub fn here(args: Vec<String>, is_detached: bool) -> Result<Self> {
+        let secrets = crate::sandbox::secret_variables();
+        let chooses = ralph_core::regex!(
+            r"^(RALPH_.*|PATH|LANG|(CARGO|RUSTUP|CODEX|JAVA|XDG_DATA|XDG_CONFIG)_HOME|CLAUDE_CONFIG_DIR|(ANTHROPIC|OPENAI)_BASE_URL)$"
+        );
+        let variables = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let (env, keys): (BTreeMap<_, _>, _) = variables
+            .filter(|(name, _)| chooses.is_match(name) || (secrets.contains(name) && is_for_ralph(name)))
+            .partition(|(name, value)| {
+                let has_password = name.ends_with("_URL") && value.contains('@');
+                !secrets.contains(name) && !has_password
+            });
+        let (program, folder) =
+            (std::env::current_exe().at("this program")?, std::env::current_dir().at(".")?);
+        Ok(Self { program, args, folder, env, keys: keys.into_keys().collect(), is_detached })
+    }
+
+    /// The one that `run` was last started with.
+    pub fn of(run: &RunRef) -> Option<Self> {
+        read_json(&run.folder.join("relaunch.json"))
+    }
+
+    /// Keeps it for `run`.
+    pub fn save(&self, run: &RunRef) -> Result<()> {
+        write_json(&run.folder.join("relaunch.json"), self)
+    }
+
+    /// The secret variables that it was started with and this process lacks.
+    pub fn missing_keys(&self) -> Vec<&str> {
+        self.keys.iter().map(String::as_str).filter(|name| std::env::var_os(name).is_none()).collect()
+    }
+
+    /// Its program with other arguments, in its folder and environment.
+    pub fn command(&self, args: &[impl AsRef<std::ffi::OsStr>]) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(args).current_dir(&self.folder).envs(&self.env).stdin(Stdio::null());
+        command
+    }
+
+    /// Starts [`command`](Self::command) so that it outlives this process and its terminal.
+    pub fn spawn_detached(&self, args: &[impl AsRef<std::ffi::OsStr>]) -> Result<()> {
+        crate::process::detach(self.command(args).stdout(Stdio::null()).stderr(Stdio::null()))
+            .spawn()
+            .map(drop)
+            .at(&self.program)
+    }
+}
+
+/// Whether a secret is one that agents, planners or sinks read, and not some other tool's.
+fn is_for_ralph(name: &str) -> bool {
+    ralph_core::regex!("^(RALPH|ANTHROPIC|OPENAI|CODEX|CLAUDE_CODE|GEMINI|GOOGLE|OPENROUTER)_").is_match(name)
+        || crate::agent::codex_config().contains(name)
+}
