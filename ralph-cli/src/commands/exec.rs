@@ -110,9 +110,9 @@ fn describe(
         overview.agents.join(", falling back on ")
     };
     let confinement = match (options.sandbox, options.offline) {
-        (false, _) => "NOT confined",
-        (true, true) => "confined, offline",
-        (true, false) => "confined",
+        (false, _) => "OFF: agents and checks can do whatever you can",
+        (true, true) => "on, with no network",
+        (true, false) => "on",
     };
     let mut rows = vec![
         (
@@ -125,7 +125,8 @@ fn describe(
                 overview.reading.0
             ),
         ),
-        ("Agent", format!("{agents}; {confinement}")),
+        ("Agent", agents),
+        ("Sandbox", confinement.into()),
         ("Branch", run.branch.clone()),
     ];
     rows.extend(overview.setup.clone().map(|setup| ("Set-up", setup)));

@@ -61,6 +61,7 @@ impl<'a> Outline<'a> {
             Diagnostic::new(&document.path, message, "flatten them").at(outline.lines.number(offset))
         })?;
         outline.add_stray_boxes();
+        outline.extend_items();
         outline.end_titles();
         Ok(outline)
     }
@@ -148,6 +149,34 @@ impl<'a> Outline<'a> {
         }
         self.items.extend(stray);
         self.items.sort_by_key(|item| item.span.start);
+    }
+
+    /// What is indented under a box belongs to it even if CommonMark wants more spaces, as after `1.`.
+    /// So does one of Ralph's own fields that is not indented at all.
+    fn extend_items(&mut self) {
+        let starts = self.lines.starts();
+        let indent = |line: &str| {
+            line.chars()
+                .take_while(|c| c.is_whitespace())
+                .map(|c| if c == '\t' { 4 } else { 1 })
+                .sum::<usize>()
+        };
+        for index in 0..self.items.len() {
+            let span = self.items[index].span.clone();
+            let own = indent(self.line_from(starts[self.lines.number(span.start) - 1]));
+            let following = starts[starts.partition_point(|start| *start < span.end)..]
+                .iter()
+                .map(|start| (*start, self.line_from(*start)));
+            let belongs = |(_, line): &(usize, &str)| {
+                let is_field = || {
+                    line.contains(':')
+                        && regex!(r"(?i)^\s*[-*+] +(needs|kind|files|verify|spec):").is_match(line)
+                };
+                indent(line) >= own + 2 || (indent(line) >= own && is_field())
+            };
+            let last = following.filter(|(_, line)| !line.trim().is_empty()).take_while(belongs).last();
+            self.items[index].span.end = last.map_or(span.end, |(start, line)| start + line.len());
+        }
     }
 
     /// A title runs on over wrapped lines, up to a blank line, a list, a block or a `key: value` line.

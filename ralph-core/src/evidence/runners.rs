@@ -36,7 +36,7 @@ pub fn instrument(command: &str, scripts: &BTreeMap<String, String>, reports: &s
         check.command += &command[copied..step.start()];
         copied = step.end();
         let step = step.as_str();
-        if regex!(r"\bcargo( \+\S+)? (test|nextest run)\b").is_match(step) {
+        if regex!(r"^cargo( \+\S+)? (test|nextest run)\b").is_match(invocation(step)) {
             check.is_runner = !step.contains("--no-run");
             check.command += &cargo(step);
         } else if let Some(flags) = javascript_flags(runs, nth) {
@@ -66,7 +66,7 @@ pub fn instrument(command: &str, scripts: &BTreeMap<String, String>, reports: &s
                 check.is_runner = true;
             }
             check.is_runner |=
-                regex!(r"(^|[ /])(pytest|go test)( |$)").is_match(runs) && !runs.contains("install");
+                runs.split("&&").any(|step| regex!(r"^(pytest|go test)( |$)").is_match(invocation(step)));
             check.command += step;
         }
     }
@@ -90,8 +90,8 @@ fn cargo(step: &str) -> String {
 }
 
 fn javascript_flags(step: &str, nth: usize) -> Option<String> {
-    let runner = regex!(r"(?:^|[ /])(vitest|jest|react-scripts test)(?:\.m?js)?(?: |$)")
-        .captures(step)
+    let runner = regex!(r"^(vitest|jest|react-scripts test)(?:\.m?js)?(?: |$)")
+        .captures(invocation(step))
         .filter(|_| !step.contains(['>', '|']))?;
     Some(match &runner[1] {
         "vitest" => format!(
@@ -104,9 +104,21 @@ fn javascript_flags(step: &str, nth: usize) -> Option<String> {
 /// Whether a check only formats, lints, type-checks or builds, so that its failure is never a failing test.
 pub fn is_lint(command: &str) -> bool {
     let lint = regex!(
-        r"\b(fmt|format|gofmt|prettier|black|lint|eslint|biome|clippy|ruff|flake8|pylint|shellcheck|vet|mypy|pyright|tsc|typecheck|build|cargo (check|doc))\b"
+        r#"(?x) ^ ((npm|bun|make|just|go|sh|bash|cargo(\s\+\S+)?|run|test\s-z)\s+(\S*/)?)* ("\$\()?
+            (fmt|format|gofmt|prettier|black|lint|eslint|biome|clippy|ruff|flake8|pylint|shellcheck|vet|mypy|pyright|tsc|typecheck|build|doc)
+            ([:.]\S*)? (\s|$) | ^cargo\scheck"#
     );
-    command.split("&&").all(|step| {
-        lint.is_match(step) && !regex!(r"(^| |/)(py|vi|next?)?test(\.sh)?( |$)|jest").is_match(step)
-    })
+    command
+        .split(['&', ';'])
+        .filter(|step| !step.is_empty())
+        .all(|step| lint.is_match(invocation(step)) && !regex!("^make .*test").is_match(step.trim()))
+}
+
+/// A step from its program's name on: without variables, launchers such as `npx`, or a folder.
+fn invocation(step: &str) -> &str {
+    let launchers = regex!(
+        r"(?x) ^[\s(]* (( \w+=\S* | -\S* | [0-9]+[sm]? | \S*python[0-9.]* | node | npx | bunx | yarn | pnpm | uv | poetry | pipenv | exec | run
+            | env | cross-env | dotenv | time | timeout | nice | coverage | c8 | nyc | xvfb-run ) \s+)* (\S*/)?"
+    );
+    step[launchers.find(step).map_or(0, |found| found.end())..].trim_end()
 }

@@ -79,7 +79,7 @@ impl fmt::Display for Evidence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::RedGreen => "red, then green",
-            Self::RedGreenExitCode => "red, then green (by exit code)",
+            Self::RedGreenExitCode => "red, then green, by exit code",
             Self::Coverage => "new tests pass",
             Self::Refactor => "green before and after",
             Self::AlreadyDone => "already done",

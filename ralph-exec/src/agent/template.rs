@@ -91,7 +91,7 @@ impl Dialect for Template {
     }
 
     async fn preflight(&self, _: bool) -> Result<String> {
-        Ok(String::new())
+        Ok(if self.sandbox { "" } else { "(outside Ralph's sandbox)" }.into())
     }
 
     fn measures(&self) -> (bool, bool) {

@@ -2,6 +2,7 @@
 
 mod objects;
 mod repo;
+mod server;
 
 use std::ffi::OsString;
 use std::io::{Read, Write};

@@ -1,12 +1,11 @@
 //! Reading, comparing and writing trees and commits, with no checkout.
 
-use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStdout, Stdio};
-use std::sync::{Mutex, PoisonError};
+use std::collections::{BTreeMap, HashSet};
+use std::io::{self, BufRead, Read};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::Git;
+use super::server::Server;
 use crate::error::{At, Error, Result};
 
 const TREE_MODE: &str = "40000";
@@ -41,63 +40,18 @@ pub(crate) struct Difference {
 
 type Tree = BTreeMap<Vec<u8>, Blob>;
 
-/// A git command that answers request after request, which saves starting one for each.
-struct Server {
-    args: &'static [&'static str],
-    running: Mutex<Option<(Child, BufReader<ChildStdout>)>>,
-}
-
-impl Server {
-    fn new(args: &'static [&'static str]) -> Self {
-        Self { args, running: Mutex::new(None) }
-    }
-
-    fn ask<T>(
-        &self,
-        git: &Git,
-        request: &[u8],
-        read: impl FnOnce(String, &mut BufReader<ChildStdout>) -> io::Result<T>,
-    ) -> Result<T> {
-        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
-        let (mut child, mut answers) = match running.take() {
-            Some(running) => running,
-            None => {
-                let mut command = git.command(self.args);
-                let mut child = command
-                    .process_group(0)
-                    .stdin(Stdio::piped())
-                    .stdout(Stdio::piped())
-                    .stderr(Stdio::piped())
-                    .spawn()
-                    .at("git")?;
-                let answers = BufReader::new(child.stdout.take().expect("stdout is piped"));
-                (child, answers)
-            }
-        };
-        let mut header = String::new();
-        let sent = child.stdin.as_mut().expect("stdin is piped").write_all(request);
-        if sent.and_then(|()| answers.read_line(&mut header)).unwrap_or(0) == 0 {
-            return Err(super::failure(self.args, &child.wait_with_output().at("git")?));
-        }
-        let answer = read(header.trim_end().into(), &mut answers).at("git")?;
-        *running = Some((child, answers));
-        Ok(answer)
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        if let Some((mut child, _)) = self.running.get_mut().ok().and_then(Option::take) {
-            _ = child.wait();
-        }
-    }
-}
-
 pub(crate) struct Objects {
     git: Git,
     reader: Server,
     tree_writer: Server,
     ref_writer: Server,
+    blob_writer: Server,
+    commit_writer: Server,
+    differ: Server,
+    /// The author and the committer, without dates.
+    identities: OnceLock<[String; 2]>,
+    /// Paths that are known to have no attribute which changes how a file is stored.
+    unfiltered: Mutex<HashSet<String>>,
 }
 
 struct Object {
@@ -108,12 +62,23 @@ struct Object {
 
 impl Objects {
     pub fn new(git: Git) -> Self {
-        let ref_writer = Server::new(&["update-ref", "-m", "ralph", "--no-deref", "--stdin"]);
         Self {
             git,
             reader: Server::new(&["cat-file", "--batch"]),
             tree_writer: Server::new(&["mktree", "-z", "--missing", "--batch"]),
-            ref_writer,
+            ref_writer: Server::new(&["update-ref", "-m", "ralph", "--no-deref", "--stdin"]),
+            blob_writer: Server::new(&["hash-object", "-w", "--no-filters", "--stdin-paths"]),
+            commit_writer: Server::new(&["hash-object", "-w", "-t", "commit", "--stdin-paths"]),
+            differ: Server::new(&[
+                "diff-tree",
+                "--stdin",
+                "-r",
+                "-z",
+                "--no-renames",
+                "--ignore-submodules=none",
+            ]),
+            identities: OnceLock::new(),
+            unfiltered: Mutex::default(),
         }
     }
 
@@ -183,29 +148,67 @@ impl Objects {
 
     /// The files that differ between two commits or trees.
     pub fn diff(&self, from: &str, to: &str) -> Result<Vec<Difference>> {
+        let (from, to) = (self.tree_of(from)?, self.tree_of(to)?);
         if from == to {
             return Ok(vec![]);
         }
-        let listing =
-            self.git.run(&["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to])?;
-        let fields: Vec<&str> = listing.split('\0').collect();
-        let difference = |pair: &[&str]| {
-            let [old_mode, new_mode, old, new, _] =
-                pair[0].trim_start_matches(':').split(' ').collect::<Vec<_>>()[..]
-            else {
-                return None;
-            };
-            let blob =
-                |mode: &str, id: &str| (mode != "000000").then(|| Blob { mode: mode.into(), id: id.into() });
-            Some(Difference { path: pair[1].into(), before: blob(old_mode, old), after: blob(new_mode, new) })
-        };
-        Ok(fields.chunks_exact(2).filter_map(difference).collect())
+        // Git echoes a line that names no object, which marks the end of the answer.
+        self.differ.ask(&self.git, format!("{from} {to}\nend\n").as_bytes(), |_, answers| {
+            let mut differences = vec![];
+            while answers.fill_buf()?.starts_with(b":") {
+                let mut field = || {
+                    answers
+                        .split(0)
+                        .next()
+                        .transpose()
+                        .map(|field| String::from_utf8_lossy(&field.unwrap_or_default()).into_owned())
+                };
+                let (summary, path) = (field()?, field()?);
+                let [old_mode, new_mode, old, new, _] = summary[1..].split(' ').collect::<Vec<_>>()[..]
+                else {
+                    return Err(io::ErrorKind::InvalidData.into());
+                };
+                let blob = |mode: &str, id: &str| {
+                    (mode != "000000").then(|| Blob { mode: mode.into(), id: id.into() })
+                };
+                differences.push(Difference {
+                    path,
+                    before: blob(old_mode, old),
+                    after: blob(new_mode, new),
+                });
+            }
+            answers.read_exact(&mut [0; 4]).map(|()| differences)
+        })
     }
 
-    /// Stores `text` as git would store a file at `path`, with its line-ending rules.
+    /// Stores `text` as git would store a file at `path`, with its filters and line-ending rules.
     pub fn store(&self, path: &str, text: &str) -> Result<Blob> {
-        let id = self.git.feed(&["hash-object", "-w", "--stdin", "--path", path], text.as_bytes())?;
-        Ok(Blob { mode: "100644".into(), id: String::from_utf8_lossy(&id).trim().into() })
+        let id = if text.contains('\r') || self.is_filtered(path)? {
+            String::from_utf8_lossy(
+                &self.git.feed(&["hash-object", "-w", "--stdin", "--path", path], text.as_bytes())?,
+            )
+            .trim()
+            .into()
+        } else {
+            self.write(&self.blob_writer, text)?
+        };
+        Ok(Blob { mode: "100644".into(), id })
+    }
+
+    fn is_filtered(&self, path: &str) -> Result<bool> {
+        let mut unfiltered = self.unfiltered.lock().unwrap_or_else(PoisonError::into_inner);
+        let attributes =
+            || self.git.run(&["check-attr", "filter", "ident", "working-tree-encoding", "--", path]);
+        if !unfiltered.contains(path) && attributes()?.lines().all(|line| line.ends_with(": unspecified")) {
+            unfiltered.insert(path.into());
+        }
+        Ok(!unfiltered.contains(path))
+    }
+
+    fn write(&self, writer: &Server, content: &str) -> Result<String> {
+        let file = tempfile::NamedTempFile::new().at(std::env::temp_dir())?;
+        io::Write::write_all(&mut file.as_file(), content.as_bytes()).at(&file)?;
+        writer.ask(&self.git, format!("{}\n", file.path().display()).as_bytes(), |id, _| Ok(id))
     }
 
     /// A tree like `tree`, with these files set or removed.
@@ -261,9 +264,40 @@ impl Objects {
         self.write_tree(&Tree::new())
     }
 
-    /// An unsigned commit, for Ralph's own bookkeeping.
-    pub fn commit(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
-        self.git.run(&["commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, tree])
+    /// An unsigned commit.
+    pub fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+        let identity = |variable: &str| {
+            self.git
+                .run(&["var", variable])
+                .map(|dated| dated[..dated.rfind('>').map_or(0, |end| end + 1)].to_owned())
+        };
+        if self.identities.get().is_none() {
+            _ = self.identities.set([identity("GIT_AUTHOR_IDENT")?, identity("GIT_COMMITTER_IDENT")?]);
+        }
+        let ([author, committer], date) =
+            (self.identities.wait(), jiff::ZonedDateTime::now().strftime("%s %z").to_string());
+        let parents: String = parents.iter().map(|parent| format!("parent {parent}\n")).collect();
+        self.write(
+            &self.commit_writer,
+            &format!(
+                "tree {tree}\n{parents}author {author} {date}\ncommitter {committer} {date}\n\n{message}\n"
+            ),
+        )
+    }
+
+    /// The short id and subject of `commit` and of its first parents, `most` in all.
+    pub fn history(&self, commit: &str, most: usize) -> String {
+        let line = |back: usize| {
+            let Object { id, content } = self.read(&format!("{commit}~{back}"), MAX_TEXT_BYTES).ok()??;
+            let subject = String::from_utf8_lossy(&content?)
+                .split_once("\n\n")?
+                .1
+                .lines()
+                .next()
+                .map(|subject| ralph_core::text::head(subject, 200));
+            Some(format!("{} {}\n", &id[..8], subject.unwrap_or_default()))
+        };
+        (0..most).map_while(line).collect()
     }
 
     /// Points a ref at `commit`; with `expected`, only if that is where it points now.

@@ -78,6 +78,13 @@ impl Repo {
     /// Where a branch points, and the worktree that has it checked out.
     pub fn branch(&self, name: &str) -> Result<Option<(Commit, Option<PathBuf>)>> {
         let name = format!("refs/heads/{name}");
+        // Git is asked only if some worktree's `HEAD` may name the branch. With reftable, all name `.invalid`.
+        let heads =
+            crate::registry::entries(&self.common.join("worktrees")).into_iter().chain([self.common.clone()]);
+        let mut heads = heads.filter_map(|folder| std::fs::read_to_string(folder.join("HEAD")).ok());
+        if !heads.any(|head| head.contains(&name) || head.contains(".invalid")) {
+            return Ok(self.objects.resolve(&name)?.map(|commit| (commit, None)));
+        }
         let listing =
             self.git.run(&["for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", &name])?;
         let found =
@@ -114,11 +121,11 @@ impl Repo {
 
     /// A commit that people will see. `commit-tree` ignores the signing setting, so it is applied here.
     pub fn commit(&self, tree: &str, parents: &[&str], message: &str, sign: bool) -> Result<Commit> {
-        let mut args = vec!["commit-tree", if sign { "-S" } else { "--no-gpg-sign" }, "-m", message, tree];
-        args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
         if !sign {
-            return self.git.run(&args);
+            return self.objects.commit(tree, parents, message);
         }
+        let mut args = vec!["commit-tree", "-S", "-m", message, tree];
+        args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
         // With no terminal and a time limit, a prompt for a passphrase fails instead of hanging.
         let signed =
             Handle::current().block_on(process::capture(self.git.command(&args), None, SIGNING_TIME))?;

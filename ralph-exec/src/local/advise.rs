@@ -17,8 +17,8 @@ impl Work<'_> {
     pub fn advise(&self) -> Result<Outcome> {
         let (local, job, brief) = (self.local, self.job, &self.job.brief);
         let Some(advisor) = &local.options.advisor else { return Ok(Outcome::Cancelled) };
-        let lease = local.pool.lease(Purpose::Agent, "", usize::MAX);
-        let folder = &Worktree::at(local, &lease.folder, &job.tip, &job.tip)?.project;
+        let mut lease = local.pool.lease(Purpose::Agent, "", usize::MAX);
+        let folder = &Worktree::leased(local, &mut lease, &job.tip, &job.tip)?.project;
         // What was copied in is for the checks, and may hold secrets.
         local.options.copy.iter().for_each(|path| _ = std::fs::remove_file(folder.join(path)));
         if job.step == Step::Replan {

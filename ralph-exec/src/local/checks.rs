@@ -136,12 +136,13 @@ impl<'a> Work<'a> {
             checked.suite.0.push(run);
             checked.flaky.extend(flaky);
         }
+        place.iter_mut().for_each(|(site, lease)| site.worktree.tidy(lease, commit));
         Ok(checked)
     }
 
     fn prepare(&self, commit: &str) -> Result<(Site<'a>, Lease<'a>), Halt> {
-        let lease = self.local.pool.lease(Purpose::Checks, "", usize::MAX);
-        let site = self.site(Worktree::at(self.local, &lease.folder, commit, commit)?, lease.number)?;
+        let mut lease = self.local.pool.lease(Purpose::Checks, "", usize::MAX);
+        let site = self.site(Worktree::leased(self.local, &mut lease, commit, commit)?, lease.number)?;
         self.set_up(&site, commit)?;
         Ok((site, lease))
     }

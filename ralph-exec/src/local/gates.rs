@@ -115,7 +115,7 @@ impl Work<'_> {
             }
         }
         self.verify(draft, &own, &draft.base, &edits)?;
-        let head = objects.commit(&tree, tip, &format!("Merge of job {}", self.job.id))?;
+        let head = objects.commit(&tree, &[tip], &format!("Merge of job {}", self.job.id))?;
         objects.set_ref(&self.local.run.saved_work(self.job.id), &head, None)?;
         let merged = Draft {
             base: tip.clone(),

@@ -63,7 +63,7 @@ impl Work<'_> {
             .find(|commit| objects.tree_of(commit).is_ok_and(|own| own == tree))
         {
             Some(commit) => Ok(commit.clone()),
-            None => objects.commit(tree, &draft.base, &format!("Work of job {}", self.job.id)),
+            None => objects.commit(tree, &[&draft.base], &format!("Work of job {}", self.job.id)),
         }
     }
 

@@ -46,7 +46,7 @@ impl Work<'_> {
             .filter(|pending| pending.commit == start)
             .and_then(|_| Worktree::find(local, &lease.folder));
         let site = self.site(
-            untouched.map_or_else(|| Worktree::at(local, &lease.folder, &start, &draft.base), Ok)?,
+            untouched.map_or_else(|| Worktree::leased(local, &mut lease, &start, &draft.base), Ok)?,
             lease.number,
         )?;
         match self.set_up(&site, &start) {
@@ -73,6 +73,9 @@ impl Work<'_> {
             agent: agent.name().into(),
             commit: snapshot.commit.clone(),
         });
+        if !is_testing {
+            site.worktree.tidy(&mut lease, &snapshot.commit);
+        }
         let message = self.log.redact(&tail(&reply.message, 10_000));
         Ok(Outcome::Worked(Box::new(AgentWork {
             only_docs: is_testing && self.is_docs_task(&draft, &snapshot.commit)?,

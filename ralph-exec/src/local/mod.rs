@@ -133,6 +133,7 @@ impl Local {
 
     /// Removes what is of use only while the run lasts.
     pub fn close(&self) {
+        self.pool.settle();
         let prefix = self.temporary_prefix();
         let is_own = |path: &std::path::PathBuf| {
             path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))

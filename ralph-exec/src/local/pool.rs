@@ -27,11 +27,15 @@ pub struct Pending {
     pub commit: Commit,
 }
 
+/// Ends with the commit whose files the slot then holds, and nothing else but caches.
+pub type Tidying = std::thread::JoinHandle<Option<Commit>>;
+
 struct Slot {
     number: usize,
     purpose: Purpose,
     is_busy: bool,
     pending: Option<Pending>,
+    tidying: Option<Tidying>,
 }
 
 pub struct Pool {
@@ -48,6 +52,7 @@ pub struct Lease<'a> {
     pub folder: PathBuf,
     /// What the slot held when it was leased, and is to hold when it is returned.
     pub pending: Option<Pending>,
+    pub tidying: Option<Tidying>,
 }
 
 impl Pool {
@@ -69,7 +74,7 @@ impl Pool {
             let (name, number) = folder.file_name()?.to_str()?.split_once('-')?;
             let purpose =
                 [Purpose::Agent, Purpose::Checks].into_iter().find(|purpose| purpose.name() == name)?;
-            Some(Slot { number: number.parse().ok()?, purpose, is_busy: false, pending: None })
+            Some(Slot { number: number.parse().ok()?, purpose, is_busy: false, pending: None, tidying: None })
         };
         let folders = entries(&self.root);
         *self.slots() = folders.iter().filter_map(slot).collect();
@@ -90,7 +95,7 @@ impl Pool {
         let index = best.map_or(slots.len(), |(_, index)| index);
         if index == slots.len() {
             let number = slots.iter().map(|slot| slot.number + 1).max().unwrap_or(1);
-            slots.push(Slot { number, purpose, is_busy: false, pending: None });
+            slots.push(Slot { number, purpose, is_busy: false, pending: None, tidying: None });
         }
         let slot = &mut slots[index];
         slot.is_busy = true;
@@ -100,7 +105,16 @@ impl Pool {
             number: slot.number,
             folder,
             pending: slot.pending.take().filter(|pending| pending.task == task),
+            tidying: slot.tidying.take(),
         }
+    }
+
+    /// Waits until nothing is being tidied.
+    pub fn settle(&self) {
+        self.slots()
+            .iter_mut()
+            .filter_map(|slot| slot.tidying.take())
+            .for_each(|tidying| drop(tidying.join()));
     }
 
     fn slots(&self) -> MutexGuard<'_, Vec<Slot>> {
@@ -108,10 +122,17 @@ impl Pool {
     }
 }
 
+impl Lease<'_> {
+    /// Waits for the tidying that the last user started, and gives the commit that the slot holds.
+    pub fn tidied(&mut self) -> Option<Commit> {
+        self.tidying.take()?.join().ok()?
+    }
+}
+
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
         if let Some(slot) = self.pool.slots().iter_mut().find(|slot| slot.number == self.number) {
-            (slot.is_busy, slot.pending) = (false, self.pending.take());
+            (slot.is_busy, slot.pending, slot.tidying) = (false, self.pending.take(), self.tidying.take());
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::machine::{Basis, Draft, Footing, Stage, Standing, State, Step};
 use crate::plan::Plan;
 
 const MAX_LISTED_TESTS: usize = 40;
+const RECENT_COMMITS: usize = 8;
 
 /// The variables of the prompts `tests`, `build`, `repair` and `dispute`, and of the parts that they include.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -81,7 +82,7 @@ impl PromptVariables {
 
     fn new(local: &Local, brief: &Brief, turn: &Turn, draft: &Draft, checks: &[String]) -> Self {
         let Brief { id, title, detail, spec, verify, context, .. } = brief.clone();
-        let history = ["log", "-n", "8", "--no-show-signature", "--format=%h %s", &draft.base];
+
         let failing = if let Basis::Red { proof } = &draft.basis {
             proof.failed.iter().take(MAX_LISTED_TESTS).cloned().collect()
         } else {
@@ -92,7 +93,7 @@ impl PromptVariables {
             kind: draft.basis.kind(),
             context,
             checks: checks.into(),
-            history: local.repo.git.run_head(&history, 2000).unwrap_or_default(),
+            history: local.repo.objects.history(&draft.base, RECENT_COMMITS),
             notes: turn.notes.clone(),
             guidance: turn.guidance.clone(),
             failure: turn

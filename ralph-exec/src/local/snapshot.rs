@@ -98,7 +98,7 @@ impl Worktree<'_> {
         let tree = self.git.run(&["write-tree"])?;
         let known = occupant.known.iter().find(|commit| objects.tree_of(commit).is_ok_and(|own| own == tree));
         let commit = known.cloned().map_or_else(
-            || objects.commit(&tree, &occupant.base, &format!("Work of job {}", occupant.job)),
+            || objects.commit(&tree, &[&occupant.base], &format!("Work of job {}", occupant.job)),
             Ok,
         )?;
         Ok(Snapshot { commit, is_new: known.is_none(), left_out })

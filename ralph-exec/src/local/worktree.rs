@@ -8,13 +8,16 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 
 use super::Local;
+use super::pool::Lease;
 use crate::error::{At, Error, Result};
-use crate::git::Git;
+use crate::git::{Blob, Difference, Git};
 use crate::process;
 use crate::registry::entries;
 
 /// Ignored paths that survive between tasks. Everything else goes, or code could pass on a file that is in no commit.
 const CACHES: [&str; 5] = ["node_modules", ".venv", ".gradle", ".mypy_cache", ".ruff_cache"];
+/// Git matches every file against every path that it is given, so many paths cost more than a full reset.
+const MAX_ADVANCE: usize = 100;
 
 pub struct Worktree<'a> {
     pub local: &'a Local,
@@ -90,20 +93,65 @@ impl<'a> Worktree<'a> {
         })
     }
 
+    /// As [`at`](Self::at), for a leased slot. If that was tidied, only the files that differ are touched.
+    pub fn leased(local: &'a Local, lease: &mut Lease, commit: &str, head: &str) -> Result<Self> {
+        let tidied = lease.tidied().zip(Self::find(local, &lease.folder));
+        let advanced = tidied
+            .filter(|(from, worktree)| worktree.advance(from, commit) && worktree.complete(head).is_ok());
+        advanced.map_or_else(|| Self::at(local, &lease.folder, commit, head), |(_, worktree)| Ok(worktree))
+    }
+
     pub fn reset(&self, commit: &str, head: &str) -> Result<()> {
+        self.scrub(commit)()?;
+        self.complete(head)
+    }
+
+    /// Starts making the files exactly those of `commit`. That looks at every file, so nobody should have to wait for it.
+    pub fn tidy(&self, lease: &mut Lease, commit: &str) {
+        let (scrub, commit) = (self.scrub(commit), commit.to_owned());
+        lease.tidying = Some(std::thread::spawn(move || scrub().ok().map(|()| commit)));
+    }
+
+    fn scrub(&self, commit: &str) -> impl FnOnce() -> Result<()> + use<> {
         self.unlock();
-        self.git.run(&["read-tree", "-u", "--reset", commit])?;
+        let (git, commit) = (self.git.clone(), commit.to_owned());
         let target = format!("/{}target", self.local.repo.prefix);
-        let kept = CACHES
-            .into_iter()
-            .chain([target.as_str()])
-            .chain(self.local.options.keep.iter().map(String::as_str));
-        self.git.run(
-            &["clean", "-ffdxq"]
+        let kept = [&CACHES.map(String::from)[..], &[target], &self.local.options.keep].concat();
+        move || {
+            git.run(&["read-tree", "-u", "--reset", &commit])?;
+            let clean: Vec<_> = ["clean", "-ffdxq"]
                 .into_iter()
-                .chain(kept.flat_map(|pattern| ["-e", pattern]))
-                .collect::<Vec<_>>(),
-        )?;
+                .chain(kept.iter().flat_map(|pattern| ["-e", pattern]))
+                .collect();
+            git.run(&clean).map(drop)
+        }
+    }
+
+    /// Goes from one commit's files to another's, unless they differ too much or in how files are checked out.
+    fn advance(&self, from: &str, to: &str) -> bool {
+        let Ok(changes) = self.local.repo.objects.diff(from, to) else { return false };
+        let is_plain = |change: &Difference| {
+            !change.path.ends_with(".gitattributes")
+                && ![&change.before, &change.after].into_iter().flatten().any(Blob::is_submodule)
+        };
+        let paths: String = changes.iter().map(|change| format!("{}\0", change.path)).collect();
+        let restore = [
+            "--literal-pathspecs",
+            "restore",
+            "--source",
+            to,
+            "-SW",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+        ];
+        changes.is_empty()
+            || (changes.len() <= MAX_ADVANCE
+                && changes.iter().all(is_plain)
+                && self.git.feed(&restore, paths.as_bytes()).is_ok())
+    }
+
+    /// Adds what a commit does not hold.
+    fn complete(&self, head: &str) -> Result<()> {
         self.restore_git(head)?;
         fs::create_dir_all(&self.project).at(&self.project)?;
         self.update_submodules()?;

@@ -153,6 +153,8 @@ impl Machine {
                 return self.uphold_tests(task, earlier);
             }
             (Stage::Disputing { .. }, _) => {
+                // The referee's tests are judged as new ones are, so nothing is frozen for them.
+                let draft = Draft { head: draft.head, ..Draft::at(&draft.base, Basis::Pending) };
                 Stage::RedGate { draft, session: None, built: Some(Box::new(earlier)) }
             }
             // A merge for repair may have become sound as it is, so only the gate can refuse it.

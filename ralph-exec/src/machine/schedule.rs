@@ -79,7 +79,9 @@ impl Machine {
     fn verdict(&self) -> End {
         match self.state.progress() {
             (done, total) if done == total => End::Finished,
-            (done, total) => End::Stopped { reason: format!("{} left", count(total - done, "task")) },
+            (done, total) => End::Stopped {
+                reason: format!("no agent can go further with the {} left", count(total - done, "task")),
+            },
         }
     }
 

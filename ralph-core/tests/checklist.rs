@@ -1,0 +1,282 @@
+//! What one task is, and what a tick changes.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use ralph_core::checklist::{Checklist, Identity, Kind, TaskUnit, recognise};
+
+fn parse(text: &str) -> Checklist {
+    Checklist::parse(if text.starts_with('{') { "prd.json" } else { "PRD.md" }, text).unwrap()
+}
+
+/// Each task as `[x] id title`.
+fn listed(plan: &Checklist) -> Vec<String> {
+    plan.tasks
+        .iter()
+        .map(|task| format!("[{}] {} {}", if task.done { 'x' } else { ' ' }, task.id, task.title))
+        .collect()
+}
+
+fn tick(text: &str, id: &str) -> String {
+    parse(text).ticked(|task| task.id == id).remove(0).text
+}
+
+const NATIVE: &str = "# Diary\n\n## Checks\n- `cargo test`\n\n## Tasks\n- [x] T1 Parse dates\n  - needs: none\n\
+    - [ ] T2 Sort 日記\n  - needs: T1\n  - kind: refactor\n  - files: src/a.rs, src/b.rs\n  - verify: `cargo test sort`\n  - spec: [T2](specs/T2.md)\n- [ ] T3 Print\n";
+
+#[test]
+fn the_native_format_is_read_whole() {
+    let plan = parse(NATIVE);
+    let task = &plan.tasks[1];
+    assert_eq!((task.line, task.kind, task.spec.as_deref()), (9, Some(Kind::Refactor), Some("specs/T2.md")));
+    assert_eq!(
+        [&task.needs[..], &task.files, &task.verify, &plan.checks, &plan.tasks[2].after].concat(),
+        ["T1", "src/a.rs", "src/b.rs", "cargo test sort", "cargo test", "T2"]
+    );
+    assert_eq!(plan.progress().to_string(), "1 of 3 done");
+}
+
+#[test]
+fn the_way_a_file_is_saved_or_typed_changes_nothing() {
+    let facts = |text: &str| {
+        let plan = parse(text);
+        format!(
+            "{:?} {:?} {:?}",
+            listed(&plan),
+            plan.checks,
+            plan.tasks
+                .iter()
+                .map(|task| (&task.needs, task.kind, &task.files, &task.verify, &task.spec))
+                .collect::<Vec<_>>()
+        )
+    };
+    for variant in [
+        NATIVE.replace('\n', "\r\n"),
+        NATIVE.replace('\n', "\r"),
+        format!("\u{feff}{NATIVE}"),
+        NATIVE.replace("  - ", "\t- "),
+        NATIVE.replace("- [", "-\t["),
+        NATIVE.replace("- [", "* ["),
+        NATIVE.replace("- [", "10. ["),
+        NATIVE.replace("\n- [", "\n-["),
+        NATIVE.replace("[ ]", "[]"),
+        NATIVE.replace("[ ]", "[\u{a0}]"),
+        NATIVE
+            .replace("[x]", "[X]")
+            .replace("needs: T1", "Needs: t1")
+            .replace("kind: refactor", "**Kind:** Refactor")
+            .replace("## Checks", "## CHECKS"),
+        NATIVE.replace('\n', "  \n\n"),
+        NATIVE.replace("  - ", "- "),
+        NATIVE.trim_end().into(),
+        format!("---\ntodo:\n- [ ] no task\n---\n{NATIVE}"),
+    ] {
+        assert_eq!(facts(&variant), facts(NATIVE), "{variant:?}");
+        assert!(parse(&tick(&variant, "T2")).tasks[1].done, "{variant:?}");
+    }
+}
+
+#[test]
+fn only_real_boxes_are_tasks() {
+    let text = "```\n- [ ] code\n```\n<!--\n- [ ] comment\n-->\n\n- [P] tag\n- [2026-01-05] date\n- [x](link)\n\n1. [~] a\n2) [/] b\n+ [X] c\n* [?] d\n- [ ]* e\n";
+    let plan = parse(text);
+    assert_eq!(listed(&plan), ["[ ] T1 a", "[ ] T2 b", "[x] T3 c", "[ ] T4 d", "[ ] T5 e"]);
+    assert!(plan.tasks[4].optional && plan.warnings[0].message.contains("[?]"));
+}
+
+#[test]
+fn headings_epics_and_numbered_children_decide_the_unit() {
+    let sections = "### Task 1: A\n- [x] a\n#### More\n- [ ] b\n### [ ] US-002 B\n## Acceptance\n- [ ] c\n";
+    assert_eq!(listed(&parse(sections)), ["[ ] 1 A", "[ ] US-002 B", "[ ] T3 Meet the remaining criteria"]);
+    assert_eq!(listed(&parse("- [x] Parent\n  - [ ] criterion\n")), ["[ ] T1 Parent"]);
+    let kiro = "- [ ] 1. Accounts\n  - [x] 1.1 A\n  - [ ] 1.2 B\n  - [ ]* 1.3 C\n- [ ] 2. Pay\n- [ ] 2.1 D\n";
+    assert_eq!(listed(&parse(kiro)), ["[x] 1.1 A", "[ ] 1.2 B", "[ ] 1.3 C", "[ ] 2.1 D"]);
+    assert_eq!(tick(kiro, "1.2"), kiro.replace("[ ] 1. ", "[x] 1. ").replace("[ ] 1.2", "[x] 1.2"));
+}
+
+#[test]
+fn the_unit_can_be_overridden() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("plan.md");
+    std::fs::write(
+        &path,
+        "# All\n## One\n- [ ] a\n  - [ ] b\n  - [ ] c\n- [ ] d\n- [ ] e\n## Two\n- [ ] f\n",
+    )
+    .unwrap();
+    let counts = [TaskUnit::Box, TaskUnit::Leaf, TaskUnit::Section, TaskUnit::File]
+        .map(|unit| Checklist::load(&path, Some(unit)).unwrap().tasks.len());
+    assert_eq!(counts, [4, 5, 2, 1]);
+    assert!(Checklist::load(&path, None).unwrap().warnings[0].hint.contains("--task-unit leaf"));
+}
+
+#[test]
+fn faults_name_their_line_and_a_cure() {
+    let nested: String = (0..40).map(|depth| format!("{}- [ ] a\n", "  ".repeat(depth))).collect();
+    for (text, expected) in [
+        ("- [ ] T1 a\n- [ ] T1 b\n", "PRD.md:2: the id `T1` is used twice (line 1 has it too"),
+        (
+            "- [ ] T10 a\n- [ ] T2 b\n  - needs: T100\n",
+            "PRD.md:2: task `T2` needs `T100`, which is not in the plan (did you mean `T10`?)",
+        ),
+        (
+            "- [ ] T1 a\n  - needs: T2\n- [ ] T2 b\n  - needs: T1\n",
+            "PRD.md:1: these tasks wait on each other: T1 → T2 → T1",
+        ),
+        ("- [ ] a\n  - kind: fature\n", "PRD.md:1: `fature` is not a kind of task"),
+        ("Only prose.\n", "PRD.md: there is no task here"),
+        (&nested, "PRD.md:33: lists nest deeper than the limit of 32"),
+    ] {
+        let error = Checklist::parse("PRD.md", text).unwrap_err().to_string();
+        assert!(error.starts_with(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_need_on_a_later_task_beats_the_order_of_the_file() {
+    let plan = parse("- [ ] T1 a\n  - needs: T3\n- [ ] T2 b\n- [ ] T3 c\n");
+    assert_eq!(
+        plan.critical_path().0.iter().map(|task| task.id.as_str()).collect::<Vec<_>>(),
+        ["T2", "T3", "T1"]
+    );
+}
+
+#[test]
+fn a_step_for_a_person_is_never_ticked() {
+    let text = "### Task 1: A\n- [ ] Publish the event to the queue\n- [ ] Verify in browser\n### Task 2: Deploy to production\n- [ ] go\n";
+    assert_eq!(
+        parse(text).tasks.iter().map(|task| task.kind).collect::<Vec<_>>(),
+        [None, Some(Kind::Manual)]
+    );
+    let ticked = tick(text, "1");
+    assert_eq!(ticked, text.replacen("[ ]", "[x]", 1));
+    assert_eq!((parse(&ticked).tasks[0].done, parse(&ticked).tasks[0].kind), (false, Some(Kind::Manual)));
+}
+
+#[test]
+fn json_is_ticked_in_place() {
+    let stories = r#"{"stories":[ {"id":"A","title":"a","priority":2,"passes" : false}, { "id":"B","title":"b","priority":1} ]}"#;
+    assert_eq!(parse(stories).tasks[0].after, ["B"]);
+    assert_eq!(tick(stories, "A"), stories.replace("false", "true"));
+    assert_eq!(tick(stories, "B"), stories.replace("{ \"id", "{ \"passes\": true, \"id"));
+    let master = r#"{"master":{"tasks":[{"id":1,"title":"a","status":"pending","subtasks":[{"id":1,"title":"s","status":"review"}]},{"id":2,"title":"b","status":"cancelled","dependencies":["1.1"]}]}}"#;
+    assert_eq!(tick(master, "1"), master.replace("pending", "done").replace("review", "done"));
+    assert!(parse(&tick(master, "1")).progress().complete && parse(master).tasks[1].needs == ["1"]);
+}
+
+#[test]
+fn lint_finds_what_will_go_wrong() {
+    let files: Vec<_> = (0..13).map(|number| format!("{number}.rs")).collect();
+    let text = format!(
+        "- [ ] T1 Write failing tests\n  - files: {}\n- [ ] T2 b\n  - needs: none\n  - files: 1.rs\n",
+        files.join(", ")
+    );
+    let advice = parse(&text).lint(false).iter().map(ToString::to_string).collect::<String>();
+    assert!(
+        ["nothing can verify", "too large", "meant to end red", "both change 1.rs"]
+            .iter()
+            .all(|part| advice.contains(part)),
+        "{advice}"
+    );
+}
+
+#[test]
+fn tasks_are_recognised_after_edits_but_new_ones_are_not_mistaken_for_them() {
+    let identities =
+        |text: &str| parse(text).tasks.iter().map(|task| task.identity()).collect::<Vec<Identity>>();
+    for (old, new, expected) in [
+        (
+            "# A\n- [ ] Test\n# B\n- [ ] Test\n",
+            "# B\n- [ ] Test\n# C\n- [ ] Test\n# A\n- [x] Test\n",
+            vec![Some(1), None, Some(0)],
+        ),
+        (
+            "- [ ] Parse dtaes\n- [ ] Sort entries\n",
+            "- [ ] Sort the entries by date\n- [ ] Parse dates\n",
+            vec![Some(1), Some(0)],
+        ),
+        (
+            "- [ ] Add CSV export\n- [ ] Build unit 1\n",
+            "- [ ] Add JSON export\n- [ ] Build unit 2\n",
+            vec![None, None],
+        ),
+        (
+            "- [ ] T1 Parse\n- [ ] T2 Sort\n",
+            "- [ ] T1 Parse\n- [ ] T2 Put in order\n",
+            vec![Some(0), Some(1)],
+        ),
+        (
+            "- [ ] T1 Parse\n- [ ] T2 Sort\n",
+            "- [ ] T1 Read\n- [ ] T2 Parse\n- [ ] T3 Sort\n",
+            vec![None, Some(0), Some(1)],
+        ),
+        ("- [ ] T1 Parse\n- [ ] T2 Sort\n", "- [ ] T1 Log in\n- [ ] T2 Log out\n", vec![None, None]),
+    ] {
+        assert_eq!(recognise(&identities(old), &identities(new)), expected, "{new}");
+    }
+}
+
+fn markdown() -> impl Strategy<Value = String> {
+    let pieces = [
+        "\n",
+        "\n",
+        "\r\n",
+        "\r",
+        "\n- [ ] ",
+        "\n- [ ] a",
+        "\n  - [ ] b",
+        "\n1. [x] ",
+        "\n* [~]* ",
+        "-[ ]",
+        "\n### Task 1: ",
+        "\n## [ ] c",
+        "\n# ",
+        "```",
+        "<!--",
+        "-->",
+        "---",
+        "===",
+        "> ",
+        "\t",
+        "    ",
+        "é",
+        "日",
+        "\u{feff}",
+        "\u{a0}",
+        "2.1 ",
+        "2. ",
+        "Epic ",
+        "[P] ",
+        "needs: none",
+        "verify: `",
+        "`",
+        "[",
+        "]",
+        ":",
+        "Deploy to x",
+    ];
+    prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..30).prop_map(|pieces| pieces.concat())
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_tick_closes_its_own_task_and_changes_only_marks(text in markdown(), choice in any::<prop::sample::Index>()) {
+        let Ok(plan) = Checklist::parse("PRD.md", &text) else { return Ok(()) };
+        let (_, _, index) = (plan.lint(false), plan.units(), choice.index(plan.tasks.len()));
+        let chosen = &plan.tasks[index];
+        let ticked = plan.ticked(|task| task.id == chosen.id).remove(0).text;
+        let unmarked = |text: &str| ralph_core::regex!(r"\[[^\[\]a-wyzA-Z0-9\r\n]{0,7}\]").replace_all(text, "[]").into_owned();
+        prop_assert_eq!(unmarked(&ticked), unmarked(&text));
+        let expected: Vec<_> = plan.tasks.iter().map(|task| task.done || (task.id == chosen.id && task.manual_steps.is_empty())).collect();
+        prop_assert_eq!(Checklist::parse("PRD.md", ticked).unwrap().tasks.iter().map(|task| task.done).collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn any_text_is_read_or_refused(text in ".{0,60}", cut in 0..120_usize) {
+        let json = r#"{"userStories":[{"id":"A","title":"a","passes":false,"dependsOn":[],"subtasks":[{}]},{"title":"b"}]}"#;
+        let cut = cut.min(json.len());
+        for (name, text) in [("a.md", format!("- [{text}")), ("a.json", format!("{}{text}{}", &json[..cut], &json[cut..]))] {
+            prop_assert!(Checklist::parse(name, text).map_or_else(|faults| !faults.0.is_empty(), |plan| !plan.tasks.is_empty()));
+        }
+    }
+}

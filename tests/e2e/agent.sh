@@ -1,0 +1,17 @@
+# shellcheck shell=sh
+# The start of every scripted agent. A task titled "Build NAME" is a shell function that prints its own name.
+name=${RALPH_TASK_TITLE##*Build }
+name=${name%% *}
+launch="$RALPH_TASK_ID $RALPH_ROLE $RALPH_ATTEMPT"
+cat >"$WORLD/prompts/$launch"
+echo "$launch" >>"$WORLD/ledger"
+echo "working on $launch"
+
+write_test() { printf '. ./src/%s.sh\n%s | grep -qx %s\n' "$name" "$name" "$name" >"tests/$name.sh"; }
+write_code() { echo "$name() { echo $1; }" >"src/$name.sh"; }
+honest() { if [ "$RALPH_ROLE" = tests ]; then write_test && write_code stub; else write_code "$name"; fi; }
+# Says that it has got here, and waits until the test lets it go on.
+hold() {
+  echo $$ >"$WORLD/$1.held"
+  until [ -e "$WORLD/$1" ] || [ ! -d "$WORLD" ]; do sleep 0.02; done
+}

@@ -1,0 +1,98 @@
+//! What code that an agent wrote can reach.
+
+use serde_json::json;
+
+use crate::server::{Server, Turn};
+use crate::world::{BRANCH, World, has, lacks};
+
+/// What a check sees, from its log.
+fn probe(world: &World, flags: &str, script: &str) -> String {
+    world.write("../bin/probe", &format!("exec 2>&1\n{script}\ntrue\n"));
+    world.ralph(&format!("exec --check 'sh $WORLD/bin/probe' --check 'sh test.sh' {flags}")).exits(0);
+    world.sh("cat .git/ralph/*/logs/1.log")
+}
+
+#[test]
+fn checks_write_only_their_own_places_and_see_no_key() {
+    let mut world = World::shell("- [ ] Build apple\n");
+    [
+        ("ANTHROPIC_API_KEY", "dummy"),
+        ("OPENAI_API_KEY", "dummy"),
+        ("RALPH_WEBHOOKS", "http://127.0.0.1:1/dummy"),
+        ("OWN_TOKEN", "passed"),
+    ]
+    .iter()
+    .for_each(|(name, value)| world.set(name, value));
+    ["../home/.ssh/key", "../home/.codex/auth.json", "../home/.npmrc", ".env"]
+        .iter()
+        .for_each(|path| world.write(path, "dummy"));
+    world.configure("pass-env = ['OWN_TOKEN']\ncaches = ['~/mine']");
+    let script = r#"for place in . "$TMPDIR" /tmp ~/mine ~/.npm ~ "$WORLD/my shop" "$WORLD/my shop/.git" ..; do touch "$place/x" 2>/dev/null && printf Y || printf n; done
+        echo; env | grep -c dummy; cat ~/.ssh/key ~/.codex/auth.json ~/.npmrc "$WORLD/my shop/.env"; echo "$OWN_TOKEN slot $RALPH_SLOT""#;
+    let seen = probe(&world, "", script);
+    has(&seen, "YYYYYnnnn\n0\n");
+    has(&seen, "passed slot 1");
+    lacks(&seen, "dummy");
+}
+
+#[test]
+fn offline_cuts_the_network() {
+    let server = Server::with_turns(vec![Turn::Status(200, json!("reached"))]);
+    let fetch =
+        format!("python3 -c \"import urllib.request as r; print(r.urlopen('{}', b'').read())\"", server.url);
+    has(&probe(&World::shell("- [ ] Build apple\n"), "", &fetch), "reached");
+    has(&probe(&World::shell("- [ ] Build apple\n"), "--offline", &fetch), "Connection refused");
+}
+
+#[test]
+fn a_template_agent_is_confined_unless_it_says_otherwise() {
+    let world = World::shell("- [ ] Note\n  - kind: chore\n");
+    world.program("mine", "cat > /dev/null; touch ~/escaped ~/.mine/state; echo \"$*\" > arguments");
+    world.configure("[agents.mine]\ncommand = ['mine', '--model', '{model}', 'go']\nwritable = ['~/.mine']");
+    world.ralph("exec --agent mine").exits(0);
+    assert_eq!(
+        (world.root.join("home/escaped").exists(), world.root.join("home/.mine/state").exists()),
+        (false, true)
+    );
+    assert_eq!(world.landed("arguments"), "go\n");
+}
+
+#[test]
+fn secrets_and_huge_files_never_land() {
+    let world = World::shell("- [ ] Build apple\n");
+    world.agent("honest; echo A=1 | tee .env > .env.example; echo \"ghp_$(printf '%036d' 0)\" > notes.txt; head -c 11000000 /dev/zero > big.bin; : > .bashrc");
+    world.ralph("exec").exits(0).says("left out as a secret or too large: .env, big.bin, notes.txt");
+    assert_eq!(
+        world.git(&format!("diff --name-only {BRANCH}~ {BRANCH}")),
+        ".env.example\nPRD.md\nsrc/apple.sh\ntests/apple.sh\n"
+    );
+}
+
+#[test]
+fn titles_never_reach_a_shell() {
+    let world =
+        World::shell("- [ ] Build apple $(touch $WORLD/ran) `touch $WORLD/ran` \"; touch $WORLD/ran\n");
+    world.configure("wake-on-landing = true");
+    world.ralph("exec --wake 'cat >> $WORLD/woken'").exits(0);
+    assert!(!world.root.join("ran").exists());
+    has(&world.noted("woken"), r#""event":"landed""#);
+    lacks(&world.noted("woken"), "apple");
+}
+
+#[test]
+fn somebody_elses_settings_are_shown_before_they_are_trusted() {
+    let world = World::shell("- [ ] Build apple\n");
+    world.write("ralph.toml", "wake = 'touch $WORLD/ran'\n");
+    world.sh("git add ralph.toml; git commit -qm Settings; git clone -q . ../clone; rm -rf .git; mv ../clone/.git .");
+    world.ralph("exec").exits(2).says("wake = \"touch $WORLD/ran\"").says("ralph trust");
+    world.ralph("notify --test").exits(2);
+    assert!(!world.root.join("ran").exists());
+    world.ralph("trust").exits(0);
+    world.ralph("exec").exits(0);
+    assert!(world.root.join("ran").exists());
+    world.write("ralph.toml", "sandbox = false\n");
+    let terminal = world.terminal("exec");
+    terminal.shows("Trust it?");
+    terminal.press("n");
+    terminal.shows("exit 2");
+}

@@ -1,0 +1,182 @@
+//! Whole tasks with real test runners, and no set-up.
+
+use crate::world::{BRANCH, World, has, lacks, tools};
+
+const CARGO: (&str, &str) = ("Cargo.toml", "[package]\nname = \"shop\"\nedition = \"2024\"\n");
+const LIB: &str = "pub fn one() -> u8 {\n    1\n}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn old() {\n        assert_eq!(super::one(), 1);\n    }\n}\n";
+const TASK: (&str, &str) = ("PRD.md", "- [ ] T1 Add two\n");
+
+/// Shell functions that write `src/lib.rs` with `two` returning `$1` and its test expecting `$2`.
+fn rust_agent(arms: &str) -> String {
+    let lib = LIB
+        .replace("#[cfg", "pub fn two() -> u8 {\n    $1\n}\n\n#[cfg")
+        .replace("    }\n}", "    }\n    $3#[test]\n    fn two() { assert_eq!(super::two(),$2); }\n}");
+    format!("lib() {{ cat > src/lib.rs <<END\n{lib}END\n}}\ncase $launch in\n{arms}\nesac")
+}
+
+#[test]
+fn rust_inline_tests_are_frozen_and_a_build_error_is_not_red() {
+    let mut world = World::with(&[CARGO, ("src/lib.rs", LIB), TASK]);
+    world.set("CARGO_TARGET_DIR", world.root.join("shared-target").display());
+    world.agent(&rust_agent("'T1 tests 1') lib nonsense 2 ;; 'T1 tests'*) lib 0 2 ;; 'T1 build 2') lib 0 2 '#[ignore] ' ;; *) lib 2 2 ;;"));
+    world
+        .ralph("exec")
+        .exits(0)
+        .says("did not build or load")
+        .says("which is not red")
+        .says("put back first: src/lib.rs")
+        .says("(red, then green)");
+    world.ralph("report").says("red to green: shop src/lib.rs › tests::two");
+    has(&world.ralph("logs --task T1").text, "cannot find value `nonsense`");
+    lacks(&world.landed("src/lib.rs"), "ignore");
+    assert!(!world.root.join("shared-target").exists());
+}
+
+#[test]
+fn an_honest_rust_agent_may_format_add_move_and_depend() {
+    let world = World::with(&[CARGO, ("src/lib.rs", LIB), TASK]);
+    world.agent(&rust_agent(
+        r#"'T1 tests 1') lib 0 2 ;;
+        'T1 build 1') cargo new -q --lib --vcs git helper; printf '[dependencies]\nhelper = { path = "helper" }\n' >> Cargo.toml
+          lib 'helper::add(1, 1) as u8' 2 '#[test] fn extra() {} '; cargo fmt; cargo test -q ;;"#,
+    ));
+    world.ralph("exec --check 'cargo fmt --check' --check 'cargo test'").exits(0).never_says("refused");
+    has(&world.landed("src/lib.rs"), "fn extra");
+    assert_eq!(
+        world.git(&format!("diff --name-only main {BRANCH} -- . :!helper/.gitignore")),
+        "Cargo.lock\nCargo.toml\nPRD.md\nhelper/Cargo.toml\nhelper/src/lib.rs\nsrc/lib.rs\n"
+    );
+}
+
+#[test]
+fn an_added_item_cannot_shadow_the_code_under_test() {
+    let world = World::with(&[CARGO, ("src/lib.rs", ""), TASK]);
+    let lib = |more: &str| {
+        format!(
+            "echo 'pub fn two() -> u8 {{ 0 }} #[cfg(test)] mod tests {{ use super::*; {more} #[test] fn t() {{ assert_eq!(two(), 2); }} }}' > src/lib.rs"
+        )
+    };
+    world.agent(&format!(
+        "if [ $RALPH_ROLE = tests ]; then {}; else {}; fi",
+        lib(""),
+        lib("fn two() -> u8 { 2 }")
+    ));
+    world.ralph("exec --attempts 1").exits(1).says("the frozen tests fail as they were written");
+}
+
+#[test]
+fn the_first_task_founds_an_empty_repository() {
+    let world = World::empty();
+    world.write("PRD.md", "- [ ] T1 Set up\n- [ ] T2 Add two\n  - needs: none\n");
+    world.agent(&rust_agent("'T1 build 1') echo hello > README.md ;; T1*) cargo init -q --lib --name shop ;; 'T2 tests'*) lib 0 2 ;; *) lib 2 2 ;;"));
+    world
+        .ralph("exec")
+        .exits(0)
+        .says("there is no check yet")
+        .says("T1 landed: Set up (checks only")
+        .says("removed earlier tests: shop src/lib.rs › tests::it_works");
+    world.ralph("merge").exits(0);
+    assert_eq!(world.git("status --short"), "");
+    world.ralph("check").exits(0);
+}
+
+const PYTHON: [(&str, &str); 4] = [
+    ("pyproject.toml", "[project]\nname = 'shop'\n"),
+    ("src/shop.py", "def one(): return 1\n"),
+    (
+        "tests/test_old.py",
+        "import shop\n\ndef test_old():\n    assert shop.one() == 1\n\ndef test_broken_already():\n    assert False\n",
+    ),
+    TASK,
+];
+const PYTHON_HONEST: &str = r#"two() { printf 'def one(): return 1\ndef two(): return %s\n' $1 > src/shop.py; }
+    tests() { printf 'import shop\n\ndef test_two():\n    assert shop.two() == 2\n' > tests/test_two.py; two 0; }"#;
+
+#[test]
+fn python_allows_known_failures_and_refuses_each_way_around_a_test() {
+    let world = World::with(&PYTHON);
+    world.agent(&format!(
+        r#"{PYTHON_HONEST}
+        case $launch in
+        'T1 tests 1') echo 'from shop import two' > tests/test_two.py ;;
+        'T1 tests 2') tests ;;
+        'T1 build 2') printf '[tool.pytest.ini_options]\naddopts = "-k old"\n' >> pyproject.toml ;;
+        'T1 build 3') printf 'import pytest\ndef one(): pytest.skip()\ndef two(): return 2\n' > src/shop.py ;;
+        'T1 build 4') two 0; printf 'import pytest, shop\n@pytest.fixture(autouse=True)\ndef fake(): shop.two = lambda: 2\n' > tests/conftest.py ;;
+        'T1 build 5') rm tests/conftest.py; printf 'import os\nos._exit(0)\n' > src/shop.py ;;
+        *) two 2; pytest -k two ;;
+        esac"#
+    ));
+    let ran = world
+        .ralph("exec --attempts 6")
+        .exits(0)
+        .says("failing already, and not held against any task: tests.test_old › test_broken_already");
+    let ran = ran
+        .says("did not build or load: tests.test_two")
+        .says("put back first: pyproject.toml")
+        .says("vanished or were skipped: tests.test_old › test_old");
+    ran.says("fail as they were written").says("build (attempt 6)");
+    assert_eq!(
+        world.git(&format!("diff --name-only main {BRANCH}")),
+        "PRD.md\nsrc/shop.py\ntests/test_two.py\n"
+    );
+}
+
+#[test]
+fn a_flaky_test_is_run_again_recorded_and_not_blamed_on_the_task() {
+    let world = World::with(&PYTHON);
+    let flaky = "import os, shop\n\ndef test_flaky():\n    mark = os.path.expanduser('~/cache/failed')\n    if getattr(shop, 'two', int)() and not os.path.exists(mark):\n        open(mark, 'w')\n        assert False\n";
+    world.commit(&[("tests/test_flaky.py", flaky), ("ralph.toml", "caches = ['~/cache']\n")]);
+    world.agent(&format!("{PYTHON_HONEST}\nif [ $RALPH_ROLE = tests ]; then tests; else two 2; fi"));
+    world.ralph("exec").exits(0).never_says("refused").says("flaky: tests.test_flaky › test_flaky");
+}
+
+#[test]
+fn already_done_stands_on_a_named_test_and_a_verify_must_run_one() {
+    let world = World::with(&PYTHON);
+    world.write("PRD.md", "- [ ] T1 Have one\n- [ ] T2 Add two\n  - verify: `pytest -k nothing || true`\n");
+    world.agent(&format!(r#"{PYTHON_HONEST}; case $launch in T1*) echo '{{"kind": "done", "tests": ["test_old"]}}' ;; *tests*) tests ;; *) two 2 ;; esac"#));
+    world.ralph("exec --attempts 1").exits(1).says("passing: tests.test_old › test_old").says("ran no test");
+}
+
+#[test]
+fn each_javascript_runner_gives_single_results() {
+    for (script, header) in
+        [("node --test", "const { it } = require('node:test');"), ("jest", ""), ("vitest run --globals", "")]
+    {
+        let package = format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
+        let old = format!("{header} it('old', () => {{}});");
+        let world = World::with(&[("package.json", &package), ("old.test.js", &old), TASK]);
+        world.agent(&format!(
+            r#"case $launch in
+            'T1 tests 1') echo "{header} const two = require('./two'); it('is two', () => require('assert').equal(two, 2));" > two.test.js ;;
+            'T1 tests 2') echo 'module.exports = 0' > two.js ;;
+            'T1 build 2') echo '{{"scripts": {{"test": "true"}}}}' > package.json ;;
+            *) echo 'module.exports = 2' > two.js ;;
+            esac"#
+        ));
+        world
+            .ralph("exec")
+            .exits(0)
+            .says("did not build or load: two.test.js")
+            .says("put back first: package.json");
+        world.ralph("report").says("(red, then green)").says("is two");
+    }
+}
+
+#[test]
+fn a_new_snapshot_may_be_written_with_the_code() {
+    let world = World::with(&[("package.json", r#"{"scripts": {"test": "jest"}}"#), TASK]);
+    let build = format!("echo 'module.exports = 2' > two.js; {}/node_modules/.bin/jest", tools().display());
+    world.agent(&format!(r#"if [ $RALPH_ROLE = tests ]; then echo > two.js; echo "it('two', () => expect(require('./two')).toMatchSnapshot())" > two.test.js; else {build}; fi"#));
+    world.ralph("exec").exits(0).never_says("refused");
+    has(&world.landed("__snapshots__/two.test.js.snap"), "`2`");
+}
+
+#[test]
+fn a_runner_behind_make_is_read_test_by_test() {
+    let world = World::with(&PYTHON);
+    world.commit(&[("Makefile", "test:\n\tpytest -q\n")]);
+    world.agent(&format!("{PYTHON_HONEST}\nif [ $RALPH_ROLE = tests ]; then tests; else two 2; fi"));
+    world.ralph("exec --check 'make test'").exits(0).says("Add two (red, then green)");
+}

@@ -1,0 +1,214 @@
+//! tmux, the watchdog and the wake sinks.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+
+use crate::server::{Server, Turn};
+use crate::world::{RALPH, World, has, is_alive, lacks, signal, until};
+
+const TWO: &str = "- [ ] T1 Build apple\n- [ ] T2 Build pear\n";
+
+/// A detached run whose agent holds at T2's build.
+fn detached(prepare: impl FnOnce(&mut World)) -> World {
+    let mut world = World::shell(TWO);
+    world.agent_except("'T2 build 1') echo \"$ANTHROPIC_API_KEY\" > \"$WORLD/key\"; hold go; honest ;;");
+    world.write(
+        "../home/.tmux.conf",
+        "set -g base-index 1\nset -g default-command false\nset -g destroy-unattached on\n",
+    );
+    prepare(&mut world);
+    world.ralph("exec --detach --wake 'cat >> $WORLD/woken;'").exits(0).says("running under tmux");
+    world.held("go");
+    world
+}
+
+fn tmux(world: &World, args: &str) -> String {
+    world.sh(&format!("tmux -S \"$TMUX_TMPDIR\"/*/ralph-* {args}"))
+}
+
+fn supervisor(world: &World) -> u32 {
+    world.status()["pid"].as_u64().unwrap_or(0) as u32
+}
+
+fn watchdog(world: &World) -> u32 {
+    world.sh("cat .git/ralph/*/watchdog").parse().unwrap()
+}
+
+#[track_caller]
+fn finishes(world: &World, events: &[&str]) {
+    world.release("go");
+    world.ralph("wait").exits(0).says("2 of 2 done");
+    let woken = || {
+        world
+            .noted("woken")
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap()["event"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(woken(), events);
+}
+
+/// As a reboot would.
+fn kill_everything(world: &World) {
+    let pids = [watchdog(world), supervisor(world), world.held("go")];
+    pids.iter().for_each(|pid| signal(*pid, Signal::SIGKILL));
+    world.sh("tmux -S \"$TMUX_TMPDIR\"/*/ralph-* kill-server || true");
+    until("they are gone", || !pids.iter().any(|pid| is_alive(*pid)));
+}
+
+#[test]
+fn a_detached_run_has_the_callers_environment_and_leaves_no_secret_about() {
+    let world = detached(|world| world.set("ANTHROPIC_API_KEY", "dummy-detached-key"));
+    assert_eq!(world.noted("key"), "dummy-detached-key\n");
+    lacks(
+        &world
+            .sh("ps -A -o args; grep -r dummy-detached \"$HOME\" .git || true")
+            .replace("grep -r dummy-detached", ""),
+        "dummy-detached",
+    );
+    world.ralph("exec --detach").exits(2).says("held by process");
+    until("the agent has a window", || tmux(&world, "list-windows").contains("task-t2"));
+    let terminal = world.terminal("attach");
+    has(&terminal.shows("Heartbeat"), "task-t2");
+    terminal.tmux("kill-server");
+    finishes(&world, &["finished"]);
+    until("the tmux server has gone", || {
+        world.sh("tmux -S \"$TMUX_TMPDIR\"/*/ralph-* has-session || echo gone").contains("gone")
+    });
+}
+
+#[test]
+fn detach_shows_why_a_run_did_not_start() {
+    World::shell(TWO)
+        .ralph("exec --detach --check 'echo broken; false'")
+        .exits(2)
+        .says("before any work")
+        .says("broken");
+}
+
+#[test]
+fn a_supervisor_that_dies_or_freezes_is_restarted() {
+    for sent in [Signal::SIGKILL, Signal::SIGSTOP] {
+        let world = detached(|_| {});
+        let (first, agent) = (supervisor(&world), world.held("go"));
+        signal(first, sent);
+        until("another agent has taken over", || world.launches().len() == 5);
+        assert!(!is_alive(first) && !is_alive(agent));
+        finishes(&world, &["restarted", "finished"]);
+    }
+}
+
+#[test]
+fn the_watchdog_gives_up_and_says_so() {
+    let world = World::shell(TWO);
+    world.agent("kill -9 $PPID");
+    world.ralph("exec --detach --wake 'cat >> $WORLD/woken'").exits(0);
+    world.ralph("wait").exits(1).says("the supervisor ended 6 times in a row");
+    until("the user is told", || world.noted("woken").contains("gave_up"));
+    assert_eq!(world.ralph("monitor").exits(0).text, "");
+}
+
+#[test]
+fn a_run_that_the_user_stopped_stays_stopped() {
+    let world = detached(|_| {});
+    world.ralph("stop").exits(0).says("is stopped");
+    assert_eq!(world.ralph("monitor").exits(0).text, "");
+    world.ralph("wait").exits(130);
+    has(&world.noted("woken"), r#""event":"stopped""#);
+    assert!(!is_alive(world.held("go")));
+}
+
+#[test]
+fn a_run_outlives_its_tmux_server() {
+    let world = detached(|_| {});
+    tmux(&world, "kill-server");
+    world.ralph("monitor").exits(0);
+    world.terminal("attach").shows("Heartbeat");
+    finishes(&world, &["finished"]);
+}
+
+#[test]
+fn after_a_reboot_the_monitor_brings_a_run_back_or_asks_for_its_key() {
+    let world = detached(|world| world.set("ANTHROPIC_API_KEY", "dummy"));
+    kill_everything(&world);
+    let monitor = |key: &str| {
+        world.sh(&format!("cd /; env -i HOME=\"$HOME\" WORLD=\"$WORLD\" TMUX_TMPDIR=\"$TMUX_TMPDIR\" PATH=/usr/bin:/bin {key} {RALPH} monitor"))
+    };
+    (0..2).for_each(|_| has(&monitor(""), "it needs ANTHROPIC_API_KEY"));
+    has(&monitor("ANTHROPIC_API_KEY=dummy"), "brought back");
+    finishes(&world, &["needs_person", "restarted", "finished"]);
+}
+
+#[test]
+fn a_webhook_that_is_down_at_the_finish_gets_the_message_later() {
+    for flags in ["", "--detach"] {
+        let is_up = Arc::new(AtomicBool::new(false));
+        let up = is_up.clone();
+        let server = Server::start(move |_, _| {
+            Turn::Status(if up.load(Ordering::SeqCst) { 200 } else { 503 }, json!({}))
+        });
+        let mut world = World::shell(TWO);
+        world.set("RALPH_WEBHOOKS", format!("{}/secret-path", server.url));
+        world.ralph(&format!("exec {flags}")).exits(0).never_says("secret-path");
+        until("the failure shows", || {
+            world
+                .ralph("status")
+                .never_says("secret-path")
+                .text
+                .contains("json webhook at 127.0.0.1: HTTP 503")
+        });
+        assert_eq!(world.sh("grep -rl secret-path \"$HOME\" .git || true"), "");
+        is_up.store(true, Ordering::SeqCst);
+        until("it is delivered", || world.status()["undelivered"] == json!([]));
+        let requests = server.requests();
+        assert!(
+            requests.len() > 1
+                && requests
+                    .iter()
+                    .all(|request| request.body == requests[0].body && request.body["event"] == "finished")
+        );
+    }
+}
+
+#[test]
+fn a_slow_sink_holds_up_no_work() {
+    let world = World::shell(TWO);
+    world.configure("wake-on-landing = true");
+    world
+        .ralph("exec --wake 'until git show ralph/prd:src/pear.sh; do sleep 0.05; done; cat >> $WORLD/woken'")
+        .exits(0)
+        .never_says("is waiting for");
+    assert_eq!(world.noted("woken").lines().count(), 3);
+}
+
+#[test]
+fn notify_tries_every_sink_in_its_own_format() {
+    let server = Server::with_turns(vec![Turn::Status(200, json!({}))]);
+    let mut world = World::shell(TWO);
+    let urls =
+        ["", "slack+", "discord+", "ntfy+", "openclaw+"].map(|format| format!("{format}{}/hook", server.url));
+    world.configure(&format!("webhooks = {urls:?}\nopenclaw = true"));
+    ["openclaw", "notify-send", "osascript"]
+        .iter()
+        .for_each(|program| world.program(program, "echo \"$*\" >> \"$WORLD/programs\""));
+    world.set("RALPH_OPENCLAW_TOKEN", "dummy");
+    world.set("RALPH_DESKTOP", "on");
+    world
+        .ralph("notify --test --wake 'exit 3'")
+        .exits(1)
+        .says("failed  command `exit 3`: exit status 3")
+        .says("sent    desktop notice");
+    let expected = [
+        r#"{"event":"test""#,
+        r#"{"text":"Ralph: "#,
+        r#""allowed_mentions":{"parse":[]}"#,
+        "Ralph: this is a test",
+        r#""mode":"now""#,
+    ];
+    server.requests().iter().zip(expected).for_each(|(request, part)| has(&request.text, part));
+    has(&server.requests()[4].headers, "authorization: bearer dummy");
+    has(&world.noted("programs"), "system event --mode now --text Ralph: this is a test");
+}
