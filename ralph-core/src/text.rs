@@ -52,7 +52,8 @@ pub fn some_of<T: AsRef<str>>(items: &[T]) -> String {
 /// A hash that is the same in every build, for names that are stored (FNV-1a).
 pub fn stable_hash(bytes: impl AsRef<[u8]>) -> u64 {
     let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
-    bytes.as_ref().iter().fold(0xcbf2_9ce4_8422_2325, step)
+    // The last bytes reach the high bits only after a few more rounds, and short names take those.
+    bytes.as_ref().iter().chain(&[0; 8]).fold(0xcbf2_9ce4_8422_2325, step)
 }
 
 #[cfg(test)]

@@ -44,8 +44,8 @@ pub(super) async fn supervise(
     launch: &Launch<'_>,
     activity: &(dyn Fn(&str) + Sync),
 ) -> Reply {
-    let mut process = match Process::start(command, Some(launch.prompt.into()), Some(launch.mark), false) {
-        Ok(process) => process,
+    let mut process = match Process::start(command, Some(launch.mark), false) {
+        Ok(process) => process.feed(launch.prompt.into()),
         Err(error) => {
             return Reply {
                 ending: Ending::Fault(format!("it cannot be started: {error}")),

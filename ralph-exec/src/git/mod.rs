@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 pub(crate) use objects::{Blob, Difference, Objects};
 pub(crate) use repo::Repo;
@@ -98,24 +98,40 @@ impl Git {
     }
 
     pub fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
-        let output = self.output(args, input)?;
-        if output.status.success() { Ok(output.stdout) } else { Err(failure(args, &output)) }
+        self.start(args)?.feed(input)
     }
 
-    pub fn output(&self, args: &[&str], input: &[u8]) -> Result<Output> {
+    /// Starts a command that gets its input later, so that its start-up overlaps other work.
+    pub fn start<'a>(&self, args: &'a [&'a str]) -> Result<Started<'a>> {
         let mut command = self.command(args);
         if !self.as_user {
             // Ctrl-C must not kill the git that is saving work.
             command.process_group(0);
         }
-        let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
-        let mut child =
-            command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().at("git")?;
+        let child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().at("git")?;
+        Ok(Started { child, args })
+    }
+}
+
+pub(crate) struct Started<'a> {
+    child: Child,
+    args: &'a [&'a str],
+}
+
+impl Started<'_> {
+    pub fn feed(self, input: &[u8]) -> Result<Vec<u8>> {
+        let args = self.args;
+        let output = self.output(input)?;
+        if output.status.success() { Ok(output.stdout) } else { Err(failure(args, &output)) }
+    }
+
+    pub fn output(mut self, input: &[u8]) -> Result<Output> {
+        let stdin = self.child.stdin.take().filter(|_| !input.is_empty());
         std::thread::scope(|scope| {
-            if let Some(mut stdin) = child.stdin.take() {
-                scope.spawn(move || stdin.write_all(input));
-            }
-            child.wait_with_output().at("git")
+            // Git may answer before it has read everything, and must not block on a full pipe.
+            stdin.into_iter().for_each(|mut stdin| drop(scope.spawn(move || stdin.write_all(input))));
+            self.child.wait_with_output().at("git")
         })
     }
 }

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, BufRead, Read};
+use std::os::unix::fs::FileExt;
 use std::sync::{Mutex, OnceLock, PoisonError};
+
+use tempfile::NamedTempFile;
 
 use super::Git;
 use super::server::Server;
@@ -42,6 +45,8 @@ type Tree = BTreeMap<Vec<u8>, Blob>;
 
 pub(crate) struct Objects {
     git: Git,
+    /// The repository's `objects`, where git itself removes a temporary file that a crash left.
+    folder: std::path::PathBuf,
     reader: Server,
     tree_writer: Server,
     ref_writer: Server,
@@ -52,6 +57,8 @@ pub(crate) struct Objects {
     identities: OnceLock<[String; 2]>,
     /// Paths that are known to have no attribute which changes how a file is stored.
     unfiltered: Mutex<HashSet<String>>,
+    /// The writers take paths, so content goes through this file.
+    scratch: Mutex<Option<NamedTempFile>>,
 }
 
 struct Object {
@@ -61,9 +68,10 @@ struct Object {
 }
 
 impl Objects {
-    pub fn new(git: Git) -> Self {
+    pub fn new(git: Git, folder: std::path::PathBuf) -> Self {
         Self {
             git,
+            folder,
             reader: Server::new(&["cat-file", "--batch"]),
             tree_writer: Server::new(&["mktree", "-z", "--missing", "--batch"]),
             ref_writer: Server::new(&["update-ref", "-m", "ralph", "--no-deref", "--stdin"]),
@@ -79,6 +87,7 @@ impl Objects {
             ]),
             identities: OnceLock::new(),
             unfiltered: Mutex::default(),
+            scratch: Mutex::default(),
         }
     }
 
@@ -206,8 +215,16 @@ impl Objects {
     }
 
     fn write(&self, writer: &Server, content: &str) -> Result<String> {
-        let file = tempfile::NamedTempFile::new().at(std::env::temp_dir())?;
-        io::Write::write_all(&mut file.as_file(), content.as_bytes()).at(&file)?;
+        let mut scratch = self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        let file = match &*scratch {
+            Some(file) if file.path().exists() => file,
+            _ => scratch.insert(NamedTempFile::with_prefix_in("tmp_ralph_", &self.folder).at(&self.folder)?),
+        };
+        let handle = file.as_file();
+        handle
+            .write_all_at(content.as_bytes(), 0)
+            .and_then(|()| handle.set_len(content.len() as u64))
+            .at(file)?;
         writer.ask(&self.git, format!("{}\n", file.path().display()).as_bytes(), |id, _| Ok(id))
     }
 
@@ -317,7 +334,7 @@ impl Objects {
     /// Merges two commits. The tree has markers in the files that are listed as conflicted.
     pub fn merge(&self, ours: &str, theirs: &str) -> Result<(String, Vec<String>)> {
         let args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs];
-        let output = self.git.output(&args, &[])?;
+        let output = self.git.start(&args)?.output(&[])?;
         let listing = String::from_utf8_lossy(&output.stdout);
         let mut fields = listing.split('\0').filter(|field| !field.is_empty()).map(String::from);
         match (output.status.code(), fields.next()) {

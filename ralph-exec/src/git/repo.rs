@@ -56,7 +56,7 @@ impl Repo {
         Ok(Self {
             common: common.canonicalize().at(&common)?,
             prefix,
-            objects: Objects::new(git.clone()),
+            objects: Objects::new(git.clone(), common.join("objects")),
             git,
             root,
         })

@@ -6,8 +6,8 @@ use ralph_core::regex;
 use ralph_core::text::{one_line, tail};
 use tokio::runtime::Handle;
 
-use super::checks::Site;
 use super::pool::{Pending, Purpose};
+use super::site::Site;
 use super::snapshot::Occupant;
 use super::worktree::Worktree;
 use super::{Halt, Work, shared};
@@ -48,6 +48,7 @@ impl Work<'_> {
         let site = self.site(
             untouched.map_or_else(|| Worktree::leased(local, &mut lease, &start, &draft.base), Ok)?,
             lease.number,
+            &start,
         )?;
         match self.set_up(&site, &start) {
             // The agent may be the one to mend it, and the gates will refuse the work if it is not.
@@ -127,7 +128,7 @@ impl Work<'_> {
             confinement: &site.confinement,
             log: &self.log,
             cancel: &cancel,
-            mark: self.mark(),
+            mark: self.local.mark(),
             schema: None,
         };
         let give_up = async {

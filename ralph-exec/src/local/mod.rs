@@ -12,6 +12,8 @@ mod pool;
 mod preflight;
 mod prompt;
 mod shared;
+mod shell;
+mod site;
 mod snapshot;
 mod takeover;
 mod worktree;
@@ -150,18 +152,16 @@ impl Local {
         format!("ralph-{}-", self.run.id.rsplit('-').next().unwrap_or_default())
     }
 
+    fn mark(&self) -> Mark {
+        Mark::next(&self.run.id)
+    }
+
     fn results(&self) -> std::path::PathBuf {
         self.run.folder.join("results")
     }
 
     fn work<'a>(&'a self, job: &'a Job, cancel: &'a CancellationToken) -> Work<'a> {
         Work { local: self, job, cancel, log: Log::at(self.run.log(job.id), &self.confinement.secrets) }
-    }
-}
-
-impl Work<'_> {
-    fn mark(&self) -> Mark {
-        Mark::new(&self.local.run.id, self.job.id)
     }
 }
 

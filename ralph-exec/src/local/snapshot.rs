@@ -69,6 +69,7 @@ impl Worktree<'_> {
         let objects = &self.local.repo.objects;
         fs::create_dir_all(&self.root).at(&self.root)?;
         self.unlock();
+        let update = self.git.start(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"])?;
         let listing = self.changed_files()?;
         let entries: Vec<(bool, &[u8])> = listing
             .split(|byte| *byte == 0)
@@ -92,9 +93,7 @@ impl Worktree<'_> {
                 paths.extend([path, b"\0"].concat());
             }
         }
-        if !paths.is_empty() {
-            self.git.feed(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &paths)?;
-        }
+        update.feed(&paths)?;
         let tree = self.git.run(&["write-tree"])?;
         let known = occupant.known.iter().find(|commit| objects.tree_of(commit).is_ok_and(|own| own == tree));
         let commit = known.cloned().map_or_else(

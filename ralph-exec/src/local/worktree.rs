@@ -11,6 +11,7 @@ use super::Local;
 use super::pool::Lease;
 use crate::error::{At, Error, Result};
 use crate::git::{Blob, Difference, Git};
+use crate::machine::Commit;
 use crate::process;
 use crate::registry::entries;
 
@@ -93,12 +94,17 @@ impl<'a> Worktree<'a> {
         })
     }
 
-    /// As [`at`](Self::at), for a leased slot. If that was tidied, only the files that differ are touched.
+    /// As [`at`](Self::at), for a leased slot.
     pub fn leased(local: &'a Local, lease: &mut Lease, commit: &str, head: &str) -> Result<Self> {
-        let tidied = lease.tidied().zip(Self::find(local, &lease.folder));
-        let advanced = tidied
-            .filter(|(from, worktree)| worktree.advance(from, commit) && worktree.complete(head).is_ok());
-        advanced.map_or_else(|| Self::at(local, &lease.folder, commit, head), |(_, worktree)| Ok(worktree))
+        let advanced =
+            Self::tidied(local, lease).filter(|(worktree, from)| worktree.advance(from, commit, head));
+        advanced.map_or_else(|| Self::at(local, &lease.folder, commit, head), |(worktree, _)| Ok(worktree))
+    }
+
+    /// The slot's worktree and the commit whose files it holds, if its last user tidied it.
+    pub fn tidied(local: &'a Local, lease: &mut Lease) -> Option<(Self, Commit)> {
+        let commit = lease.tidied()?;
+        Some((Self::find(local, &lease.folder)?, commit))
     }
 
     pub fn reset(&self, commit: &str, head: &str) -> Result<()> {
@@ -127,8 +133,9 @@ impl<'a> Worktree<'a> {
         }
     }
 
-    /// Goes from one commit's files to another's, unless they differ too much or in how files are checked out.
-    fn advance(&self, from: &str, to: &str) -> bool {
+    /// Takes a tidied worktree to another commit by touching only the files that differ.
+    /// Fails if they are many, or change how files are checked out.
+    pub fn advance(&self, from: &str, to: &str, head: &str) -> bool {
         let Ok(changes) = self.local.repo.objects.diff(from, to) else { return false };
         let is_plain = |change: &Difference| {
             !change.path.ends_with(".gitattributes")
@@ -144,10 +151,10 @@ impl<'a> Worktree<'a> {
             "--pathspec-from-file=-",
             "--pathspec-file-nul",
         ];
-        changes.is_empty()
-            || (changes.len() <= MAX_ADVANCE
-                && changes.iter().all(is_plain)
-                && self.git.feed(&restore, paths.as_bytes()).is_ok())
+        let is_small = changes.len() <= MAX_ADVANCE && changes.iter().all(is_plain);
+        is_small
+            && (changes.is_empty() || self.git.feed(&restore, paths.as_bytes()).is_ok())
+            && self.complete(head).is_ok()
     }
 
     /// Adds what a commit does not hold.
@@ -184,6 +191,9 @@ impl<'a> Worktree<'a> {
         let index = self.git_dir.join("index");
         _ = fs::remove_file(&index);
         fs::copy(self.folder.join("index"), &index).at(&index)?;
+        if fs::read_to_string(self.git_dir.join("HEAD")).is_ok_and(|now| now.trim_end() == head) {
+            return Ok(());
+        }
         let name = format!("worktrees/{}/HEAD", self.git_dir.file_name().unwrap_or_default().display());
         self.local.repo.objects.set_ref(&name, head, None)
     }

@@ -8,6 +8,7 @@ mod portable;
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 #[cfg(target_os = "linux")]
@@ -33,19 +34,25 @@ const DRAIN_TIME: Duration = Duration::from_secs(1);
 pub(crate) struct Mark(u64);
 
 impl Mark {
-    const JOB_BITS: u32 = 24;
+    const SERIAL_BITS: u32 = 24;
 
-    pub fn new(run: &str, job: u64) -> Self {
-        Self((stable_hash(run) >> 25 << Self::JOB_BITS) | (job % (1 << Self::JOB_BITS)))
+    /// A new mark within `run`.
+    pub fn next(run: &str) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(
+            (Self::of_run(run) << Self::SERIAL_BITS)
+                | (NEXT.fetch_add(1, Ordering::Relaxed) % (1 << Self::SERIAL_BITS)),
+        )
     }
 
     /// A mark for a process that belongs to no run.
     pub fn unique() -> Self {
-        static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
-        Self::new(
-            &format!("process {}", std::process::id()),
-            NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed),
-        )
+        Self::next(&format!("process {}", std::process::id()))
+    }
+
+    /// One bit is left clear, so that no mark means "unlimited".
+    fn of_run(run: &str) -> u64 {
+        stable_hash(run) >> (Self::SERIAL_BITS + 1)
     }
 
     fn members(self) -> Vec<Pid> {
@@ -55,8 +62,8 @@ impl Mark {
 
 /// Kills every process that a job of this run started, and waits until they are gone.
 pub(crate) fn kill_run(run: &str) {
-    let own = Mark::new(run, 0).0 >> Mark::JOB_BITS;
-    kill_all(|| platform::marked(&|mark| mark >> Mark::JOB_BITS == own));
+    let own = Mark::of_run(run);
+    kill_all(|| platform::marked(&|mark| mark >> Mark::SERIAL_BITS == own));
 }
 
 fn kill_all(find: impl Fn() -> Vec<Pid>) {
@@ -97,23 +104,16 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    /// Starts `command` with `input` on a stdin that is then closed. With `merged`, both streams arrive in order as stdout.
+    /// Starts `command`, whose stdin stays open until it is fed. With `merged`, both streams arrive in order as stdout.
     /// Without a mark, whatever it leaves running in the background is left alone.
-    pub fn start(
-        mut command: Command,
-        input: Option<String>,
-        mark: Option<Mark>,
-        merged: bool,
-    ) -> Result<Self> {
+    pub fn start(mut command: Command, mark: Option<Mark>, merged: bool) -> Result<Self> {
         let program = command.get_program().to_owned();
         let ((stdout, out), (stderr, err)) = (std::io::pipe().at(&program)?, std::io::pipe().at(&program)?);
         command.stderr(if merged { out.try_clone().at(&program)? } else { err }).stdout(out);
-        detach(command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() }));
+        detach(command.stdin(Stdio::piped()));
         mark.inspect(|mark| platform::mark(&mut command, mark.0));
-        let mut child = tokio::process::Command::from(command).spawn().at(&program)?;
-        if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
-            tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
-        }
+        let child = tokio::process::Command::from(command).spawn().at(&program)?;
+
         let pid = Pid::from_raw(child.id().expect("the child has not been waited for").cast_signed());
         Ok(Self {
             child,
@@ -124,6 +124,14 @@ impl Process {
             exit: None,
             drain_until: None,
         })
+    }
+
+    /// Writes `input` to its stdin, and closes that.
+    pub fn feed(mut self, input: String) -> Self {
+        if let Some(mut stdin) = self.child.stdin.take() {
+            tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
+        }
+        self
     }
 
     /// The next line or the exit. Safe to cancel.
@@ -226,7 +234,7 @@ impl Captured {
 
 /// Runs a command to its end or to `limit`, and keeps the end of what it prints.
 pub(crate) async fn capture(command: Command, input: Option<String>, limit: Duration) -> Result<Captured> {
-    let mut process = Process::start(command, input, None, false)?;
+    let mut process = Process::start(command, None, false)?.feed(input.unwrap_or_default());
     let (mut stdout, mut stderr) = (Tail::new(16_000), Tail::new(16_000));
     let read = async {
         loop {
@@ -279,7 +287,7 @@ mod tests {
     async fn a_descendant_that_hides_and_ignores_sigterm_is_ended() {
         let script = "env -i perl -MPOSIX -e 'exit if fork; setsid; $SIG{TERM} = q(IGNORE); $| = 1; print qq(up\\n); sleep 99'; sleep 99";
         let mark = Mark::unique();
-        let mut process = Process::start(shell(script), None, Some(mark), true).unwrap();
+        let mut process = Process::start(shell(script), Some(mark), true).unwrap();
         assert!(matches!(process.next().await, Next::Stdout(line) if line == "up"));
         assert!(mark.members().len() >= 2);
         process.stop(drop).await;
@@ -290,7 +298,7 @@ mod tests {
     async fn the_portable_search_finds_a_marked_process() {
         let (mut command, mark) = (shell("echo up; exec sleep 99"), Mark::unique());
         portable::mark(&mut command, mark.0);
-        let mut process = Process::start(command, None, None, true).unwrap();
+        let mut process = Process::start(command, None, true).unwrap();
         process.next().await;
         while portable::marked(&|found| found == mark.0) != [process.pid] {
             tokio::task::yield_now().await;
@@ -301,7 +309,7 @@ mod tests {
     #[tokio::test]
     async fn an_endless_line_is_cut() {
         let mut process =
-            Process::start(shell("head -c 9000000 /dev/zero; echo; echo end"), None, None, true).unwrap();
+            Process::start(shell("head -c 9000000 /dev/zero; echo; echo end"), None, true).unwrap();
         assert!(matches!(process.next().await, Next::Stdout(line) if line.len() == lines::MAX_LINE));
         assert!(matches!(process.next().await, Next::Stdout(line) if line == "end"));
     }
