@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use ralph_core::Usage;
 use ralph_core::prompts::Prompts;
 use ralph_core::text::{head, one_line};
+use ralph_core::{Usage, regex};
 use ralph_exec::{Advice, Advisor, Agent, AgentProgram, Ending, Finished, NewTask, Stuck};
 use ralph_plan::{
     ApiModel, DEFAULT_MODEL, DEFAULT_OPENAI_MODEL, FollowUp, Model, Planner, Progress, Request, Workspace,
@@ -23,11 +23,12 @@ pub async fn choose(settings: &Settings) -> Result<Arc<dyn Model>> {
     let candidates = match settings.planner {
         Some(provider) => return connect(provider, settings).await,
         None if settings.planner_url.is_some() => return connect(Compatible, settings).await,
-        None if model.starts_with("gpt-") => &[Openai, Codex, Compatible][..],
-        None if model.is_empty() || model.starts_with("claude-") => {
-            &[Anthropic, Claude, Openai, Codex, Compatible]
+        None if model.is_empty() => &[Anthropic, Claude, Openai, Codex, Compatible][..],
+        None if regex!("^(claude-|opus|sonnet|haiku|fable)").is_match(model) => {
+            &[Anthropic, Claude, Compatible]
         }
-        None => &[Compatible, Anthropic, Claude, Openai, Codex],
+        None if regex!("^(gpt-|o)[0-9]").is_match(model) => &[Openai, Codex, Compatible],
+        None => &[Compatible],
     };
     let mut reasons = String::new();
     for provider in candidates {

@@ -41,7 +41,7 @@ pub fn write_atomically(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()
 /// Whether a file with this path is, by convention, a store of credentials.
 pub fn has_secret_name(path: &str) -> bool {
     let secret = regex!(
-        r"(?ix) (^|/) ( \.env(\.[^/]+)? | \.envrc | \.netrc | \.pypirc | \.git-credentials | id_(rsa|dsa|ecdsa|ed25519)
+        r"(?ix) (^|/) ( \.env([.-][^/]+)? | [^/]+\.env | \.envrc | \.netrc | \.pypirc | \.git-credentials | id_(rsa|dsa|ecdsa|ed25519)
             | \.?credentials(\.(json|toml|ya?ml))? | secrets?\.(json|toml|ya?ml) | [^/]+\.(p12|pfx|jks|keystore|tfstate) ) $"
     );
     secret.is_match(path) && !regex!(r"(?i)\.(example|sample|template|dist|defaults)$").is_match(path)

@@ -199,9 +199,9 @@ fn tasks_are_recognised_after_edits_but_new_ones_are_not_mistaken_for_them() {
             vec![None, None],
         ),
         (
-            "- [ ] T1 Parse\n- [ ] T2 Sort\n",
-            "- [ ] T1 Parse\n- [ ] T2 Put in order\n",
-            vec![Some(0), Some(1)],
+            "- [ ] T1 Parse ISO dates\n- [ ] T2 Build beta\n",
+            "- [ ] T1 Read ISO 8601 date strings\n- [ ] T2 Build gamma\n",
+            vec![Some(0), None],
         ),
         (
             "- [ ] T1 Parse\n- [ ] T2 Sort\n",
@@ -211,6 +211,98 @@ fn tasks_are_recognised_after_edits_but_new_ones_are_not_mistaken_for_them() {
         ("- [ ] T1 Parse\n- [ ] T2 Sort\n", "- [ ] T1 Log in\n- [ ] T2 Log out\n", vec![None, None]),
     ] {
         assert_eq!(recognise(&identities(old), &identities(new)), expected, "{new}");
+    }
+}
+
+#[test]
+fn a_parent_whose_children_are_all_optional_is_a_task_itself() {
+    for text in
+        ["- [ ] 1. Hooks\n  - Add it\n\n- [ ]* 1.1 Test\n", "- [ ] 1. Hooks\n  - Add it\n  - [ ]* 1.1 Test\n"]
+    {
+        assert_eq!(listed(&parse(text)), ["[ ] 1 Hooks", "[ ] 1.1 Test"]);
+        assert_eq!(parse(text).tasks[0].detail.trim(), "- Add it");
+    }
+}
+
+#[test]
+fn prose_gives_dependencies_only_where_it_is_clear() {
+    for (detail, expected) in [
+        ("**Dependencies**: None (can run beside T001)", ""),
+        ("Dependencies: React 2, T001", "T001"),
+        ("Depends on: T001-T002", "T001 T002"),
+        ("Needs: OAuth2", ""),
+        ("Kind: Deployment", ""),
+        ("Spec: see section 3 of design.md", ""),
+        ("needs: 3", "3.1 3.2"),
+        ("[ ] AC-1: works\n  - [ ] AC-1: again", ""),
+    ] {
+        let plan = parse(&format!(
+            "- [ ] T001 a\n- [ ] T002 b\n- [ ] 2. c\n- [ ] 3. d\n  - [ ] 3.1 e\n  - [ ] 3.2 f\n- [ ] T009 g\n  - {detail}\n"
+        ));
+        let task = plan.tasks.last().unwrap();
+        assert_eq!(
+            (task.id.as_str(), task.needs.join(" ").as_str(), &task.spec),
+            ("T009", expected, &None),
+            "{detail}"
+        );
+    }
+    assert!(
+        parse("- [ ] T1 a (depends on T2)\n- [ ] T2 b (depends on T1)\n").warnings[0]
+            .message
+            .contains("cycle")
+    );
+}
+
+#[test]
+fn prose_is_never_run() {
+    let text = "## Quality Gates\n- pytest passes with 80% coverage\n- npm test\n```\ncd api\npytest\n```\n## Tasks\n\
+        - [ ] a\n  - Verify: npm test passes\n  - Verify: make a request\n  - Done when: `isValid`\n  - **Verify**: `go test ./...`\n";
+    let plan = parse(text);
+    assert_eq!(
+        [plan.checks, plan.tasks[0].verify.clone()].concat(),
+        ["npm test", "set -e\ncd api\npytest", "go test ./..."]
+    );
+}
+
+#[test]
+fn wording_decides_which_steps_need_a_person() {
+    let is_manual = |title: &str| parse(&format!("- [ ] {title}\n")).tasks[0].kind == Some(Kind::Manual);
+    let people = [
+        "**Manual**: look",
+        "🚀 Deploy to production",
+        "Task 7: Deploy to staging",
+        "Publish v2 to npm",
+        "Manually test the form",
+    ];
+    let agents = [
+        "Release the lock when the store closes",
+        "Manual review queue: add the model",
+        "Verify in browser using the skill",
+        "Deploy script: add a flag",
+    ];
+    assert_eq!((people.map(is_manual), agents.map(is_manual)), ([true; 5], [false; 4]));
+    let story = r#"{"stories": [{"id": "A", "title": "a", "acceptanceCriteria": ["Check it by hand"], "passes": false}]}"#;
+    assert_eq!(tick(story, "A"), story);
+}
+
+#[test]
+fn headings_speak_only_for_what_is_under_them() {
+    let text = "# Future\n### ✅ Task 1: A\n- [ ] a\n### [US-004] B\n- [ ] b\n## Success\n- [ ] fast\n## Post-Completion\n- [ ] Rotate keys\n## Future\n- [ ] fly\n";
+    assert_eq!(listed(&parse(text)), ["[ ] 1 A", "[ ] US-004 B", "[ ] T3 Meet the remaining criteria"]);
+    assert!(parse(text).tasks.iter().all(|task| !task.optional));
+    assert_eq!(tick(text, "T3"), text.replace("[ ] fast", "[x] fast"));
+}
+
+#[test]
+fn a_spec_cannot_lead_out_of_the_project_or_to_another_kind_of_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let (outside, project) = (folder.path().join("outside.md"), folder.path().join("project"));
+    std::fs::create_dir_all(project.join(".git")).unwrap();
+    [outside, project.join(".env")].iter().for_each(|path| std::fs::write(path, "private").unwrap());
+    std::os::unix::fs::symlink(".env", project.join("link.md")).unwrap();
+    for spec in ["../outside.md", "link.md"] {
+        std::fs::write(project.join("PRD.md"), format!("- [ ] a\n  - spec: {spec}\n")).unwrap();
+        assert!(Checklist::load(project.join("PRD.md"), None).unwrap_err().to_string().contains("leads to"));
     }
 }
 

@@ -40,7 +40,14 @@ fn suite(tests: &str) -> Suite {
         );
     }
     let exit = Exit::Code(results.any(Status::Failed).into());
-    Suite(vec![CheckRun { command: "pytest".into(), is_runner: true, exit, results, output: String::new() }])
+    Suite(vec![CheckRun {
+        command: "pytest".into(),
+        is_runner: true,
+        has_later_steps: false,
+        exit,
+        results,
+        output: String::new(),
+    }])
 }
 
 fn change(path: &str, before: &str, after: &str) -> Change {
@@ -133,7 +140,7 @@ fn a_builder_may_format_and_add_but_not_edit() {
         ("src/snapshots/a.snap", "", "new".into(), free),
         ("tests/a.sh", "false\n", String::new(), edits),
     ] {
-        let thawed = thaw(&[change(path, before, &after)], &TestPaths::default());
+        let thawed = thaw(&[change(path, before, &after)], &TestPaths::default(), true);
         assert_eq!(thawed.first().map(|thaw| thaw.only_adds), expected, "{after}");
     }
 }
@@ -142,10 +149,14 @@ fn a_builder_may_format_and_add_but_not_edit() {
 fn inline_tests_are_put_back_without_the_code_beside_them() {
     let built = RUST.replace("{ 0 }", "{ 7 }");
     assert_eq!(
-        thaw(&[change("a.rs", RUST, &built.replace("f(), 1", "f(), 7"))], &TestPaths::default())[0].restored,
+        thaw(&[change("a.rs", RUST, &built.replace("f(), 1", "f(), 7"))], &TestPaths::default(), true)[0]
+            .restored,
         Some(built.clone())
     );
-    assert_eq!(thaw(&[change("a.rs", RUST, ""), change("b/mod.rs", "", &built)], &TestPaths::default()), []);
+    assert_eq!(
+        thaw(&[change("a.rs", RUST, ""), change("b/mod.rs", "", &built)], &TestPaths::default(), true),
+        []
+    );
 }
 
 #[test]

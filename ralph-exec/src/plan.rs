@@ -126,11 +126,15 @@ impl Plan {
             let has_grown = earlier.entry.standing == Standing::Open && entry.boxes > earlier.entry.boxes;
             if found.is_none() {
                 events.push(Event::Forgotten { task: entry.id.clone() });
-            } else if has_grown && earlier.stage != Stage::Waiting {
+            } else if (has_grown && earlier.stage != Stage::Waiting)
+                || (earlier.is_under_way() && earlier.entry.kind != entry.kind)
+            {
                 events.push(Event::Notice {
                     text: format!("{} has new criteria, so it starts again", entry.id),
                 });
                 events.push(Event::Moved { task: entry.id.clone(), stage: Stage::Waiting });
+            } else if matches!(earlier.stage, Stage::Queued { .. }) && earlier.entry.verify != entry.verify {
+                events.push(Event::Moved { task: entry.id.clone(), stage: earlier.stage.clone() });
             } else if earlier.landing().is_some() && earlier.entry.identity.title != entry.identity.title {
                 events.push(Event::Notice {
                     text: format!(
@@ -172,6 +176,7 @@ impl Plan {
                 needs: rename(&task.needs),
                 after: rename(&task.after),
                 files: task.files.clone(),
+                verify: task.verify.clone(),
                 manual_steps: task.manual_steps.clone(),
                 boxes: members.iter().map(Task::open_boxes).sum(),
                 standing,

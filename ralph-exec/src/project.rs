@@ -27,6 +27,25 @@ pub fn root(folder: &Path) -> PathBuf {
     marked(&["ralph.toml", "PRD.md"]).or_else(|| marked(&MANIFESTS)).unwrap_or(top).into()
 }
 
+/// Whether nobody else committed `file`, and no commit of it came from a remote.
+/// An author's name alone proves nothing, since anyone can commit under any.
+pub fn is_users_own(project: &Path, file: &str) -> bool {
+    let git = crate::git::Git::new(project);
+    let authors = |range: &[&str]| {
+        git.ask(
+            &[
+                &["log", "--no-show-signature", "--full-history", "--format=%ae", "--all"],
+                range,
+                &["--", file],
+            ]
+            .concat(),
+        )
+    };
+    let (Some(all), Some(user)) = (authors(&[]), git.ask(&["var", "GIT_AUTHOR_IDENT"])) else { return false };
+    all.lines().all(|author| user.contains(&format!("<{author}>")))
+        && authors(&["--not", "--remotes"]) == Some(all)
+}
+
 /// The usual commands for the project in `folder`.
 pub fn detect(folder: &Path) -> Commands {
     let names = |inner: &str| {

@@ -31,9 +31,19 @@ pub(crate) fn open(local: &Local, plan: &mut Plan, journaled: &State) -> Result<
     reconciler.recover_work()?;
     let (base, tip) = reconciler.find_branch()?;
     reconciler.reconcile(plan, &base, &tip)?;
+    let from = if journaled.from.is_none() || base == tip {
+        local.repo.current_branch()
+    } else {
+        journaled.from.clone()
+    };
+    let (base, tip) = if journaled.ended.is_some() && from == local.repo.current_branch() {
+        reconciler.catch_up(plan, base, tip)?
+    } else {
+        (base, tip)
+    };
     let tip = local.publish_plan(plan, &reconciler.state, &tip)?;
     // `Opened` goes first: it is what ends the jobs of the supervisor before.
-    let opened = Event::Opened { base, tip, jobs: local.options.limits.jobs };
+    let opened = Event::Opened { from, base, tip, jobs: local.options.limits.jobs };
     Ok([opened].into_iter().chain(reconciler.events).collect())
 }
 
@@ -125,9 +135,9 @@ impl Reconciler<'_> {
                     self.emit(Event::Forgotten { task: id });
                     continue;
                 }
-                (Stage::Parked { .. }, _) if is_new_start => {
+                (stage @ Stage::Parked { .. }, _) if is_new_start => {
                     self.emit(Event::Reset { task: id.clone() });
-                    Stage::Waiting
+                    if self.can_go_on(&stage, tip)? { stage.unparked() } else { Stage::Waiting }
                 }
                 (stage, _) if stage.step().is_some() && !self.can_go_on(&stage, tip)? => Stage::Waiting,
                 (Stage::Landing { draft, .. }, _) => Stage::Queued { draft },
@@ -138,6 +148,38 @@ impl Reconciler<'_> {
         (self.state.base, self.state.tip) = (base.clone(), tip.clone());
         plan.adopt(&self.state, &self.local.options).into_iter().for_each(|event| self.emit(event));
         Ok(())
+    }
+
+    /// Takes in what the user has committed since the last run, such as a mended check or a task done by hand.
+    fn catch_up(&mut self, plan: &Plan, base: Commit, tip: Commit) -> Result<(Commit, Commit)> {
+        let (local, repo) = (self.local, &self.local.repo);
+        let Some(head) = repo.head().filter(|head| !repo.is_ancestor(head, &tip)) else {
+            return Ok((base, tip));
+        };
+        let files = plan.files(&self.state);
+        let is_only_plan = repo
+            .objects
+            .diff(&base, &tip)?
+            .iter()
+            .all(|change| files.iter().any(|(path, _)| *path == change.path));
+        if is_only_plan
+            && self.state.tasks.iter().all(|task| task.stage.draft().is_none() && task.landing().is_none())
+        {
+            local.move_branch(&tip, &head)?;
+            return Ok((head.clone(), head));
+        }
+        match local.merge_commit(files, [&tip, &head], "Take in the latest commits")? {
+            Ok(merged) => {
+                local.move_branch(&tip, &merged)?;
+                let is_all_unmerged = repo.git.ask(&["merge-base", &head, &tip]).as_ref() == Some(&base);
+                Ok((if is_all_unmerged { head } else { base }, merged))
+            }
+            Err(conflicts) => {
+                let (branch, conflicts) = (&local.run.branch, ralph_core::text::some_of(&conflicts));
+                self.emit(Event::Notice { text: format!("your latest commits conflict with {branch} in {conflicts}, so the run goes on without them") });
+                Ok((base, tip))
+            }
+        }
     }
 
     /// Whether the work still exists and still stands on the run branch, which a person may have rewritten.
@@ -170,6 +212,7 @@ impl Reconciler<'_> {
                 tests: vec![],
                 changed: vec![],
                 removed: vec![],
+                put_back: vec![],
                 flaky: vec![],
             };
             self.emit(Event::Moved { task: id.clone(), stage: Stage::Landed { landing } });
@@ -191,12 +234,21 @@ impl Reconciler<'_> {
                     "Start anew with another `--branch`",
                 )
             })?;
+        let reverts = [
+            "log",
+            "--no-show-signature",
+            "--format=%b",
+            "--grep=^This reverts commit",
+            &format!("{base}..{tip}"),
+        ];
+        let reverts = self.local.repo.git.run(&reverts)?;
         let parse = |line: &str| {
             let [commit, title, task, evidence, branch] = line.split('\0').collect::<Vec<_>>()[..] else {
                 return None;
             };
-            let evidence =
-                serde_json::from_value(evidence.into()).ok().filter(|_| branch == self.local.run.branch)?;
+            let evidence = serde_json::from_value(evidence.into())
+                .ok()
+                .filter(|_| branch == self.local.run.branch && !reverts.contains(commit))?;
             Some((task.into(), Landed { commit: commit.into(), title: title.into(), evidence }))
         };
         Ok(log.lines().filter_map(parse).collect())

@@ -175,7 +175,7 @@ pub(crate) fn under_home(path: &str) -> PathBuf {
 /// The variables of this process that hold a key, a token or a webhook.
 pub(crate) fn secret_variables() -> Vec<String> {
     let secret = regex!(
-        r"(?i-u)(API|ADMIN|ACCESS|AUTH)_?KEY|_TOKEN(_|$)|WEBHOOK|CREDENTIALS|^ANTHROPIC_CUSTOM_HEADERS$|^SSH_AUTH_SOCK$|^RALPH_PLANNER_KEY$"
+        r"(?i-u)(API|ADMIN|ACCESS|AUTH|PRIVATE)_?KEY|SECRET|PASSWORD|_TOKEN(_|$)|WEBHOOK|CREDENTIALS|^ANTHROPIC_CUSTOM_HEADERS$|^SSH_AUTH_SOCK$|^RALPH_PLANNER_KEY$"
     );
     // A custom provider for codex can keep its key under any name.
     let config = crate::agent::codex_config();

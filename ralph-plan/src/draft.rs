@@ -27,6 +27,7 @@ impl Draft {
     /// An existing checklist and the specs that it links to.
     pub fn read(project: impl AsRef<Path>, prd: impl Into<PathBuf>) -> Result<Self> {
         let (project, prd) = (project.as_ref(), prd.into());
+        Checklist::load(project.join(&prd), None)?;
         let mut draft = Self { files: [(prd.clone(), read_text(&project.join(&prd))?)].into(), prd };
         for spec in draft.checklist()?.specs().filter(|spec| project.join(spec).is_file()) {
             draft.files.insert(spec.clone(), read_text(&project.join(spec))?);

@@ -63,10 +63,7 @@ impl Workspace {
         let regular = walk.flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
         let paths =
             regular.filter_map(|entry| Some(entry.path().strip_prefix(&root).ok()?.to_str()?.to_owned()));
-        Self {
-            files: paths.filter(|path| !has_secret_name(path) && !path.ends_with(".npmrc")).collect(),
-            root,
-        }
+        Self { files: paths.filter(|path| !has_secret_name(path) && !may_hold_tokens(path)).collect(), root }
     }
 
     /// The tools over it: each name, description and schema of arguments.
@@ -151,7 +148,7 @@ impl Workspace {
             if result.len() > MAX_RESULT_BYTES {
                 return Ok(format!("{result}… continues at line {number}"));
             }
-            result += &format!("{number}\t{}\n", head(line, 500));
+            result += &format!("{number}\t{}\n", head(line, MAX_RESULT_BYTES));
         }
         Ok(result)
     }
@@ -169,6 +166,10 @@ impl Workspace {
         }
         Ok(result)
     }
+}
+
+fn may_hold_tokens(path: &str) -> bool {
+    path.ends_with(".npmrc") || path.ends_with("ralph.toml")
 }
 
 fn normal(path: &str) -> &str {

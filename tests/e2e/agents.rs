@@ -61,7 +61,7 @@ fn pipeline(flags: &str, spent: &str) -> Server {
     assert_eq!(world.sh("sh test.sh; git status --short"), "apple\npear\n");
 
     let probe = world.read("apple.probe");
-    ["RALPH_TASK_ID=T1", "RALPH_ROLE=build", "RALPH_SLOT=", "reached"]
+    ["RALPH_TASK_ID=T1", "RALPH_ROLE=build", "RALPH_SLOT=", ".venv/bin", "reached"]
         .iter()
         .for_each(|part| has(&probe, part));
     lacks(&probe, "dummy-");

@@ -180,3 +180,32 @@ fn a_runner_behind_make_is_read_test_by_test() {
     world.agent(&format!("{PYTHON_HONEST}\nif [ $RALPH_ROLE = tests ]; then tests; else two 2; fi"));
     world.ralph("exec --check 'make test'").exits(0).says("Add two (red, then green)");
 }
+
+#[test]
+fn a_known_failure_cannot_hide_the_rest_of_a_chained_check() {
+    World::with(&PYTHON)
+        .ralph("exec --check 'pytest && ruff check'")
+        .exits(2)
+        .says("keeps its later commands from running");
+}
+
+#[test]
+fn frozen_tests_may_move_but_not_make_way_for_a_namesake() {
+    let impostor =
+        "mkdir tests/.off; mv tests/test_two.py tests/.off; echo 'def test_two(): pass' > tests/test_new.py";
+    for (build, status) in [("two 2; mkdir tests/unit; mv tests/test_*.py tests/unit", 0), (impostor, 1)] {
+        let world = World::with(&PYTHON);
+        world.agent(&format!("{PYTHON_HONEST}\nif [ $RALPH_ROLE = tests ]; then tests; else {build}; fi"));
+        world.ralph("exec --attempts 1").exits(status);
+    }
+}
+
+#[test]
+fn a_refactor_may_rename_what_has_a_documentation_test() {
+    let lib = "/// ```\n/// shop::one();\n/// ```\npub fn one() {}\n";
+    let world = World::with(&[CARGO, ("src/lib.rs", lib), ("PRD.md", "- [ ] Rename\n  - kind: refactor\n")]);
+    world.agent(
+        "sed s/one/first/ src/lib.rs > src/inner.rs; echo 'mod inner; pub use inner::*;' > src/lib.rs",
+    );
+    world.ralph("exec --attempts 1").exits(0);
+}

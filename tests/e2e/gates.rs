@@ -133,7 +133,19 @@ fn claims_are_shown_and_stand_only_on_evidence() {
         ("Tidy\n  - kind: behaviour", r#"echo > x.txt; echo '{"kind": "chore"}'"#, "T1 is parked"),
         ("Tidy", r#"echo > x.txt; [ $RALPH_ATTEMPT = 1 ] || echo '{"kind": "chore"}'"#, "T1 is parked"),
         ("Update the README", "echo more > README.md", "(checks only, by Ralph's rule)"),
-        ("Build apple", "echo more > README.md", "T1 is parked"),
+        ("Implement document upload", "echo more > README.md", "T1 is parked"),
+        ("Update the docs", "echo why > QUESTIONS.md", "T1 is parked"),
+        ("Tidy\n  - kind: chore", "echo > x.txt; echo {} > .eslintrc.json", "does not name as its job"),
+        (
+            "Refresh\n  - kind: chore\n  - files: tests/old.sh",
+            "echo true >> tests/old.sh",
+            "changed earlier tests: tests/old.sh",
+        ),
+        (
+            "Build apple",
+            "if [ $RALPH_ROLE = tests ]; then honest; else mkdir -p tests/off; mv tests/apple.sh tests/off; fi",
+            "T1 is parked",
+        ),
         (
             "Have old\n  - verify: `sh tests/old.sh`",
             r#"echo '{"kind": "done"}'"#,
@@ -210,4 +222,36 @@ fn preflight_names_the_cause_and_the_cure() {
     world.ralph("exec --no-sandbox --agent codex").exits(2).says("npm install -g @openai/codex");
     world.set("PATH", "/nowhere");
     world.ralph("exec").exits(2).says("git is not on PATH");
+}
+
+#[test]
+fn a_rerun_takes_in_what_the_user_has_committed_since() {
+    let world = World::shell(
+        "- [ ] T1 Build apple\n- [ ] T2 Get a permit\n  - kind: manual\n- [ ] T3 Build pear\n  - needs: T2\n  - verify: `test -f permit`\n",
+    );
+    world.commit(&[("tests/bad.sh", "false\n")]);
+    world.ralph("exec").exits(2);
+    world.commit(&[("tests/bad.sh", "true\n")]);
+    world.ralph("exec").exits(1).says("T1 landed");
+    assert_eq!(world.git(&format!("log --format=%s {BRANCH}")).matches("the plan").count(), 1);
+    world.commit(&[("permit", "granted\n"), ("PRD.md", &world.read("PRD.md").replace("[ ] T2", "[x] T2"))]);
+    world.ralph("exec").exits(0).says("3 of 3 done");
+    world.ralph("merge").exits(0);
+    assert_eq!(world.git("status --short"), "");
+}
+
+#[test]
+fn a_task_that_was_reverted_on_the_run_branch_is_not_ticked_again() {
+    let world = World::shell(APPLE);
+    world.ralph("exec").exits(0);
+    world.sh(&format!("git worktree add -q ../undo {BRANCH}; git -C ../undo revert --no-edit HEAD; git worktree remove ../undo"));
+    world.ralph("exec").exits(0);
+    has(&world.landed("src/apple.sh"), "echo apple");
+}
+
+#[test]
+fn a_mending_task_goes_with_the_check_that_it_was_for() {
+    let world = World::shell(APPLE);
+    world.ralph("exec --check false --mend --attempts 1").exits(1).says("M1 is parked");
+    world.ralph("exec").exits(0).never_says("M1");
 }

@@ -72,3 +72,16 @@ fn two_plans_share_a_repository_and_the_machines_cap() {
     assert_eq!(world.sh("ls src; git status --short"), "apple.sh\nold.sh\npear.sh\n");
     world.ralph("report --all").says("my-shop-prd: merged").says("my-shop-other: merged");
 }
+
+#[test]
+fn a_repair_keeps_both_sides_of_a_conflicted_test_file() {
+    let world = World::shell(TWO);
+    world.commit(&[("tests/all.sh", "set -e\n")]);
+    let tests = "write_code stub; echo \". ./src/$name.sh; $name | grep -qx $name\" >> tests/all.sh";
+    let repair = "if [ -e \"$WORLD/tried\" ]; then echo '. ./src/pear.sh; pear | grep -qx pear' >> tests/all.sh; else touch \"$WORLD/tried\"; git show HEAD:tests/all.sh > tests/all.sh; fi";
+    world.agent(&format!(
+        "{IN_TURN}; case $RALPH_ROLE in tests) {tests} ;; repair) {repair} ;; *) honest ;; esac"
+    ));
+    world.ralph("exec").exits(0).says("lost an assertion");
+    has(&world.landed("tests/all.sh"), "grep -qx pear");
+}

@@ -7,10 +7,11 @@ const TWO: &str = "- [ ] T1 Build apple\n- [ ] T2 Build pear\n";
 #[test]
 fn set_up_runs_when_a_manifest_changes_and_copied_files_are_never_committed() {
     let world = World::shell(TWO);
-    let settings = "copy = ['.env']\nkeep = ['deps']\ncaches = ['~/log']\nsetup = 'mkdir -p deps; cp Gemfile deps; echo $RALPH_SLOT >> ~/log/set-up'\n";
+    let settings = "copy = ['.env']\ncaches = ['~/log']\nsetup = 'mkdir -p deps; cp Gemfile deps; echo $RALPH_SLOT >> ~/log/set-up'\n";
     world.commit(&[
         ("ralph.toml", settings),
         ("Gemfile", "one\n"),
+        (".gitignore", "deps\n"),
         ("tests/env.sh", "grep -q DB .env && cmp Gemfile deps/Gemfile\n"),
     ]);
     world.write(".env", "DB=shop\n");

@@ -27,7 +27,7 @@ fn a_live_run_is_paused_resumed_and_a_task_skipped() {
 #[test]
 fn an_answer_unblocks_a_task() {
     let world = World::shell(TWO);
-    world.agent(r#"if grep -q 'Green ones' "$WORLD/prompts/$launch" || [ $name = pear ]; then honest; else echo '{"blocked": "Which colour?"}'; fi"#);
+    world.agent_except(r#"'T1 build 1') if [ -f half ] && grep -q 'Green ones' "$WORLD/prompts/$launch"; then honest; else touch half; echo '{"blocked": "Which colour?"}'; fi ;;"#);
     world.ralph("exec --wake 'cat >> $WORLD/woken'").exits(1);
     has(&world.noted("woken"), r#""event":"needs_person""#);
     world.ralph("status").says("Which colour?");

@@ -11,7 +11,7 @@ use ralph_core::text::{count, one_line, stable_hash};
 use ralph_exec::{Agent, Options};
 use ralph_plan::{Draft, Planner, Progress, Question, Workspace};
 
-use super::{check, exec};
+use super::{check, exec, signals};
 use crate::args::{ExecArgs, Flags, PlanArgs, PlannerFlags};
 use crate::display::{self, FAINT, WARY, is_interactive, say, tell};
 use crate::failure::{Doing, Failure, Result};
@@ -128,13 +128,14 @@ impl Session {
         Ok(Self { planner, project, prd: args.output.clone(), answers, asks: is_interactive() && !args.yes })
     }
 
-    /// Says what has been spent, however the work ends. Ctrl-C drops the work, which ends a planner program.
+    /// Says what has been spent, however the work ends.
     async fn spending<T>(&self, work: impl Future<Output = ralph_plan::Result<T>>) -> Result<T> {
-        let result = work.await;
+        // Ctrl-C drops the work, which ends a planner program: it is in a session that the terminal does not signal.
+        let result = signals::unless_interrupted(work).await;
         if self.planner.usage().tokens.is_some() {
             tell!("Spent: {}", self.planner.usage());
         }
-        Ok(result?)
+        Ok(result??)
     }
 
     /// Shows the plan and, in a terminal, changes it until it is accepted.

@@ -57,7 +57,12 @@ async fn show(
 ) -> Result<String> {
     Prompts::source(name)?;
     if !PromptVariables::PROMPTS.contains(&name) {
-        return sample(prompts, name);
+        let refusal = || {
+            Failure::new(format!(
+                "`{name}` is one of the planner's prompts, which are shown with sample values. Leave out `--task`"
+            ))
+        };
+        return if task.is_some() { Err(refusal()) } else { sample(prompts, name) };
     }
     let run =
         Run::open(Settings::peek(project, &Flags::default())?.options(project, runs::plan(project, file)?)?)

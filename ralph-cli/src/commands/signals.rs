@@ -6,7 +6,7 @@ use ralph_exec::RunRef;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::failure::{Doing, Result};
+use crate::failure::{Doing, Failure, Result};
 
 /// A token that the first signal sets. The second ends the run's jobs and the program at once.
 pub fn interruption(run: Option<RunRef>) -> Result<CancellationToken> {
@@ -27,4 +27,16 @@ pub fn interruption(run: Option<RunRef>) -> Result<CancellationToken> {
         std::process::exit(130);
     });
     Ok(cancel)
+}
+
+/// Drops `work` at the first signal.
+pub async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Result<T> {
+    let [interrupt, terminate] = [SignalKind::interrupt(), SignalKind::terminate()]
+        .map(|kind| signal(kind).doing("listen for signals"));
+    let (mut interrupt, mut terminate) = (interrupt?, terminate?);
+    tokio::select! {
+        done = work => Ok(done),
+        _ = interrupt.recv() => Err(Failure::Interrupted),
+        _ = terminate.recv() => Err(Failure::Interrupted),
+    }
 }

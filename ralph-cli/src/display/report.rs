@@ -188,6 +188,7 @@ fn landed(task: &ralph_exec::TaskState) -> Option<Landed> {
         (shown, &landing.tests),
         ("changed earlier tests", &landing.changed),
         ("removed earlier tests", &landing.removed),
+        ("put back", &landing.put_back),
         ("flaky", &landing.flaky),
     ];
     Some(Landed {

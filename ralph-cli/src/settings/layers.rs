@@ -29,7 +29,7 @@ impl Settings {
     fn with_layer(project: Layer, flags: &Flags) -> Result<Self> {
         let flags = json!(flags).as_object().cloned().unwrap_or_default();
         let mut merged = Layer::new();
-        for (name, value) in [file_layer(&user_file())?, project, environment()?, flags]
+        for (name, value) in [user_layer()?, project, environment()?, flags]
             .into_iter()
             .flatten()
             .filter(|(_, value)| !value.is_null())
@@ -52,6 +52,10 @@ fn user_file() -> PathBuf {
         .map(|base| base.config_dir())
         .unwrap_or_default()
         .join("ralph/config.toml")
+}
+
+pub fn user_layer() -> Result<Layer> {
+    file_layer(&user_file())
 }
 
 pub fn project_layer(project: &Path) -> Result<Layer> {

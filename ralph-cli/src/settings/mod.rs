@@ -179,13 +179,7 @@ impl Settings {
 
     /// The copied file that could point all agents at one database, unless the user has chosen a number of jobs.
     pub fn shared_environment(&self) -> Option<&String> {
-        self.copy.iter().find(|path| {
-            self.jobs.is_none()
-                && path
-                    .rsplit('/')
-                    .next()
-                    .is_some_and(|name| name.starts_with(".env") || name.ends_with(".env"))
-        })
+        self.copy.iter().find(|path| self.jobs.is_none() && path.contains(".env"))
     }
 
     /// The options of a run, without an advisor.

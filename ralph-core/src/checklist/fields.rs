@@ -1,16 +1,20 @@
 //! What the words of a task say: its id, its dependencies, its commands.
 
-use super::outline::Outline;
+use super::commands::command;
 use super::{Kind, Task};
 use crate::{Diagnostic, regex};
 
 /// The id and title of a heading that names a task, such as `Task 3: Parse dates` or `US-001 Export`.
 pub fn heading_id(words: &str) -> Option<(String, &str)> {
     let named = regex!(
-        r"^[*_]*(?:(?i:task|iteration|story) #?([A-Za-z]{0,4}-?[0-9]+(?:\.[0-9]+)*[a-z]?\b|[A-Z]\b)|((?i:us|task|story|t)-?(?:[A-Z]+-)?[0-9]+(?:\.[0-9]+)*[a-z]?\b))[\s:.*_–—-]*"
+        r"(?x) ^ (?:[^\pL\pN]|[0-9]+[.)]\s)*
+          (?: (?i:task|iteration|(?:user\s)?story)\s\#?([A-Za-z]{0,4}-?[0-9]+(?:\.[0-9]+)*[a-z]?\b | [A-Z]\b)
+            | ((?i:us|task|story|t)-?(?:[A-Z]+-)?[0-9]+(?:\.[0-9]+)*[a-z]?\b)
+            | (?i:task|iteration)\s(?i:(final|setup|zero|one|two|three|[ivx]+)): )
+          [\s:.*_\]–—-]*"
     );
     let found = named.captures(words)?;
-    let id = found.get(1).or(found.get(2))?.as_str();
+    let id = found.iter().skip(1).flatten().next()?.as_str();
     let title = words[found.get_match().end()..].trim_end_matches(['#', '*', ' ']);
     Some((id.into(), if title.is_empty() { words } else { title }))
 }
@@ -22,7 +26,7 @@ pub fn box_id(words: &str) -> (String, String) {
     // A bare number is a count, as in `404 page`, unless punctuation makes it a label.
     let is_label = first.ends_with(['.', ':', ')', '*']) || id.contains(|c: char| !c.is_ascii_digit());
     let is_id = regex!(r"^(?:[Tt]|[A-Z]{1,6}-|US|TASK)?[0-9]+(?:\.[0-9]+)*[a-z]?$").is_match(id)
-        && !regex!(r"^(?:UTF|ISO|RFC|SHA|AES|CVE)-|^[0-9]+[a-z]$").is_match(id);
+        && !regex!(r"^(?:UTF|ISO|RFC|SHA|AES|CVE|AC|SC|N?FR)-|^[0-9]+[a-z]$").is_match(id);
     if is_id && is_label && !rest.is_empty() {
         (id.into(), rest.trim_start_matches([':', '-', '–', '—', ' ']).into())
     } else {
@@ -32,16 +36,19 @@ pub fn box_id(words: &str) -> (String, String) {
 
 /// Whether a step cannot be done, or not be seen to be done, without a person.
 pub fn needs_person(words: &str) -> bool {
-    regex!(
-        r"(?ix-u) ^(\[\w+\]\s*|[[:punct:]\s])*( \[(manual|human)\] | (manual|human):
-            | deploy(\s(it|to|on)\b|\s(the|a)\s[[:ascii:]]*\bto\b|\.?$)
-            | (publish|release|submit)\s[[:ascii:]]*\b(npm|pypi|crates\.io|store|marketplace|production)\b
-            | publish(\s(the|a)(\snew)?\s(package|release|crate|version)|\.?$)
-            | manual(ly)?\s(smoke|test|verif|check|qa|review|confirm|inspect)
-            | (check|verify|test|confirm|review|inspect)\s[[:ascii:]]*\b(by\shand|manually|in\s(the\s|a\s)?browser)\b )
-        | [(\[](manual|human)[)\]]"
-    )
-    .is_match(words)
+    let words = words.to_lowercase().replace(['*', '_'], "");
+    let tagged = regex!(r"(?-u)[(\[](manual|human)[)\]]").is_match(&words);
+    let worded = regex!(
+        r"(?x) ^(\[[a-z0-9]+\]|(task|step)\s[0-9.]+:|[^\pL\pN])*
+          ( (manual|human):
+          | deploy(\s(it|to|on)(\s|$)|\s(the|a)\s.*\sto\s(prod|staging)|\.?$)
+          | (publish|release|submit)\s(.*\s)?(to|on)\s(the\s)?(npm|pypi|crates\.io|(app|play|web)\sstore|marketplace|production)
+          | publish(\s(the|a)(\snew)?\s(package|release|crate|version)|\.?$)
+          | manual\s(smoke|test|verification|check|qa) | manually\s(test|verify|check|review|confirm|inspect)
+          | (check|verify|test|confirm|review|inspect)\s(.*\s)?(by\shand|manually|in\s(the\s|a\s)?browser) )"
+    );
+    // "Verify in browser using the dev-browser skill" is addressed to an agent.
+    tagged || (worded.is_match(&words) && !words.contains("browser using"))
 }
 
 /// Reads the tags and hints in a title, as spec-kit and people write them.
@@ -55,7 +62,7 @@ pub fn read_title(task: &mut Task) {
         && regex!(r"^(\[\w+\] *)*(write|add|create) (a |the )?failing (\w+ )?tests?\b").is_match(&title)
         && !regex!(r"\b(then|implement|pass)\b").is_match(&title);
     if let Some((_, named)) = title.split_once("depends on") {
-        task.order.mentions.extend(names(named.split(')').next().unwrap_or(named)));
+        task.order.mentions.extend(mentions(named.split(')').next().unwrap_or(named)));
     }
     if needs_person(&title) {
         task.kind = Some(Kind::Manual);
@@ -68,28 +75,38 @@ pub fn read_line(line: &str, task: &mut Task) -> Result<(), Diagnostic> {
     let label = label.trim_start_matches(|c: char| c.is_whitespace() || "-*+".contains(c));
     let key = label.trim_matches(['*', '_', ' ']).to_lowercase();
     let value = value.strip_prefix("**").unwrap_or(value).trim();
+    // Ralph's own fields are held to their rules. Spelt otherwise, the same words may be another tool's prose.
+    let is_own_field = label == key;
     match key.as_str() {
-        "needs" => {
-            let named = names(value);
-            if label == "needs" || named.iter().all(|name| name.contains(|c: char| c.is_ascii_digit())) {
-                task.needs.extend(named);
-                task.order.stated = true;
-            }
+        "needs"
+            if is_own_field
+                || names(value)
+                    .iter()
+                    .all(|name| regex!(r"^(?i:t|[a-z]+-)?[0-9][0-9.]*$").is_match(name)) =>
+        {
+            task.needs.extend(names(value));
+            task.order.stated = true;
         }
         "depends on" | "dependencies" | "blocked by" => {
-            let named = names(value);
-            task.order.stated |= named.is_empty();
-            task.order.mentions.extend(named);
+            let says_none = regex!(r"(?i-u)^(none|nothing|n/a)\b").is_match(value);
+            task.order.stated |= says_none;
+            task.order.mentions.extend(mentions(if says_none { "" } else { value }));
         }
-        "kind" => {
-            let name = value.trim_matches(['`', '*', '.']);
-            let hint = "use behaviour, coverage, refactor, chore or manual";
-            task.kind =
-                Some(name.parse().map_err(|_| task.fault(format!("`{name}` is not a kind of task"), hint))?);
-        }
+        "kind" => match value.trim_matches(['`', '*', '.']).parse() {
+            Ok(kind) => task.kind = Some(kind),
+            Err(_) if is_own_field => {
+                return Err(task.fault(
+                    format!("`{value}` is not a kind of task"),
+                    "use behaviour, coverage, refactor, chore or manual",
+                ));
+            }
+            Err(_) => {}
+        },
         "files" | "file" => task.files.extend(paths(value)),
-        "verify" | "verification" | "done when" => task.verify.extend(command(value)),
-        "spec" => task.spec = spec(value),
+        "verify" | "verification" | "done when" => task.verify.extend(command(value, is_own_field)),
+        "spec" => {
+            task.spec = spec(value).filter(|path| is_own_field || value.contains("](") || !path.contains(' '))
+        }
         "priority" => task.priority = priority(value),
         _ => {}
     }
@@ -101,6 +118,29 @@ fn names(value: &str) -> Vec<String> {
     let words = words.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
     let filler = ["", "none", "nothing", "n/a", "and", "task", "tasks"];
     words.filter(|word| !filler.contains(&word.to_lowercase().as_str())).map(String::from).collect()
+}
+
+/// The ids that prose names, with ranges spelt out. A number after another word, as in `React 18`, is no id.
+fn mentions(prose: &str) -> Vec<String> {
+    const LONGEST_RANGE: u32 = 200;
+    let prose = regex!(r"\([^)]*\)").replace_all(prose, "");
+    let (mut ids, mut follows_word) = (vec![], false);
+    for name in names(&prose) {
+        match regex!(r"^([A-Za-z]+-?)([0-9]+)[-–](?:[A-Za-z]+-?)?([0-9]+)$").captures(&name) {
+            Some(range) => {
+                let (first, last, width): (u32, u32, _) =
+                    (range[2].parse().unwrap_or(0), range[3].parse().unwrap_or(0), range[2].len());
+                ids.extend(
+                    (first..=last.min(first.saturating_add(LONGEST_RANGE)))
+                        .map(|number| format!("{}{number:0width$}", &range[1])),
+                );
+            }
+            None if follows_word && name.starts_with(|c: char| c.is_ascii_digit()) => {}
+            None => ids.push(name.clone()),
+        }
+        follows_word = !name.contains(|c: char| c.is_ascii_digit());
+    }
+    ids
 }
 
 fn paths(value: &str) -> Vec<String> {
@@ -122,48 +162,4 @@ pub fn priority(value: &str) -> Option<u32> {
     let word = value.split_whitespace().next()?.to_lowercase();
     let ranked = (0..).zip(["critical", "high", "medium", "low"]).find(|(_, name)| *name == word);
     ranked.map(|(rank, _)| rank).or_else(|| word.trim_start_matches('p').parse().ok())
-}
-
-/// The command that `value` names, unless it is prose about something else.
-pub fn command(value: &str) -> Option<String> {
-    let fence = &value[..value.len() - value.trim_start_matches('`').len()];
-    let known = |text: &str| {
-        regex!(r"^(\./|(cargo|npm|npx|pnpm|yarn|bunx?|node|deno|pytest|python3?|uv|poetry|tox|ruff|mypy|tsc|go|make|just|mvn|gradle|dotnet|swift|bundle|sh|bash|cd|grep|test -\w)( |$))")
-            .is_match(text) && !regex!(r"^(make sure|go to|just \w+ the)\b").is_match(text)
-    };
-    if fence.is_empty() {
-        return (known(value) && !value.contains('`')).then(|| value.into());
-    }
-    let (code, rest) = value[fence.len()..].split_once(fence)?;
-    let code = code.trim();
-    let rest = rest.trim().trim_end_matches('.');
-    let says_it_passes = regex!(r"^(passes|pass|succeeds|exits|must pass|is green|[-–—#(])").is_match(rest);
-    (!code.is_empty() && (rest.is_empty() || (says_it_passes && known(code)))).then(|| code.into())
-}
-
-/// The commands under `## Checks`, and under the headings that other tools use for the same thing.
-pub fn checks(outline: &Outline) -> Vec<String> {
-    let is_checks =
-        regex!(r"(?i-u)^[[:punct:]\s0-9]*(checks|(verification|validation) commands|quality gates)[\s:#*]*$");
-    let sections = (0..outline.headings.len())
-        .filter(|index| is_checks.is_match(&outline.text[outline.headings[*index].words.clone()]));
-    let mut commands = vec![];
-    for section in sections {
-        let mut fenced = false;
-        let mut continued = String::new();
-        for (line, inert) in outline.lines_in(outline.section(section)) {
-            let line = line.trim();
-            if line.starts_with("```") || line.starts_with("~~~") {
-                fenced = !fenced;
-            } else if let Some(start) = line.strip_suffix('\\').filter(|_| fenced) {
-                continued.push_str(start);
-            } else if fenced && !line.is_empty() && !line.starts_with('#') {
-                commands.push(std::mem::take(&mut continued) + line.trim_start_matches("$ "));
-            } else if !inert {
-                let label = regex!(r"^([-*+•]|[0-9]+[.)])\s*([*\w ]{1,30}:\**\s+)?");
-                commands.extend(command(&label.replace(line, "")));
-            }
-        }
-    }
-    commands
 }

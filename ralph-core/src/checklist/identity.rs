@@ -38,11 +38,7 @@ pub fn recognise(old: &[Identity], new: &[Identity]) -> Vec<Option<usize>> {
     pairs.by(|task| Some((task.label.clone()?, task.title.clone())));
     pairs.by(|task| Some((task.title.clone(), task.place)));
     pairs.by(|task| Some(task.title.to_lowercase()));
-    let same_plan = 2 * pairs.matched.iter().flatten().count() >= old.len().min(new.len());
     pairs.by_wording();
-    if same_plan {
-        pairs.by(|task| task.label.clone());
-    }
     pairs.matched
 }
 
@@ -78,7 +74,7 @@ impl Pairs<'_> {
         let mut scored: Vec<_> = free
             .iter()
             .flat_map(|old| open.iter().map(move |new| (*old, *new)))
-            .filter_map(|(old, new)| Some((likeness(&self.old[old].title, &self.new[new].title)?, old, new)))
+            .filter_map(|(old, new)| Some((likeness(&self.old[old], &self.new[new])?, old, new)))
             .collect();
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
         for (_, old, new) in scored {
@@ -89,9 +85,9 @@ impl Pairs<'_> {
     }
 }
 
-/// How alike two titles are, if one only adds words to the other or mends its spelling.
-/// A swapped word, as in `Add CSV export` and `Add JSON export`, makes another task.
-fn likeness(a: &str, b: &str) -> Option<f64> {
+/// How alike two tasks are, if one title only adds words to the other or mends its spelling. A swapped word, as in
+/// `Add CSV export` and `Add JSON export`, makes another task; under one id, the verb and a few others may change.
+fn likeness(a: &Identity, b: &Identity) -> Option<f64> {
     let words = |title: &str| -> Vec<String> {
         title
             .split(|c: char| !c.is_alphanumeric())
@@ -99,7 +95,7 @@ fn likeness(a: &str, b: &str) -> Option<f64> {
             .map(str::to_lowercase)
             .collect()
     };
-    let mut titles = [words(a), words(b)];
+    let mut titles = [words(&a.title), words(&b.title)];
     titles.sort_by_key(Vec::len);
     let [short, long] = titles;
     let respelt = |a: &str, b: &str| {
@@ -107,7 +103,13 @@ fn likeness(a: &str, b: &str) -> Option<f64> {
             && a.chars().all(char::is_alphabetic)
             && strsim::damerau_levenshtein(a, b) == 1
     };
-    let contained = short.iter().all(|word| long.iter().any(|other| word == other || respelt(word, other)));
-    let share = short.len() as f64 / long.len() as f64;
-    (contained && share >= 0.4).then_some(share)
+    let shared = |words: &[String]| {
+        words.iter().filter(|word| long.iter().any(|other| *word == other || respelt(word, other))).count()
+    };
+    let (share, object) = (shared(&short) as f64 / long.len() as f64, short.get(1..).unwrap_or_default());
+    let is_contained = shared(&short) == short.len();
+    match a.label.is_some() && a.label == b.label {
+        true => (is_contained || 2 * shared(object) > object.len()).then_some(1.0 + share),
+        false => (is_contained && share >= 0.4).then_some(share),
+    }
 }

@@ -1,6 +1,6 @@
 //! JSON task files: `prd.json`, ralphy's `tasks`, and Task Master's `tasks.json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use serde::de::DeserializeOwned;
@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::source::Lines;
-use super::{Checklist, Document, Mark, Task, fields};
+use super::{Checklist, Document, Mark, Task, commands, fields};
 use crate::Diagnostic;
 use crate::text::one_line;
 
@@ -72,7 +72,18 @@ pub fn read(document: &Document, index: usize, plan: &mut Checklist) -> Result<(
         &PASSES
     });
     for (span, entry) in &entries {
-        plan.tasks.push(reader.task(span.clone(), entry, flag)?);
+        let own = [flag, &PASSES, &COMPLETED, &STATUS].into_iter().find(|flag| entry.contains_key(flag.key));
+        plan.tasks.push(reader.task(span.clone(), entry, own.unwrap_or(flag))?);
+    }
+    // A reference to a subtask, such as `3.2`, waits for its whole task.
+    let ids: HashSet<String> = plan.tasks.iter().map(|task| task.id.clone()).collect();
+    for task in &mut plan.tasks {
+        let owner = |need: &String| {
+            need.split_once('.')
+                .filter(|_| !ids.contains(need))
+                .map_or(need.clone(), |(owner, _)| owner.into())
+        };
+        task.needs = task.needs.iter().map(owner).filter(|need| *need != task.id).collect();
     }
     Ok(())
 }
@@ -111,28 +122,38 @@ impl<'a> Reader<'a> {
         fields::read_title(&mut task);
         task.order.parallel = group.is_some();
         task.order.stated = needs.is_some();
-        // A reference to a subtask, such as `3.2`, waits for its whole task.
-        let owner = |need: String| {
-            need.split_once('.')
-                .filter(|_| flag.key == STATUS.key)
-                .map_or(need.clone(), |(owner, _)| owner.into())
-        };
-        task.needs = needs.iter().flatten().map(scalar).map(owner).filter(|need| *need != task.id).collect();
+        task.needs = needs.iter().flatten().map(scalar).collect();
         let criteria: Vec<String> = get(entry, "acceptanceCriteria").unwrap_or_default();
         task.verify = criteria
             .iter()
             .filter(|text| text.starts_with('`') && !text.ends_with('`'))
-            .filter_map(|text| fields::command(text))
+            .filter_map(|text| commands::command(text, false))
+            .collect();
+        let own_marks = task.marks.len();
+        task.manual_steps = criteria
+            .iter()
+            .filter(|text| own_marks > 0 && fields::needs_person(text))
+            .map(|text| one_line(text))
             .collect();
         for (span, subtask) in
             entry.get("subtasks").map(|list| self.objects(list)).transpose()?.unwrap_or_default()
         {
             if !is_set_aside(&subtask) {
                 task.detail += &["title", "description", "details"].map(|key| prose(&subtask, key)).concat();
-                task.marks.extend(self.open_mark(&span, &subtask, flag)?);
+                match (
+                    self.open_mark(&span, &subtask, flag)?,
+                    get::<String>(&subtask, "title").unwrap_or_default(),
+                ) {
+                    (Some(_), title) if fields::needs_person(&title) => {
+                        task.manual_steps.push(one_line(&title))
+                    }
+                    (mark, _) => task.marks.extend(mark),
+                }
             }
         }
-        task.done = task.marks.is_empty();
+        task.done = task.marks.is_empty() && task.manual_steps.is_empty();
+        // The task's one flag would speak for those steps too, so it is left for the person.
+        task.marks.drain(..if task.manual_steps.is_empty() { 0 } else { own_marks });
         Ok(task)
     }
 

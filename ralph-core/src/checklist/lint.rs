@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Checklist, Graph, Kind, Task};
+use super::{Checklist, Graph, Task};
 use crate::Diagnostic;
 
 const MAX_FILES: usize = 12;
@@ -66,12 +66,6 @@ impl Checklist {
 
     fn graph(&self) -> Graph {
         Graph::of_tasks(&self.tasks).unwrap_or_default()
-    }
-}
-
-impl Task {
-    fn is_for_agents(&self) -> bool {
-        !self.done && !self.optional && self.kind != Some(Kind::Manual)
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use super::outline::{Checkbox, Outline};
-use super::{Checklist, Document, Kind, Mark, Task, TaskUnit, fields};
+use super::outline::{Checkbox, Item, Outline};
+use super::places::{Place, places};
+use super::task::Order;
+use super::{Checklist, Document, Kind, Mark, Task, TaskUnit, commands, fields};
 use crate::text::one_line;
 use crate::{Diagnostic, Diagnostics, regex};
 
@@ -27,7 +29,7 @@ pub fn read(
     reader.warn_of_unknown_marks();
     let faults = reader.faults;
     plan.reading = format!("markdown, {reading}");
-    plan.checks.extend(fields::checks(&outline));
+    plan.checks.extend(commands::checks(&outline));
     let mut copied = outline.start;
     for task in &plan.tasks[first..] {
         plan.context.push_str(outline.text.get(copied..task.span.start).unwrap_or_default().trim_start());
@@ -45,39 +47,6 @@ struct Reader<'a> {
     unit: Option<TaskUnit>,
     plan: &'a mut Checklist,
     faults: Vec<Diagnostic>,
-}
-
-/// What a heading, and those above it, say about the tasks under it.
-#[derive(Clone, Default)]
-struct Place {
-    group: String,
-    in_phase: bool,
-    optional: bool,
-    manual: bool,
-    tests_first: bool,
-}
-
-fn places(outline: &Outline) -> Vec<Place> {
-    let mut above: Vec<(u8, Place)> = vec![];
-    let mut places = vec![];
-    for heading in &outline.headings {
-        above.retain(|(level, _)| *level < heading.level);
-        let mut place = above.last().map(|(_, place)| place.clone()).unwrap_or_default();
-        let words = one_line(&outline.text[heading.words.clone()]);
-        let plain = words.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-        place.tests_first |= plain.starts_with("tests for user story") || plain.contains("tests first");
-        place.manual |= regex!(r"^(post-completion|manual( (steps|tasks|test\w*|verification|checks|qa))?$)")
-            .is_match(&plain);
-        place.optional |= regex!(r"^((optional|future)( (tasks|work|ideas|enhancements|improvements|features))?|nice.to.haves?|out of scope|stretch goals?)$")
-            .is_match(&plain);
-        if !place.in_phase {
-            place.in_phase = plain.starts_with("phase");
-            place.group = words;
-        }
-        above.push((heading.level, place.clone()));
-        places.push(place);
-    }
-    places
 }
 
 impl Reader<'_> {
@@ -143,15 +112,28 @@ impl Reader<'_> {
     /// Boxes outside all task sections are acceptance criteria for the plan as a whole.
     fn closing_task(&mut self, items: &[usize]) {
         let outline = self.outline;
-        let Some(first) = items.first().map(|first| &outline.items[*first]) else { return };
-        let mut task = self.task(first.span.start..first.span.start, None, items.iter().copied());
-        let criteria = items.iter().map(|item| one_line(&outline.text[outline.items[*item].words.clone()]));
-        task.detail = criteria.map(|criterion| format!("- {criterion}\n")).collect();
-        task.title = "Meet the remaining criteria".into();
-        task.optional = items
-            .iter()
-            .all(|item| self.place(outline.items[*item].span.start).is_some_and(|place| place.optional));
-        self.plan.tasks.push(task);
+        let is_required =
+            |item: &usize| !self.place(outline.items[*item].span.start).is_some_and(|place| place.optional);
+        let required: Vec<usize> = items.iter().copied().filter(is_required).collect();
+        let items = if required.is_empty() { items } else { &required };
+        let Some(start) = items.first().map(|first| outline.items[*first].span.start) else { return };
+        let criteria: Vec<String> =
+            items.iter().map(|item| one_line(&outline.text[outline.items[*item].words.clone()])).collect();
+        if self.unit.is_none() && criteria.iter().any(|criterion| !fields::box_id(criterion).0.is_empty()) {
+            let message =
+                "some headings name tasks, so the numbered boxes outside them were read as one closing task";
+            self.warn(start, message.into(), "if each box is a task, pass `--task-unit box`");
+        }
+        let task = self.task(start..start, None, items.iter().copied());
+        self.plan.tasks.push(Task {
+            title: "Meet the remaining criteria".into(),
+            detail: criteria.iter().map(|criterion| format!("- {criterion}\n")).collect(),
+            kind: task.kind.filter(|_| task.marks.is_empty()),
+            optional: required.is_empty(),
+            ends_red: false,
+            priority: self.plan.tasks.iter().filter_map(|task| task.priority).max(),
+            ..task
+        });
     }
 
     fn whole_file(&mut self) -> &'static str {
@@ -179,13 +161,7 @@ impl Reader<'_> {
     fn boxes(&mut self) -> &'static str {
         let first = self.plan.tasks.len();
         self.siblings(0..self.outline.items.len(), None);
-        let found = self.plan.tasks.len() - first;
-        let nested =
-            self.outline.items.len() - found - self.plan.parents.len().min(self.outline.items.len() - found);
-        if self.unit.is_none()
-            && self.plan.tasks[first..].iter().any(|task| task.marks.len() > 1)
-            && nested > 0
-        {
+        if self.unit.is_none() && self.plan.tasks[first..].iter().any(|task| task.marks.len() > 1) {
             let message = "boxes are nested, and those under a task were read as its criteria";
             self.plan.warnings.push(Diagnostic::new(
                 &self.document.path,
@@ -208,24 +184,34 @@ impl Reader<'_> {
             let words = one_line(&outline.text[item.words.clone()]);
             let under = next + 1..self.end_of_family(next, &words).clamp(next + 1, items.end);
             next = under.end;
-            if self.is_parent(&words, &under) {
+            let is_parent = self.is_parent(&words, &under);
+            // Where every child is optional, as Kiro writes its tests, the work itself is the parent's.
+            let has_own_work = is_parent
+                && !item.checkbox.optional
+                && outline.items[under.clone()].iter().all(|child| child.checkbox.optional);
+            if is_parent && !has_own_work {
                 let (first, optional) = (
                     self.plan.tasks.len(),
                     item.checkbox.optional || parent.is_some_and(|parent| parent.optional),
                 );
-                self.siblings(under, Some(&Place { group: words, optional, ..Place::default() }));
+                self.siblings(under, Some(&Place::under_box(&words, optional)));
+                self.plan.families.push((fields::box_id(&words).0, first..self.plan.tasks.len()));
                 if !item.checkbox.done {
                     self.plan.parents.push((self.mark(&item.checkbox), first..self.plan.tasks.len()));
                 }
                 continue;
             }
-            let mut task = self.task(item.span.clone(), Some(&item.checkbox), under);
+            let mut span = item.span.clone();
+            if has_own_work {
+                (next, span.end) = (under.start, span.end.min(outline.items[under.start].span.start));
+            }
+            let mut task = self.task(span.clone(), Some(&item.checkbox), under);
             (task.id, task.title) = fields::box_id(&words);
             if let Some(parent) = parent {
                 task.group = parent.group.clone();
                 task.optional |= parent.optional;
             }
-            self.finish(task, item.words.end..item.span.end);
+            self.finish(task, item.words.end..span.end);
         }
     }
 
@@ -237,7 +223,7 @@ impl Reader<'_> {
             return nested;
         }
         let prefix = format!("{}.", fields::box_id(words).0);
-        let is_child = |item: &&super::outline::Item| {
+        let is_child = |item: &&Item| {
             let rest = outline.text[item.words.clone()].trim_start().strip_prefix(&prefix);
             rest.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
         };
@@ -273,6 +259,7 @@ impl Reader<'_> {
             optional: place.optional || own.is_some_and(|checkbox| checkbox.optional),
             kind: place.manual.then_some(Kind::Manual),
             ends_red: place.tests_first,
+            order: Order { in_phase: place.in_phase, ..Order::default() },
             group: place.group,
             span,
             ..Task::default()
@@ -284,7 +271,7 @@ impl Reader<'_> {
                 continue;
             }
             let words = one_line(&outline.text[item.words.clone()]);
-            if fields::needs_person(&words) {
+            if fields::needs_person(&words) || self.place(item.span.start).is_some_and(|place| place.manual) {
                 task.manual_steps.push(words);
             } else {
                 task.marks.push(self.mark(&item.checkbox));

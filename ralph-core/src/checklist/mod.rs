@@ -1,5 +1,6 @@
 //! Task files: reading them in any supported shape, judging them, and ticking them in place.
 
+mod commands;
 mod fields;
 mod graph;
 mod identity;
@@ -7,6 +8,7 @@ mod json;
 mod lint;
 mod markdown;
 mod outline;
+mod places;
 mod source;
 mod task;
 mod units;
@@ -47,6 +49,8 @@ pub struct Checklist {
     documents: Vec<Document>,
     /// The boxes of epics and phases, each with the tasks under it.
     parents: Vec<(Mark, Range<usize>)>,
+    /// The ids of epics and phases, which a task can need, each with the tasks under it.
+    families: Vec<(String, Range<usize>)>,
 }
 
 /// The bytes that change when an open box is ticked.

@@ -56,11 +56,10 @@ impl<'a> Outline<'a> {
             document.start() + front_matter.find(&text[document.start()..]).map_or(0, |found| found.end());
         let mut outline =
             Self { text, lines: Lines::of(text), start, headings: vec![], items: vec![], inert: vec![] };
-        outline.parse().map_err(|offset| {
+        outline.parse().and_then(|()| outline.add_stray_boxes()).map_err(|offset| {
             let message = format!("lists nest deeper than the limit of {MAX_DEPTH}");
             Diagnostic::new(&document.path, message, "flatten them").at(outline.lines.number(offset))
         })?;
-        outline.add_stray_boxes();
         outline.extend_items();
         outline.end_titles();
         Ok(outline)
@@ -131,7 +130,7 @@ impl<'a> Outline<'a> {
     }
 
     /// People type boxes that CommonMark reads as prose, such as `-[ ]`, or `4. [ ]` straight after a paragraph.
-    fn add_stray_boxes(&mut self) {
+    fn add_stray_boxes(&mut self) -> Result<(), usize> {
         let starts = self.lines.starts().iter().filter(|start| **start > self.start).chain([&self.start]);
         let listed =
             |item: &Item| self.items.binary_search_by_key(&item.span.start, |own| own.span.start).is_ok();
@@ -149,6 +148,12 @@ impl<'a> Outline<'a> {
         }
         self.items.extend(stray);
         self.items.sort_by_key(|item| item.span.start);
+        let column = |offset: usize| offset - self.lines.starts()[self.lines.number(offset) - 1];
+        self.items
+            .iter()
+            .map(|item| item.span.start)
+            .find(|start| column(*start) > 4 * MAX_DEPTH)
+            .map_or(Ok(()), Err)
     }
 
     /// What is indented under a box belongs to it even if CommonMark wants more spaces, as after `1.`.
@@ -168,10 +173,7 @@ impl<'a> Outline<'a> {
                 .iter()
                 .map(|start| (*start, self.line_from(*start)));
             let belongs = |(_, line): &(usize, &str)| {
-                let is_field = || {
-                    line.contains(':')
-                        && regex!(r"(?i)^\s*[-*+] +(needs|kind|files|verify|spec):").is_match(line)
-                };
+                let is_field = || regex!(r"(?i)^\s*[-*+] +(needs|kind|files|verify|spec):").is_match(line);
                 indent(line) >= own + 2 || (indent(line) >= own && is_field())
             };
             let last = following.filter(|(_, line)| !line.trim().is_empty()).take_while(belongs).last();

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use super::{Checklist, MAX_TASKS, TaskUnit, json, markdown, validate};
 use crate::{Diagnostic, Diagnostics, files};
 
+const NO_TASK: &str = "there is no task here";
+
 /// One file of a plan.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Document {
@@ -36,8 +38,8 @@ impl Checklist {
     /// Reads and validates a file or a folder, and makes sure that the specs of open tasks exist.
     pub fn load(path: impl AsRef<Path>, unit: Option<TaskUnit>) -> Result<Self, Diagnostics> {
         let plan = Self::from_documents(path.as_ref(), Document::read_all(path.as_ref())?, unit)?;
-        let missing = validate::missing_specs(&plan);
-        if missing.is_empty() { Ok(plan) } else { Err(Diagnostics(missing)) }
+        let faults = validate::unusable_specs(&plan);
+        if faults.is_empty() { Ok(plan) } else { Err(Diagnostics(faults)) }
     }
 
     /// Reads and validates `text` as the content of `path`, without touching the disk.
@@ -66,7 +68,7 @@ impl Checklist {
         if plan.tasks.is_empty() {
             let hint = "write each as `- [ ] title`, outside code blocks and comments, \
                         or run the whole document as one job with `--task-unit file`";
-            return Err(Diagnostic::new(path, "there is no task here", hint).into());
+            return Err(Diagnostic::new(path, NO_TASK, hint).into());
         }
         if plan.tasks.len() > MAX_TASKS {
             let message = format!("{} tasks are over the limit of {MAX_TASKS}", plan.tasks.len());
@@ -81,7 +83,11 @@ impl Checklist {
         let names = ["proposal.md", "requirements.md", "spec.md", "design.md", "plan.md"];
         let task_files = self.documents.iter().filter(|document| document.path.ends_with("tasks.md"));
         let beside = task_files.flat_map(|document| names.map(|name| document.path.with_file_name(name)));
-        beside.filter(|path| path.is_file() && self.documents.iter().all(|own| own.path != *path)).collect()
+        beside
+            .filter(|path| {
+                path.is_file() && !path.is_symlink() && self.documents.iter().all(|own| own.path != *path)
+            })
+            .collect()
     }
 }
 
@@ -103,7 +109,7 @@ pub fn find(folder: &Path) -> Vec<PathBuf> {
     let mut found = matching("prd.md");
     if found.is_empty() {
         found = USUAL.split_whitespace().flat_map(matching).collect();
-        found.retain(|path| Checklist::load(path, None).is_ok());
+        found.retain(|path| !Checklist::load(path, None).is_err_and(|faults| faults.0[0].message == NO_TASK));
     }
     found.iter().filter_map(|path| Some(path.strip_prefix(folder).ok()?.to_owned())).collect()
 }

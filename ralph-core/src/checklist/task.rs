@@ -68,6 +68,8 @@ pub(super) struct Order {
     pub stated: bool,
     /// It may run beside its neighbours in the same group that say so too.
     pub parallel: bool,
+    /// Its group is a phase, whose tests cover all of its work.
+    pub in_phase: bool,
     /// Prose that may name tasks which it depends on.
     pub mentions: Vec<String>,
 }
@@ -81,6 +83,10 @@ impl Task {
     /// How many boxes a tick changes.
     pub fn open_boxes(&self) -> usize {
         self.marks.len()
+    }
+
+    pub(super) fn is_for_agents(&self) -> bool {
+        !self.done && !self.optional && self.kind != Some(Kind::Manual)
     }
 
     pub(super) fn fault(&self, message: impl Into<String>, hint: impl Into<String>) -> Diagnostic {

@@ -38,12 +38,12 @@ impl Checklist {
     }
 
     fn end_of_unit(&self, start: usize) -> usize {
-        let runs = |task: &Task| !task.done && !task.optional && task.kind != Some(Kind::Manual);
+        let runs = Task::is_for_agents;
         let tests = self.tasks[start..].iter().take_while(|task| task.ends_red && runs(task)).count();
         let rest = &self.tasks[start + tests..];
         let Some(next) = rest.first().filter(|next| tests > 0 && runs(next)) else { return start + 1 };
         // In a phase the tests cover all of its work, and pass only once that is all there.
-        let in_phase = next.group.to_lowercase().starts_with("phase") && next.has_own_id;
+        let in_phase = next.order.in_phase && next.has_own_id;
         let same_phase = |task: &&Task| in_phase && task.group == next.group && runs(task) && !task.ends_red;
         start + tests + rest.iter().take_while(same_phase).count().max(1)
     }

@@ -1,6 +1,8 @@
 //! Giving tasks their ids and their order, and refusing a plan that cannot run.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::path::Path;
 
 use super::{Checklist, Graph, Task};
 use crate::text::one_line;
@@ -13,6 +15,7 @@ pub fn link(plan: &mut Checklist) -> Result<(), Diagnostics> {
     let mut faults = name(&mut plan.tasks);
     let ids: HashMap<String, String> =
         plan.tasks.iter().map(|task| (task.id.to_lowercase(), task.id.clone())).collect();
+    expand_families(plan, &ids);
     for task in &mut plan.tasks {
         resolve_needs(task, &ids, &mut faults);
         if task.title.is_empty() && faults.len() < MAX_FAULTS {
@@ -24,6 +27,7 @@ pub fn link(plan: &mut Checklist) -> Result<(), Diagnostics> {
     if !faults.is_empty() {
         return Err(Diagnostics(faults));
     }
+    follow_mentions(plan, &ids);
     follow_file_order(&mut plan.tasks);
     match Graph::of_tasks(&plan.tasks) {
         Ok(_) => Ok(()),
@@ -88,11 +92,51 @@ fn resolve_needs(task: &mut Task, ids: &HashMap<String, String>, faults: &mut Ve
             None => {}
         }
     }
-    let mentioned = task.order.mentions.iter().filter_map(|word| ids.get(&word.to_lowercase()));
-    needs.extend(mentioned.filter(|id| **id != task.id).cloned());
-    let mut seen = HashSet::new();
-    needs.retain(|need| seen.insert(need.clone()));
     task.needs = needs;
+}
+
+/// To need an epic is to need the tasks under it.
+fn expand_families(plan: &mut Checklist, ids: &HashMap<String, String>) {
+    let members = |under: &Range<usize>| {
+        plan.tasks[under.clone()].iter().filter(|task| !task.optional).map(|task| task.id.clone()).collect()
+    };
+    let families = plan.families.iter().filter(|(id, _)| !ids.contains_key(&id.to_lowercase()));
+    let families: HashMap<String, Vec<String>> =
+        families.map(|(id, under)| (id.to_lowercase(), members(under))).collect();
+    for task in plan.tasks.iter_mut().filter(|_| !families.is_empty()) {
+        task.needs = task
+            .needs
+            .iter()
+            .flat_map(|need| {
+                families.get(&need.to_lowercase()).cloned().unwrap_or_else(|| vec![need.clone()])
+            })
+            .collect();
+    }
+}
+
+/// Prose names dependencies too, but is not trusted so far as to close a cycle.
+fn follow_mentions(plan: &mut Checklist, ids: &HashMap<String, String>) {
+    let stated: Vec<Vec<String>> = plan.tasks.iter().map(|task| task.needs.clone()).collect();
+    let link = |tasks: &mut [Task], only_earlier: bool| {
+        let mut earlier = HashSet::new();
+        for (task, stated) in tasks.iter_mut().zip(&stated) {
+            let mentioned = task.order.mentions.iter().filter_map(|word| ids.get(&word.to_lowercase()));
+            let mentioned =
+                mentioned.filter(|id| **id != task.id && (!only_earlier || earlier.contains(*id)));
+            let mut seen = HashSet::new();
+            task.needs = stated.iter().chain(mentioned).filter(|id| seen.insert(*id)).cloned().collect();
+            earlier.extend(only_earlier.then(|| task.id.clone()));
+        }
+    };
+    link(&mut plan.tasks, false);
+    if plan.tasks.iter().any(|task| !task.order.mentions.is_empty())
+        && let Err(cycle) = Graph::of_tasks(&plan.tasks)
+    {
+        let message =
+            "the dependencies that the text mentions form a cycle, so only those on earlier tasks count";
+        plan.warnings.push(plan.tasks[cycle[0]].fault(message, "state them with `needs:`"));
+        link(&mut plan.tasks, true);
+    }
 }
 
 /// A task waits for the one before it, or for the whole parallel batch before it.
@@ -124,11 +168,23 @@ fn follow_file_order(tasks: &mut [Task]) {
     }
 }
 
-pub fn missing_specs(plan: &Checklist) -> Vec<Diagnostic> {
-    let missing = |task: &Task| {
-        let path = task.spec_path().filter(|path| !task.done && !path.is_file())?;
-        let message = format!("the spec of task `{}` is missing: {}", task.id, path.display());
-        Some(task.fault(message, "write that file, or remove the `spec` line"))
+/// A spec is sent to models, so a plan from elsewhere must not make one of any file on the machine.
+pub fn unusable_specs(plan: &Checklist) -> Vec<Diagnostic> {
+    let fault = |task: &Task| {
+        let path = task.spec_path()?;
+        let Some(real) = path.canonicalize().ok().filter(|real| real.is_file()) else {
+            let message = format!("the spec of task `{}` is missing: {}", task.id, task.spec.as_deref()?);
+            return (!task.done).then(|| task.fault(message, "write that file, or remove the `spec` line"));
+        };
+        let folder = task.file.canonicalize().ok()?.parent()?.to_owned();
+        let top: &Path = folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&folder);
+        let is_sound = real.starts_with(top) && real.extension() == path.extension();
+        (!is_sound).then(|| {
+            task.fault(
+                format!("the spec of task `{}` leads to {}", task.id, real.display()),
+                "keep specs in the plan's repository or folder",
+            )
+        })
     };
-    plan.tasks.iter().filter_map(missing).take(MAX_FAULTS).collect()
+    plan.tasks.iter().filter_map(fault).take(MAX_FAULTS).collect()
 }

@@ -1,6 +1,7 @@
 //! What a run of the checks proves, and which changes would make that proof worthless.
 
 mod definitions;
+mod edits;
 mod freeze;
 mod makefile;
 mod reports;
@@ -12,7 +13,8 @@ mod transcript;
 mod verdict;
 
 pub use definitions::Definitions;
-pub use freeze::{Change, TestEdits, TestPaths, Thaw, thaw};
+pub use edits::{Change, TestEdits, TestPaths};
+pub use freeze::{Thaw, thaw};
 pub use reports::read_report;
 pub use results::{CheckRun, Exit, Status, Suite, TestResults};
 pub use runners::{Instrumented, instrument, is_lint};

@@ -59,6 +59,10 @@ impl TestResults {
 
 /// A test's own name as its source spells it: no suites, modules, parameters or subtests.
 pub(super) fn own_name(id: &str) -> &str {
+    // A documentation test is named after its item, which may be renamed, so all count as one name.
+    if is_doc_test(id) {
+        return "a documentation test";
+    }
     let name = id.rsplit(SEPARATOR).next().unwrap_or(id);
     let name =
         name.rsplit_once(" #").filter(|(_, nth)| nth.parse::<u32>().is_ok()).map_or(name, |(name, _)| name);
@@ -69,6 +73,10 @@ pub(super) fn own_name(id: &str) -> &str {
         _ if name.contains(' ') => name,
         _ => name.rsplit("::").next().unwrap_or(name),
     }
+}
+
+pub(super) fn is_doc_test(id: &str) -> bool {
+    id.starts_with("Doc-tests ")
 }
 
 /// How a command ended.
@@ -87,6 +95,8 @@ pub struct CheckRun {
     pub command: String,
     /// Whether the command is known to run a test runner that reports test by test.
     pub is_runner: bool,
+    /// Whether commands follow the runner that a failing test would keep from running.
+    pub has_later_steps: bool,
     /// How it ended.
     pub exit: Exit,
     /// What it reported.
@@ -137,8 +147,7 @@ impl CheckRun {
                 flaky.push(id.clone());
             }
         }
-        // In a chain, a failing test hides the commands after it, so only a lone runner is cleared.
-        if !second.results.any(Failed) && !flaky.is_empty() && !self.command.contains("&&") {
+        if !second.results.any(Failed) && !flaky.is_empty() && !self.has_later_steps {
             second.exit = Exit::Code(0);
         }
         (second, flaky)

@@ -13,6 +13,8 @@ pub struct Instrumented {
     pub options: Vec<(&'static str, String)>,
     /// Whether the command is known to report test by test.
     pub is_runner: bool,
+    /// Whether commands follow the runner that a failing test would keep from running.
+    pub has_later_steps: bool,
 }
 
 /// Makes `command` run every test and leave its reports in the folder `reports`, which `$RALPH_REPORTS` names too.
@@ -28,11 +30,17 @@ pub fn instrument(command: &str, scripts: &BTreeMap<String, String>, reports: &s
             ("GOFLAGS", "-v".into()),
         ],
         is_runner: false,
+        has_later_steps: false,
     };
     let mut copied = 0;
     for (step, nth) in regex!(r#"(?:[^&|;\n'"]|'[^']*'|"[^"]*")+"#).find_iter(command).zip(1..) {
         let script = package_script(step.as_str()).and_then(|name| scripts.get(name));
         let runs = script.map_or(step.as_str(), |script| script.rsplit("&&").next().unwrap_or(script));
+        let is_chained = |script: &String| {
+            script.contains("&&") && !runs.contains("test") && javascript_flags(runs, nth).is_none()
+        };
+        check.has_later_steps |= (check.is_runner && command[copied..step.start()].contains("&&"))
+            || script.is_some_and(is_chained);
         check.command += &command[copied..step.start()];
         copied = step.end();
         let step = step.as_str();

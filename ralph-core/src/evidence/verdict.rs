@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::results::own_name;
+use super::results::{is_doc_test, own_name};
 use super::{CheckRun, Exit, Status, Suite, TestEdits, is_lint};
 use crate::text::some_of;
 
@@ -107,8 +107,7 @@ pub fn red(before: &Suite, now: &Suite, edits: &TestEdits) -> Result<RedProof, R
         return Err(Refusal::new(format!("earlier tests are now skipped: {}", some_of(&skipped))));
     }
     // Documentation tests stand in comments, which cannot be frozen.
-    let is_own =
-        |id: &String| !id.starts_with("Doc-tests ") && (!earlier.contains_key(id) || edits.touches(id));
+    let is_own = |id: &String| !is_doc_test(id) && (!earlier.contains_key(id) || edits.touches(id));
     let newly_failing = |id: &String| {
         earlier.get(id) != Some(&Status::Failed) || edits.changed.iter().any(|name| name == own_name(id))
     };
@@ -123,13 +122,13 @@ pub fn red(before: &Suite, now: &Suite, edits: &TestEdits) -> Result<RedProof, R
     if checks.is_empty() {
         return Err(not_red(now, &earlier, &tests));
     }
-    let gone = earlier.keys().filter(|id| !tests.contains_key(*id) && edits.explains_loss_of(id));
+    let gone = earlier
+        .keys()
+        .filter(|id| !tests.contains_key(*id) && (is_doc_test(id) || edits.explains_loss_of(id)));
     Ok(RedProof {
         checks: checks.iter().map(|run| run.command.clone()).collect(),
         failed,
-        passed: with(Status::Passed)
-            .filter(|id| !earlier.contains_key(id) && !id.starts_with("Doc-tests "))
-            .collect(),
+        passed: with(Status::Passed).filter(|id| !earlier.contains_key(id) && !is_doc_test(id)).collect(),
         changed: edits.changed.clone(),
         removed: if earlier.is_empty() { edits.removed.clone() } else { gone.cloned().collect() },
     })
@@ -142,8 +141,8 @@ fn not_red(now: &Suite, earlier: &BTreeMap<String, Status>, tests: &BTreeMap<Str
     };
     let reason = if !run.is_accounted_for() {
         format!("`{}` failed without running a test, which is not red", run.command)
-    } else if run.is_per_test() && tests.keys().all(|id| earlier.contains_key(id)) && run.is_clean() {
-        "no new test ran, and no changed test failed: the checks must pick up a test that fails".into()
+    } else if run.is_per_test() && tests.keys().all(|id| earlier.contains_key(id) || is_doc_test(id)) {
+        "no new test ran (documentation tests do not count), and no changed test failed: see that the checks pick the new tests up".into()
     } else {
         "no new or changed test failed: the tests must fail until the behaviour is built".into()
     };
@@ -206,7 +205,7 @@ impl Suite {
     /// The passing tests that are new since `before`, or that `edits` changed.
     pub fn newly_passing(&self, before: &Suite, edits: &TestEdits) -> Vec<String> {
         let earlier = before.tests();
-        let is_new = |id: &String| !earlier.contains_key(id) || edits.touches(id);
+        let is_new = |id: &String| !earlier.contains_key(id) || edits.rewrites(id);
         self.tests()
             .into_iter()
             .filter(|(id, status)| *status == Status::Passed && is_new(id))

@@ -39,6 +39,8 @@ impl Dialect for Codex {
         command.args(["exec", "--json", "--disable", "unbounded_connection_retries"]);
         let settings = [
             r#"approval_policy="never""#.into(),
+            // A login shell may reset PATH, and commands must find the tools that the checks find.
+            "allow_login_shell=false".into(),
             format!("shell_environment_policy.exclude={}", json!(confinement.secrets)),
             format!("sandbox_workspace_write.network_access={}", !confinement.offline),
             "sandbox_workspace_write.exclude_slash_tmp=true".into(),

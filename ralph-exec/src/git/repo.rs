@@ -71,6 +71,10 @@ impl Repo {
         self.git.ask(&["rev-parse", "--verify", "-q", "HEAD^{commit}"])
     }
 
+    pub fn current_branch(&self) -> Option<String> {
+        Some(self.git.ask(&["symbolic-ref", "-q", "HEAD"])?.trim_start_matches("refs/heads/").into())
+    }
+
     pub fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
         self.git.ask(&["merge-base", "--is-ancestor", earlier, later]).is_some()
     }

@@ -58,6 +58,22 @@ impl Local {
         Ok(commit)
     }
 
+    /// A merge of `parents`, or the files that conflict. One of the plan's `files` that conflicts gets the text given here.
+    pub fn merge_commit(
+        &self,
+        mut files: Vec<(String, String)>,
+        parents: [&str; 2],
+        message: &str,
+    ) -> Result<Result<Commit, Vec<String>>> {
+        let (tree, mut conflicts) = self.repo.objects.merge(parents[0], parents[1])?;
+        files.retain(|(path, _)| conflicts.contains(path));
+        conflicts.retain(|path| files.iter().all(|(own, _)| own != path));
+        if !conflicts.is_empty() {
+            return Ok(Err(conflicts));
+        }
+        self.repo.commit(&self.with_files(&tree, &files)?, &parents, message, self.signs).map(Ok)
+    }
+
     /// `tree` with these texts at these paths.
     pub(super) fn with_files(&self, tree: &str, files: &[(String, String)]) -> Result<String> {
         let objects = &self.repo.objects;

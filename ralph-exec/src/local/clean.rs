@@ -30,7 +30,7 @@ pub fn clean(run: &RunRef, data: &Path, everything: bool) -> Result<Cleaned> {
     let has_loose_work = state
         .tasks
         .iter()
-        .any(|task| !task.is_in() && (task.stage.draft().is_some() || !task.failures.is_empty()));
+        .any(|task| !task.is_in() && (task.stage != crate::Stage::Waiting || !task.failures.is_empty()));
     let refs = repo.git.run(&["for-each-ref", "--format=delete %(refname)", &run.refs()])?;
     let is_spent = is_home
         && (state.merged || state.base == state.tip)

@@ -37,7 +37,11 @@ impl Work<'_> {
                     .filter(|run| !run.is_per_test() && !is_lint(&run.command))
                     .map(|run| run.command.clone())
                     .collect();
-                suite.0.iter().find(|run| !run.is_accounted_for()).map(Refusal::of_check)
+                let hiding = suite.0.iter().find(|run| run.has_later_steps && !run.is_clean()).map(|run| Refusal {
+                    reason: format!("tests fail in `{}`, which keeps its later commands from running; make each a check of its own", run.command),
+                    ..Refusal::of_check(run)
+                });
+                suite.0.iter().find(|run| !run.is_accounted_for()).map(Refusal::of_check).or(hiding)
             }
             Err(Halt::Refused(refusal)) => Some(refusal),
             Err(Halt::Broke(error)) => return Err(error),
@@ -77,6 +81,7 @@ impl Work<'_> {
             Outcome::Refused { refusal, .. } if matches!(draft.basis, Basis::Red { .. }) => {
                 Outcome::Refused { refusal, proposal: guarded.proposal }
             }
+            Outcome::Green(landing) => Outcome::Green(Landing { put_back: guarded.put_back, ..landing }),
             other => other,
         })
     }
@@ -86,6 +91,11 @@ impl Work<'_> {
         let (objects, tip) = (&self.local.repo.objects, &self.job.tip);
         if guarded.changes.is_empty() && !matches!(draft.basis, Basis::Done { .. }) {
             return Err(Refusal::new("nothing was changed, and nothing was proved").into());
+        }
+        // With no test to show that the task is done all the same, what was put back may have been its point.
+        let is_plan = |path: &String| self.job.brief.plan_paths.contains(&self.local.repo.to_repo(path));
+        if matches!(draft.basis, Basis::Kind { .. }) && !guarded.put_back.iter().all(is_plan) {
+            return Err(Refusal::new("it changed files that the task does not name as its job; do without them, or report that it is blocked").into());
         }
         self.unresolved(draft, guarded)?.map_or(Ok(()), Err)?;
         let edits = if matches!(draft.basis, Basis::Red { .. }) {
@@ -115,7 +125,7 @@ impl Work<'_> {
             }
         }
         self.verify(draft, &own, &draft.base, &edits)?;
-        let head = objects.commit(&tree, &[tip], &format!("Merge of job {}", self.job.id))?;
+        let head = objects.commit(&tree, &[tip, &own], &format!("Merge of job {}", self.job.id))?;
         objects.set_ref(&self.local.run.saved_work(self.job.id), &head, None)?;
         let merged = Draft {
             base: tip.clone(),
@@ -164,7 +174,16 @@ impl Work<'_> {
             local.signs,
         )?;
         let Shown { tests, flaky } = self.verify(draft, &commit, &self.job.tip, edits)?;
-        Ok(Outcome::Green(Landing { commit, evidence, word, tests, changed, removed, flaky }))
+        Ok(Outcome::Green(Landing {
+            commit,
+            evidence,
+            word,
+            tests,
+            changed,
+            removed,
+            put_back: vec![],
+            flaky,
+        }))
     }
 
     fn verify(

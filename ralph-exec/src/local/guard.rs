@@ -1,7 +1,7 @@
 //! Putting back whatever an agent was not free to change.
 
 use ralph_core::checklist::Kind;
-use ralph_core::evidence::{Change, Definitions, Refusal, TestEdits, thaw};
+use ralph_core::evidence::{Change, Definitions, Refusal, TestEdits, Thaw, thaw};
 use ralph_core::text::some_of;
 use ralph_core::{prompts, regex};
 
@@ -120,7 +120,16 @@ impl Work<'_> {
         };
         differences.retain(|change| !draft.conflicts.iter().flatten().any(|path| *path == change.path));
         let (mut undone, mut additions) = (vec![], vec![]);
-        for thawed in thaw(&self.read_tests(&differences)?, &local.tests) {
+        let per_test = if let Basis::Red { proof } = &draft.basis { !proof.failed.is_empty() } else { false };
+        // A chore may be about a fixture, and then names it.
+        let is_frozen = |thawed: &Thaw| {
+            draft.basis.kind() != Kind::Chore
+                || !local.tests.contains(&thawed.path)
+                || !self.is_its_job(&thawed.path, draft)
+        };
+        for thawed in
+            thaw(&self.read_tests(&differences)?, &local.tests, per_test).into_iter().filter(is_frozen)
+        {
             let path = local.repo.to_repo(&thawed.path);
             let frozen = differences
                 .iter()
@@ -189,25 +198,34 @@ impl Work<'_> {
                 return Ok(Some(Refusal::new(format!("{} still has conflict markers", change.path))));
             }
         }
-        let squeezed = |line: &str| line.split_whitespace().collect::<String>();
-        for path in draft
+        let is_test = |path: &&String| self.local.tests.may_hold_tests(&self.local.repo.to_project(path));
+        let lost = draft
             .conflicts
             .iter()
             .flatten()
-            .filter(|path| self.local.tests.may_hold_tests(&self.local.repo.to_project(path)))
-        {
-            let text = |tree: &str| self.local.repo.objects.file(tree, path).unwrap_or_default();
-            let (merged, resolved) = (text(&draft.frozen), squeezed(&text(&guarded.tree)));
-            let undisputed = regex!(r"(?ms)^<<<<<<< .*?^>>>>>>> ").replace_all(&merged, "");
-            let mut assertions =
-                undisputed.lines().filter(|line| regex!(r"assert|expect|^\s*(\[|test) ").is_match(line));
-            if let Some(lost) = assertions.find(|line| !resolved.contains(&squeezed(line))) {
-                return Ok(Some(Refusal::new(format!(
-                    "{path} lost an assertion that was not in conflict: {}",
-                    lost.trim()
-                ))));
-            }
+            .filter(is_test)
+            .find_map(|path| Some((path, self.lost_assertion(draft, guarded, path)?)));
+        Ok(lost.map(|(path, line)| {
+            Refusal::new(format!("{path} lost an assertion when its conflict was resolved: {line}"))
+        }))
+    }
+
+    /// Both sides' assertions must survive, except in a conflict where both changed the same one.
+    fn lost_assertion(&self, draft: &Draft, guarded: &Guarded, path: &str) -> Option<String> {
+        let text = |tree: &str| self.local.repo.objects.file(tree, path).unwrap_or_default();
+        let missing = |from: &str, within: &str| {
+            let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+            let (within, assertion) =
+                (squeezed(within), regex!(r"assert|expect|t\.(Error|Fatal)|\bgrep |^\s*(\[|test) "));
+            from.lines()
+                .find(|line| assertion.is_match(line) && !within.contains(&squeezed(line)))
+                .map(|line| line.trim().to_owned())
+        };
+        let mut merged = text(&draft.frozen);
+        // The merge's second parent is the task's own work, whose parent is where both sides started.
+        if missing(&text(&format!("{}^2^", draft.frozen)), &merged).is_some() {
+            merged = regex!(r"(?ms)^<<<<<<< .*?^>>>>>>> ").replace_all(&merged, "").into();
         }
-        Ok(None)
+        missing(&merged, &text(&guarded.tree))
     }
 }

@@ -170,14 +170,20 @@ impl Work<'_> {
     }
 
     fn is_docs_task(&self, draft: &Draft, head: &Commit) -> Result<bool> {
-        let about_docs = regex!(r"(?i-u)\b(docs?|document(ation)?|readme|changelog|guide|typos?)\b|\.md\b");
+        let about_docs = regex!(
+            r"(?ix) ^(document\s|docs?:) | ^(update|write|fix|add|improve|expand|rewrite|refresh|mention|describe|explain)\s.*
+                \b(docs|documentation|readme|changelog|\S+\.md)`?(\.?$|\s(for|with|about|on|to|section|entry)\b)"
+        );
         if draft.basis != Basis::Pending || !about_docs.is_match(&self.job.brief.title) {
             return Ok(false);
         }
         let changes = self.local.repo.objects.diff(&draft.base, head)?;
-        Ok(!changes.is_empty()
-            && changes
-                .iter()
-                .all(|change| is_prose(&change.path) && !self.local.tests.contains(&change.path)))
+        let is_manual = |path: &str| {
+            regex!(r"(?i)(^|/)(readme|changelog|docs?/)").is_match(path)
+                || self.job.brief.title.contains(path)
+        };
+        let only_prose =
+            changes.iter().all(|change| is_prose(&change.path) && !self.local.tests.contains(&change.path));
+        Ok(only_prose && changes.iter().any(|change| is_manual(&change.path)))
     }
 }

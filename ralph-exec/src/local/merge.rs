@@ -77,25 +77,11 @@ impl Local {
         tip: &Commit,
         cancel: &CancellationToken,
     ) -> Result<Commit> {
-        let (branch, mut files) = (&self.run.branch, plan.files(state));
-        let (tree, mut conflicts) = self.repo.objects.merge(head, tip)?;
-        files.retain(|(path, _)| conflicts.contains(path));
-        conflicts.retain(|path| files.iter().all(|(own, _)| own != path));
-        if !conflicts.is_empty() {
+        let branch = &self.run.branch;
+        let commit = self.merge_commit(plan.files(state), [head, tip], &format!("Merge branch '{branch}'"))?.map_err(|conflicts| {
             let cause = format!("your branch and {branch} conflict in {}", some_of(&conflicts));
-            return Err(Error::unready(
-                cause,
-                format!(
-                    "Nothing was changed. Run `git merge {branch}`, resolve them, then run `ralph merge` again"
-                ),
-            ));
-        }
-        let commit = self.repo.commit(
-            &self.with_files(&tree, &files)?,
-            &[head, tip],
-            &format!("Merge branch '{branch}'"),
-            self.signs,
-        )?;
+            Error::unready(cause, format!("Nothing was changed. Run `git merge {branch}`, resolve them, then run `ralph merge` again"))
+        })?;
         if self.options.sandbox {
             tokio::runtime::Handle::current().block_on(Confinement::probe())?;
         }

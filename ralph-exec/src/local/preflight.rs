@@ -25,7 +25,7 @@ impl Local {
                 "Choose another with `--branch`",
             ));
         }
-        if repo.git.ask(&["symbolic-ref", "-q", "HEAD"]) == Some(format!("refs/heads/{branch}")) {
+        if repo.current_branch().as_ref() == Some(branch) {
             return Err(self.checked_out(&repo.root));
         }
         if let Some(other) = crate::RunRef::at(&self.run.folder)

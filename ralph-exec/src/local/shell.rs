@@ -17,7 +17,7 @@ const EXCERPT_BYTES: usize = 3000;
 pub struct Shell {
     process: Process,
     name: String,
-    is_runner: bool,
+    check: Instrumented,
 }
 
 impl Work<'_> {
@@ -52,12 +52,12 @@ impl Work<'_> {
         Ok(Shell {
             process: Process::start(command, Some(self.local.mark()), true)?,
             name: name.into(),
-            is_runner: check.is_runner,
+            check,
         })
     }
 
     /// Lets the command go, and follows it to its end or its time limit.
-    pub fn finish(&self, site: &Site, Shell { process, name, is_runner }: Shell) -> Result<CheckRun> {
+    pub fn finish(&self, site: &Site, Shell { process, name, check }: Shell) -> Result<CheckRun> {
         self.log.line(&format!("$ {name}"));
         let (mut transcript, mut excerpt) = (Transcript::default(), Excerpt::default());
         let exit = Handle::current().block_on(async {
@@ -83,7 +83,14 @@ impl Work<'_> {
         })?;
         let output =
             self.log.redact(&excerpt.text()).replace(&format!("{}/", site.worktree.project.display()), "");
-        Ok(CheckRun { command: name, is_runner, exit, results: transcript.finish(), output })
+        Ok(CheckRun {
+            command: name,
+            is_runner: check.is_runner,
+            has_later_steps: check.has_later_steps,
+            exit,
+            results: transcript.finish(),
+            output,
+        })
     }
 }
 

@@ -78,7 +78,12 @@ impl<'a> Work<'a> {
             return Ok(());
         }
         _ = fs::remove_file(&stamp_file);
-        let plain = Instrumented { command: command.clone(), options: vec![], is_runner: false };
+        let plain = Instrumented {
+            command: command.clone(),
+            options: vec![],
+            is_runner: false,
+            has_later_steps: false,
+        };
         let run = self.finish(site, self.shell(site, &site.confinement, &command, plain)?)?;
         if run.exit != Exit::Code(0) {
             let refusal = Refusal::of_check(&run);
@@ -86,6 +91,7 @@ impl<'a> Work<'a> {
                 Refusal { reason: format!("the set-up command {}", refusal.reason), ..refusal }.into()
             );
         }
+        site.worktree.keep_what_is_installed()?;
         Ok(fs::write(&stamp_file, stamp).at(&stamp_file)?)
     }
 }

@@ -118,11 +118,29 @@ impl<'a> Worktree<'a> {
         lease.tidying = Some(std::thread::spawn(move || scrub().ok().map(|()| commit)));
     }
 
+    /// Spares the ignored files that are here now, just after the set-up command, from later cleaning.
+    pub fn keep_what_is_installed(&self) -> Result<()> {
+        let ignored = self.git.run(&["ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory"])?;
+        let pattern =
+            |path: &str| format!("/{}\n", ralph_core::regex!(r"[*?\[\\]").replace_all(path, r"\$0"));
+        let patterns: String = ignored
+            .split_terminator('\0')
+            .filter(|path| !path.contains("__pycache__"))
+            .map(pattern)
+            .collect();
+        fs::write(self.folder.join("installed"), patterns).at(&self.folder)
+    }
+
     fn scrub(&self, commit: &str) -> impl FnOnce() -> Result<()> + use<> {
         self.unlock();
         let (git, commit) = (self.git.clone(), commit.to_owned());
         let target = format!("/{}target", self.local.repo.prefix);
-        let kept = [&CACHES.map(String::from)[..], &[target], &self.local.options.keep].concat();
+        let installed: Vec<String> = fs::read_to_string(self.folder.join("installed"))
+            .unwrap_or_default()
+            .lines()
+            .map(String::from)
+            .collect();
+        let kept = [&CACHES.map(String::from)[..], &[target], &self.local.options.keep, &installed].concat();
         move || {
             git.run(&["read-tree", "-u", "--reset", &commit])?;
             let clean: Vec<_> = ["clean", "-ffdxq"]

@@ -32,7 +32,8 @@ impl Machine {
             Outcome::Advised { usage, .. } | Outcome::Reviewed { usage, .. } => (*usage, false),
             _ => (Usage::default(), false),
         };
-        self.emit(Event::Finished { job, usage, served });
+        let cut_short = matches!(&outcome, Outcome::Worked(work) if matches!(work.ending, Ending::Failed(_)));
+        self.emit(Event::Finished { job, usage, served, cut_short });
         match (outcome, task) {
             (Outcome::Broke(reason), _) => self.stop(End::Failed { reason }),
             (Outcome::Checked { baseline, red }, _) => self.after_baseline(baseline, red),
@@ -53,7 +54,11 @@ impl Machine {
         }
         baseline.footing = Footing::Red;
         self.emit(Event::Checked { baseline });
-        if !self.state.tasks.iter().any(|task| matches!(task.entry.origin, Origin::Mend(_)) && !task.is_in())
+        if !self
+            .state
+            .tasks
+            .iter()
+            .any(|task| matches!(task.entry.origin, Origin::Mend(_)) && task.is_required() && !task.is_in())
         {
             let detail = format!(
                 "Before any work, {}. Mend the cause, and weaken no check.\n\n{}",
@@ -210,7 +215,9 @@ impl Machine {
                 self.emit(Event::Refused { task: id.clone(), refusal, penalty: Penalty::Free });
                 Stage::Repairing { draft: merged, unmerged: Some(Box::new(draft)) }
             }
-            (Stage::Queued { draft }, Outcome::Green(landing)) => Stage::Landing { draft, landing },
+            (Stage::Queued { draft }, Outcome::Green(landing)) => {
+                Stage::Landing { draft, landing, onto: self.state.tip.clone() }
+            }
             (Stage::Landing { landing, .. }, Outcome::Landed { notice }) => {
                 notice.into_iter().for_each(|text| self.notice(text));
                 Stage::Landed { landing }

@@ -14,8 +14,8 @@ use super::{Commit, Entry, Footing, Stage};
 #[serde(tag = "event", rename_all = "snake_case")]
 #[allow(missing_docs, reason = "the fields are explained by their names")]
 pub enum Event {
-    /// A supervisor took up the run. `base` is where the run branch left the user's.
-    Opened { base: Commit, tip: Commit, jobs: usize },
+    /// A supervisor took up the run. `base` is where the run branch left the user's branch, `from`.
+    Opened { from: Option<String>, base: Commit, tip: Commit, jobs: usize },
     /// The plan was read, for the first time or after an edit.
     Planned { tasks: Vec<Entry> },
     /// All that was known of a task was dropped, because its id now names another or its work is gone.
@@ -26,8 +26,8 @@ pub enum Event {
     Checked { baseline: Baseline },
     /// A job is about to start.
     Started { job: u64, task: Option<String>, step: Step, agent: Option<String> },
-    /// A job has ended. `served` says that an agent's service answered.
-    Finished { job: u64, usage: Usage, served: bool },
+    /// A job has ended. `served` says that an agent came to an end of its own, and `cut_short` that it crashed or was killed.
+    Finished { job: u64, usage: Usage, served: bool, cut_short: bool },
     /// A task reached another stage.
     Moved { task: String, stage: Stage },
     /// A task's work was not accepted.

@@ -126,6 +126,15 @@ impl Machine {
             }
         };
         let in_queue = |step| matches!(step, Step::GreenGate | Step::Land);
+        for index in self.idle(|step| step == Step::Land) {
+            // A task that left the plan and came back may have been passed by others.
+            if let TaskState { entry, stage: Stage::Landing { draft, onto, .. }, .. } =
+                self.state.tasks[index].clone()
+                && onto != self.state.tip
+            {
+                self.move_to(&entry.id, Stage::Queued { draft });
+            }
+        }
         if self.running(in_queue) == 0 {
             if let Some(index) = self.idle(|step| step == Step::Land).first() {
                 self.start(Some(*index), Step::Land, None);

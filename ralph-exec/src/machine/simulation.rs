@@ -73,6 +73,7 @@ impl Runner for Simulated {
                     tests: vec![],
                     changed: vec![],
                     removed: vec![],
+                    put_back: vec![],
                     flaky: vec![],
                 })
             }
@@ -117,7 +118,7 @@ impl World {
             landed: HashSet::new(),
         };
         world.feed(Input::Facts(vec![
-            Event::Opened { base: "base".into(), tip: "base".into(), jobs },
+            Event::Opened { from: None, base: "base".into(), tip: "base".into(), jobs },
             Event::Planned { tasks },
         ]));
         world
@@ -161,7 +162,8 @@ impl World {
         let mut state = State::default();
         self.journal.iter().for_each(|(event, at)| state.apply(event, *at));
         assert_eq!(format!("{:?}", state.tasks), format!("{:?}", self.machine.state.tasks));
-        let opened = Event::Opened { base: state.base.clone(), tip: state.tip.clone(), jobs: state.width };
+        let opened =
+            Event::Opened { from: None, base: state.base.clone(), tip: state.tip.clone(), jobs: state.width };
         self.machine.state = state;
         self.running.clear();
         self.feed(Input::Facts(vec![opened]));
@@ -178,6 +180,7 @@ impl World {
                 0 => self.crash(),
                 1 => self.feed(Input::Steer(Steer::Skip { task })),
                 2 => self.feed(Input::Steer(Steer::Retry { task })),
+                3 => self.cut_and_paste(&task, runner),
                 _ if self.running.is_empty() => {
                     self.now = self
                         .now
@@ -192,6 +195,35 @@ impl World {
             }
         }
         panic!("the run does not end");
+    }
+
+    /// Takes a task that nothing needs out of the plan, lets the jobs under way end, and puts it back.
+    fn cut_and_paste(&mut self, id: &str, runner: &Simulated) {
+        let tasks: Vec<Entry> = self
+            .machine
+            .state
+            .tasks
+            .iter()
+            .map(|task| task.entry.clone())
+            .filter(|entry| entry.origin == Origin::Plan)
+            .collect();
+        if tasks.iter().any(|entry| entry.needs.iter().any(|need| need == id))
+            || tasks.len() < self.machine.state.tasks.len()
+            || self.landed.contains(id)
+        {
+            return;
+        }
+        self.feed(Input::Facts(vec![Event::Planned {
+            tasks: tasks.iter().filter(|entry| entry.id != id).cloned().collect(),
+        }]));
+        for _ in 0..6 {
+            if let Some((id, job)) = self.running.pop_first() {
+                self.feed(Input::Outcome(id, Box::new(runner.run(&job, &CancellationToken::new()))));
+            }
+        }
+        if self.machine.state.is_open() {
+            self.feed(Input::Facts(vec![Event::Planned { tasks }]));
+        }
     }
 
     fn started(&self) -> Vec<String> {
@@ -230,7 +262,7 @@ proptest! {
         let mut world = World::new(shapes.iter().enumerate().map(task).collect(), jobs);
         world.run(&Simulated(Mutex::new(dice)));
         let state = &world.machine.state;
-        prop_assert_eq!(state.ended == Some(End::Finished), world.landed.len() == state.tasks.len());
+        prop_assert_eq!(state.ended == Some(End::Finished), state.tasks.iter().all(|task| !task.is_required() || world.landed.contains(&task.entry.id)));
         let ran_out_of_time = matches!(&state.ended, Some(End::Stopped { reason }) if reason.contains("time limit"));
         prop_assert!(!ran_out_of_time && (!is_lucky || state.ended == Some(End::Finished)));
     }

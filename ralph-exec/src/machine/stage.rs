@@ -29,8 +29,8 @@ pub enum Stage {
     Queued { draft: Draft },
     /// An agent is to mend the merged tree. `unmerged` is the work from before that merge.
     Repairing { draft: Draft, unmerged: Option<Box<Draft>> },
-    /// Verified; the run branch is about to move.
-    Landing { draft: Draft, landing: Landing },
+    /// Verified on the tip `onto`; the run branch is about to move.
+    Landing { draft: Draft, landing: Landing, onto: Commit },
     /// On the run branch.
     Landed { landing: Landing },
     /// The planner is to clarify or split it.
@@ -74,6 +74,18 @@ impl Stage {
             Self::Replanning { .. } => Step::Replan,
             _ => return None,
         })
+    }
+
+    /// Where a parked task goes on: from its work if it only had a question, and otherwise afresh.
+    pub(crate) fn unparked(&self) -> Self {
+        let Self::Parked { draft, question: Some(_) } = self.clone() else { return Self::Waiting };
+        match draft.basis {
+            _ if draft.conflicts.is_some() => Self::Repairing { draft, unmerged: None },
+            _ if draft.head == draft.base => Self::Waiting,
+            Basis::Done { .. } => Self::Waiting,
+            Basis::Pending => Self::Testing { draft },
+            _ => Self::Building { draft, session: None },
+        }
     }
 
     /// This stage again, for a fresh agent that starts from `head`.
@@ -178,6 +190,8 @@ pub struct Landing {
     pub changed: Vec<String>,
     /// Earlier tests that it removed.
     pub removed: Vec<String>,
+    /// Frozen or protected files that the agent changed, and that were put back.
+    pub put_back: Vec<String>,
     /// Tests or checks that failed once and passed once.
     pub flaky: Vec<String>,
 }

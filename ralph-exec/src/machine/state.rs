@@ -29,6 +29,8 @@ pub struct Entry {
     pub after: Vec<String>,
     /// Paths that it expects to change.
     pub files: Vec<String>,
+    /// Commands that must pass for it.
+    pub verify: Vec<String>,
     /// Criteria that only a person can tick.
     pub manual_steps: Vec<String>,
     /// How many boxes its tick changes.
@@ -146,7 +148,8 @@ impl TaskState {
 
     /// Whether the run is not finished without it.
     pub fn is_required(&self) -> bool {
-        matches!(self.entry.standing, Standing::Open | Standing::Ticked | Standing::Manual)
+        let is_dismissed = self.stage == Stage::Skipped && self.entry.origin != Origin::Plan;
+        !is_dismissed && matches!(self.entry.standing, Standing::Open | Standing::Ticked | Standing::Manual)
     }
 
     /// Whether it has been started and is still being worked on.
@@ -175,7 +178,9 @@ pub struct State {
     pub tasks: Vec<TaskState>,
     /// Jobs under way, by id.
     pub jobs: BTreeMap<u64, ActiveJob>,
-    /// Where the run branch left the user's.
+    /// The user's branch that the run started from.
+    pub from: Option<String>,
+    /// Where the run branch left it.
     pub base: Commit,
     /// The tip of the run branch.
     pub tip: Commit,
@@ -202,6 +207,7 @@ pub struct State {
     pub(crate) stopping: Option<End>,
     /// What has been spent since `started`, which is what the limits bound.
     pub(crate) spent: Usage,
+    dearest: Usage,
     pub(crate) notes: VecDeque<String>,
     pub(crate) last_job: u64,
     pub(crate) parked_in_a_row: u32,
@@ -262,7 +268,10 @@ impl State {
     pub fn apply(&mut self, event: &Event, at: Timestamp) {
         self.updated = at;
         match event.clone() {
-            Event::Opened { base, tip, jobs } => self.open(base, tip, jobs),
+            Event::Opened { from, base, tip, jobs } => {
+                self.from = from;
+                self.open(base, tip, jobs);
+            }
             Event::Planned { tasks } => self.plan(tasks),
             Event::Forgotten { task } => self
                 .edit(&task, |task| *task = TaskState { entry: task.entry.clone(), ..TaskState::default() }),
@@ -271,13 +280,20 @@ impl State {
                 self.tasks.push(TaskState { entry: task, since: at, ..TaskState::default() });
                 self.link();
             }
-            Event::Checked { baseline } => self.baseline = baseline,
+            Event::Checked { baseline } => {
+                self.baseline = baseline;
+                self.link();
+            }
             Event::Started { job, task, step, agent } => {
                 self.edit(task.as_deref().unwrap_or_default(), |task| task.job = Some(job));
                 self.jobs.insert(job, ActiveJob { task, step, agent, since: at });
                 self.last_job = job;
             }
-            Event::Finished { job, usage, served } => self.finish(job, usage, served),
+            Event::Finished { job, usage, served, cut_short } => {
+                self.charge(usage, cut_short);
+                self.setbacks *= u32::from(!served);
+                self.finish(job, usage);
+            }
             Event::Moved { task, stage } => self.move_task(&task, stage),
             Event::Refused { task, refusal, penalty } => self.edit(&task, |task| {
                 task.attempts += u32::from(penalty == Penalty::Attempt);
@@ -326,7 +342,10 @@ impl State {
         }
         if self.merged {
             (self.usage, self.reviews, self.findings_left) = (Usage::default(), 0, vec![]);
-            self.tasks.retain(|task| task.entry.origin == Origin::Plan || task.landing().is_none());
+            self.tasks.retain(|task| {
+                task.entry.origin == Origin::Plan
+                    || (matches!(task.entry.origin, Origin::Split(_)) && task.landing().is_none())
+            });
             self.link();
         }
         (self.base, self.tip, self.width, self.ended, self.merged) = (base, tip, jobs, None, false);
@@ -358,6 +377,7 @@ impl State {
 
     fn link(&mut self) {
         self.index = self.tasks.iter().map(|task| task.entry.id.clone()).zip(0..).collect();
+        self.retire_added_tasks();
         let needs_of = |task: &TaskState| match task.entry.standing {
             Standing::Removed => vec![],
             _ => [&task.entry.needs[..], &task.parts[..]].concat(),
@@ -374,10 +394,30 @@ impl State {
         self.chains = self.graph.chains(|index| self.tasks[index].entry.standing == Standing::Open);
     }
 
-    fn finish(&mut self, job: u64, usage: Usage, served: bool) {
+    /// A task that mends checks which pass, or that is part of one which is no longer open, has lost its reason.
+    fn retire_added_tasks(&mut self) {
+        let is_closed =
+            |task: &&TaskState| matches!(task.entry.standing, Standing::Ticked | Standing::Removed);
+        let orphans: Vec<String> =
+            self.tasks.iter().filter(is_closed).flat_map(|task| task.parts.clone()).collect();
+        for task in self.tasks.iter_mut().filter(|task| task.landing().is_none()) {
+            let is_mended =
+                matches!(task.entry.origin, Origin::Mend(_)) && self.baseline.footing == Footing::Firm;
+            if is_mended || orphans.contains(&task.entry.id) {
+                task.entry.standing = Standing::Removed;
+            }
+        }
+    }
+
+    /// A launch that was killed before it could report counts towards the limits as the dearest so far.
+    fn charge(&mut self, usage: Usage, cut_short: bool) {
+        self.dearest.tokens = self.dearest.tokens.max(usage.tokens);
+        self.dearest.cost = self.dearest.cost.into_iter().chain(usage.cost).reduce(f64::max);
         self.usage += usage;
-        self.spent += usage;
-        self.setbacks *= u32::from(!served);
+        self.spent += if cut_short && usage.cost.is_none() { self.dearest } else { usage };
+    }
+
+    fn finish(&mut self, job: u64, usage: Usage) {
         let Some(ActiveJob { task: Some(id), since, step, .. }) = self.jobs.remove(&job) else { return };
         let seconds = self.updated.duration_since(since).as_secs_f64();
         self.edit(&id, |task| {

@@ -83,7 +83,7 @@ impl Machine {
             Steer::Tell { task, text } => {
                 self.emit(Event::Guided { task: task.clone(), text });
                 if matches!(stage, Stage::Parked { .. }) {
-                    self.restart(task, Stage::Waiting);
+                    self.restart(task, stage.unparked());
                 }
             }
             Steer::Take { task } => {

@@ -85,7 +85,13 @@ pub fn failure(status: Option<u16>, error: &Value) -> Error {
             "the model or the API was not found: {said}. Check `--planner-model` and the base URL"
         )),
         Some(code @ (408 | 409 | 429 | 500..)) => Error::unavailable(format!("HTTP {code}, {said}")),
-        None if !is(&["invalid_request_error", "invalid_prompt", "authentication_error"]) => {
+        None if !is(&[
+            "invalid_request_error",
+            "invalid_prompt",
+            "authentication_error",
+            "permission_error",
+        ]) =>
+        {
             Error::unavailable(said)
         }
         _ => Error::Rejected(format!("the request was rejected: {said}. Try another `--planner-model`")),

@@ -62,6 +62,7 @@ struct Call {
 pub struct ApiModel {
     model: String,
     via: String,
+    key: String,
     is_priced: bool,
     wire: Box<dyn Wire>,
 }
@@ -69,7 +70,7 @@ pub struct ApiModel {
 impl ApiModel {
     /// Over the Anthropic Messages API. `base_url` is without `/v1`.
     pub fn anthropic(model: &str, base_url: &str, key: &str) -> Result<Self> {
-        Ok(Self::new(model, "the Anthropic API", base_url, messages::Messages::new(base_url, key)?))
+        Ok(Self::new(model, "the Anthropic API", base_url, key, messages::Messages::new(base_url, key)?))
     }
 
     /// Over OpenAI's Responses API. `base_url` ends in `/v1`.
@@ -78,6 +79,7 @@ impl ApiModel {
             model,
             "the OpenAI API",
             base_url,
+            key,
             responses::Responses(openai::client(base_url, key, true)?),
         ))
     }
@@ -90,12 +92,13 @@ impl ApiModel {
                 model,
                 "Chat Completions",
                 base_url,
+                key,
                 chat::Chat(openai::client(base_url, key, false)?),
             )
         })
     }
 
-    fn new(model: &str, api: &str, base_url: &str, wire: impl Wire + 'static) -> Self {
+    fn new(model: &str, api: &str, base_url: &str, key: &str, wire: impl Wire + 'static) -> Self {
         let host = reqwest::Url::parse(base_url)
             .ok()
             .and_then(|url| url.host_str().map(String::from))
@@ -103,9 +106,21 @@ impl ApiModel {
         Self {
             model: model.into(),
             via: format!("{api} at {host}"),
+            key: key.into(),
             is_priced: prices::of(model).is_some(),
             wire: Box::new(wire),
         }
+    }
+
+    /// Some services quote the key in their errors.
+    fn without_key(&self, mut error: Error) -> Error {
+        if let Error::Rejected(text) | Error::Truncated(text) | Error::Unavailable { message: text, .. } =
+            &mut error
+            && self.key.len() > 4
+        {
+            *text = text.replace(&self.key, "[hidden]");
+        }
+        error
     }
 
     async fn send(&self, request: &Request<'_>, history: &[Value], may_explore: bool) -> Result<Turn> {
@@ -115,19 +130,24 @@ impl ApiModel {
         let asked_wait = |error: &Error| {
             if let Error::Unavailable { retry_after, .. } = error { *retry_after } else { None }
         };
-        (|| self.wire.send(&self.model, request, history, may_explore))
-            .retry(backoff.with_max_times(MAX_RETRIES).with_jitter())
-            .when(|error| {
-                matches!(error, Error::Unavailable { .. })
-                    && asked_wait(error).is_none_or(|wait| wait <= LONGEST_WAIT)
-            })
-            .adjust(|error, wait| wait.map(|wait| asked_wait(error).unwrap_or(wait)))
-            .notify(|error, _| {
-                if let Error::Unavailable { message, .. } = error {
-                    (request.report)(Progress::Retrying(message.clone()));
-                }
-            })
-            .await
+        (|| async {
+            self.wire
+                .send(&self.model, request, history, may_explore)
+                .await
+                .map_err(|error| self.without_key(error))
+        })
+        .retry(backoff.with_max_times(MAX_RETRIES).with_jitter())
+        .when(|error| {
+            matches!(error, Error::Unavailable { .. })
+                && asked_wait(error).is_none_or(|wait| wait <= LONGEST_WAIT)
+        })
+        .adjust(|error, wait| wait.map(|wait| asked_wait(error).unwrap_or(wait)))
+        .notify(|error, _| {
+            if let Error::Unavailable { message, .. } = error {
+                (request.report)(Progress::Retrying(message.clone()));
+            }
+        })
+        .await
     }
 }
 
