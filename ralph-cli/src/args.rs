@@ -210,6 +210,9 @@ pub enum Command {
     Clean {
         #[command(flatten)]
         run: Named,
+        /// Clean every run on this machine
+        #[arg(long, conflicts_with = "name")]
+        all: bool,
         /// Also delete the named run's branch and unmerged work
         #[arg(long, requires = "name")]
         force: bool,

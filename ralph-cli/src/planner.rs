@@ -78,12 +78,10 @@ async fn connect(provider: Provider, settings: &Settings) -> Result<Arc<dyn Mode
             let mut program =
                 AgentProgram::named(if provider == Provider::Claude { "claude" } else { "codex" })?;
             program.model = model.or((provider == Provider::Claude).then_some("opus")).map(String::from);
-            let name = program.preflight(false).await.map_err(|error| match error {
-                ralph_exec::Error::Unready { cause, .. } => {
-                    Failure::new(format!("{cause}; install it and log in"))
-                }
-                other => other.into(),
-            })?;
+            let name = program
+                .preflight(false)
+                .await
+                .map_err(|error| Failure::new(error.to_string().replace("--agent", "--planner")))?;
             return Ok(Arc::new(ProgramModel { program, name }));
         }
     }))

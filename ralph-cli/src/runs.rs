@@ -40,7 +40,7 @@ pub fn all() -> Vec<RunRef> {
     RunRef::all(&Options::default_data())
 }
 
-fn here() -> Vec<RunRef> {
+pub fn here() -> Vec<RunRef> {
     project().ok().and_then(|project| RunRef::of_project(&project).ok()).unwrap_or_default()
 }
 

@@ -117,6 +117,13 @@ pub(crate) struct AgentWork {
     pub left_out: Vec<String>,
 }
 
+impl Brief {
+    /// Whether the task is to take something out, which may take its tests along.
+    pub fn is_removal(&self) -> bool {
+        ralph_core::regex!(r"(?i-u)^(remove|delete|drop)\b").is_match(&self.title)
+    }
+}
+
 impl Turn {
     pub fn of(task: &TaskState, state: &State, limits: &Limits) -> Self {
         Self {

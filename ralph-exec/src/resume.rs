@@ -30,7 +30,7 @@ pub(crate) fn open(local: &Local, plan: &mut Plan, journaled: &State) -> Result<
     let mut reconciler = Reconciler { local, state: journaled.clone(), events: vec![] };
     reconciler.recover_work()?;
     let (base, tip) = reconciler.find_branch()?;
-    reconciler.reconcile(plan, &base, &tip)?;
+    reconciler.reconcile(plan, &base, &tip, !matches!(journaled.ended, None | Some(End::Interrupted)))?;
     let from = if journaled.from.is_none() || base == tip {
         local.repo.current_branch()
     } else {
@@ -55,7 +55,7 @@ pub(crate) fn settle(
     tip: &Commit,
 ) -> Result<(Vec<Event>, State)> {
     let mut reconciler = Reconciler { local, state: journaled.clone(), events: vec![] };
-    reconciler.reconcile(plan, &journaled.base, tip)?;
+    reconciler.reconcile(plan, &journaled.base, tip, false)?;
     Ok((reconciler.events, reconciler.state))
 }
 
@@ -110,12 +110,12 @@ impl Reconciler<'_> {
         Ok((base, tip))
     }
 
-    fn reconcile(&mut self, plan: &mut Plan, base: &Commit, tip: &Commit) -> Result<()> {
+    /// On a new start, and not on a mere resumption, parked tasks get new attempts.
+    fn reconcile(&mut self, plan: &mut Plan, base: &Commit, tip: &Commit, is_new_start: bool) -> Result<()> {
         let landed = self.landed(base, tip)?;
         if self.state.tasks.is_empty() && !landed.is_empty() {
             self.rebuild(&landed);
         }
-        let is_new_start = !matches!(self.state.ended, None | Some(End::Interrupted));
         for task in self.state.tasks.clone() {
             let (id, on_branch) = (task.entry.id.clone(), landed.get(&task.entry.id));
             let stage = match (task.stage, on_branch) {

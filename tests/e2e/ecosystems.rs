@@ -209,3 +209,47 @@ fn a_refactor_may_rename_what_has_a_documentation_test() {
     );
     world.ralph("exec --attempts 1").exits(0);
 }
+
+#[test]
+fn tests_may_be_renamed_or_removed_with_their_feature_but_not_swapped() {
+    let swap = "printf 'def test_other():\\n    pass\\n\\ndef test_broken_already():\\n    assert False\\n' > tests/test_old.py";
+    let rename = "perl -pi -e 's/one|(?<=_)old/first/' src/shop.py tests/test_old.py";
+    for (task, script, outcome) in [
+        ("Rename\n  - kind: refactor", rename, "changed earlier tests: test_old"),
+        ("Rename\n  - kind: refactor", swap, "tests vanished"),
+        (
+            "Remove one\n  - kind: chore\n  - files: tests/test_old.py",
+            &format!("{swap}; echo > src/shop.py"),
+            "removed earlier tests: test_old",
+        ),
+        ("Tidy\n  - kind: chore\n  - files: tests/test_old.py", swap, "tests vanished"),
+    ] {
+        let world = World::with(&PYTHON);
+        world.write("PRD.md", &format!("- [ ] {task}\n"));
+        world.agent(script);
+        world.ralph("exec --attempts 1").says(outcome);
+    }
+}
+
+#[test]
+fn a_test_whose_id_changes_on_every_run_is_not_held_against_a_task() {
+    let world = World::with(&PYTHON);
+    world.commit(&[("tests/test_now.py", "import pytest, time\n\n@pytest.mark.parametrize('now', [time.time()])\ndef test_now(now):\n    pass\n")]);
+    world.agent(&format!("{PYTHON_HONEST}\nif [ $RALPH_ROLE = tests ]; then tests; else two 2; fi"));
+    world.ralph("exec").exits(0).never_says("refused");
+}
+
+#[test]
+fn a_runners_settings_may_grow_but_not_put_a_fake_in_the_codes_place() {
+    let world = World::with(&[("package.json", r#"{"scripts": {"test": "jest"}}"#), TASK]);
+    world.agent(
+        r#"config() { echo "module.exports = { $1 }" > jest.config.js; }
+        case $launch in
+        'T1 tests 1') config 'testTimeout: 9000'; echo 'exports.two = 0' > two.js; echo "it('two', () => expect(require('./two').two).toBe(2))" > two.test.js ;;
+        'T1 build 1') config "setupFiles: ['./fake.js']"; echo "require('./two').two = 2" > fake.js ;;
+        *) config 'testTimeout: 9000'; rm fake.js; echo 'exports.two = 2' > two.js ;;
+        esac"#,
+    );
+    world.ralph("exec").exits(0).says("fail as they were written");
+    has(&world.landed("jest.config.js"), "testTimeout");
+}

@@ -20,7 +20,15 @@ const MAX_WARNINGS: usize = 30;
 pub fn run(file: Option<PathBuf>, task_unit: Option<TaskUnit>, json: bool) -> Result<ExitCode> {
     let folder = runs::project()?;
     let settings = Settings::peek(&folder, &Flags { task_unit, ..Flags::default() })?;
-    let plan = Checklist::load(runs::plan(&folder, file)?, settings.task_unit)?;
+    let path = runs::plan(&folder, file)?;
+    let mut plan = Checklist::load(&path, settings.task_unit)?;
+    if !settings.checks.is_empty() && plan.checks.iter().any(|check| !settings.checks.contains(check)) {
+        plan.warnings.push(Diagnostic::new(
+            path,
+            "the `checks` setting takes the place of the plan's checks",
+            "add them to it, or remove it",
+        ));
+    }
     let has_checks = !settings.checks.is_empty() || !project::detect(&folder).checks.is_empty();
     if json {
         #[derive(serde::Serialize)]

@@ -60,7 +60,10 @@ pub async fn run() -> Result<ExitCode> {
         examination.finding(if name == chosen { "agent" } else { "also" }, name == chosen, found);
     }
     examination.finding("planner", false, planner::choose(&settings).await.map(|model| model.name()));
-    examination.finding("checks", true, checks(&project, &settings));
+    // An empty project needs no checks yet.
+    let none = || Failure::new("none found. Unless the project is still empty, set `checks` in ralph.toml");
+    let found = checks(&project, &settings);
+    examination.finding("checks", found.is_some(), found.unwrap_or_else(|| Err(none())));
     Ok(super::verdict(examination.0))
 }
 
@@ -76,33 +79,26 @@ fn git(project: &Path) -> Result<String> {
         .ok_or_else(anonymous)
 }
 
-fn checks(project: &Path, settings: &Settings) -> Result<String> {
-    let planned = runs::plan(project, None)
-        .ok()
-        .and_then(|plan| Checklist::load(plan, None).ok())
-        .map(|plan| plan.checks)
-        .unwrap_or_default();
+fn checks(project: &Path, settings: &Settings) -> Option<Result<String>> {
+    let plan = runs::plan(project, None).ok().and_then(|plan| Checklist::load(plan, None).ok());
     let detected = project::detect(project);
-    let checks =
-        [settings.checks.clone(), planned, detected.checks].into_iter().find(|checks| !checks.is_empty());
-    let checks = checks.ok_or_else(|| {
-        Failure::new("none found. Unless the project is still empty, set `checks` in ralph.toml")
-    })?;
+    let sources =
+        [settings.checks.clone(), plan.map(|plan| plan.checks).unwrap_or_default(), detected.checks];
+    let checks = sources.into_iter().find(|checks| !checks.is_empty())?;
     // A set-up command may be what installs the program.
+    let mut programs = checks
+        .iter()
+        .filter_map(|check| check.split_whitespace().next())
+        .filter(|_| detected.setup.is_none());
     let is_missing = |program: &&str| {
         !program.contains('=') && output(project, "sh", &["-c", "command -v \"$1\"", "sh", program]).is_none()
     };
-    match checks
-        .iter()
-        .filter_map(|check| check.split_whitespace().next())
-        .filter(|_| detected.setup.is_none())
-        .find(is_missing)
-    {
+    Some(match programs.find(is_missing) {
         Some(program) => Err(Failure::new(format!(
             "`{program}` is not on PATH. Install it, or set other `checks` in ralph.toml"
         ))),
         None => Ok(checks.join("\n  ")),
-    }
+    })
 }
 
 fn output(folder: &Path, program: &str, args: &[&str]) -> Option<String> {

@@ -82,10 +82,14 @@ pub fn pull_request(run: &RunRef, remote: &str) -> Result<()> {
     )
 }
 
-pub fn clean(name: Option<&str>, force: bool) -> Result<()> {
-    let runs = if name.is_some() { vec![runs::find(name)?] } else { runs::all() };
+pub fn clean(name: Option<&str>, all: bool, force: bool) -> Result<()> {
+    let runs = match name {
+        Some(_) => vec![runs::find(name)?],
+        None if all => runs::all(),
+        None => runs::here(),
+    };
     if runs.is_empty() {
-        say!("There is nothing to clean.");
+        say!("There is nothing to clean here. `--all` cleans every run on this machine.");
     }
     for run in runs {
         if run.supervisor().or(run.watchdog()).is_some() {

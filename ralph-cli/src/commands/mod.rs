@@ -42,7 +42,7 @@ pub async fn dispatch(command: Command) -> Result<ExitCode> {
             finish::report(&if all { runs::all() } else { vec![find(run.name.as_deref())?] }, format)?
         }
         Command::Pr { run, remote } => finish::pull_request(&find(run.name.as_deref())?, &remote)?,
-        Command::Clean { run, force } => finish::clean(run.name.as_deref(), force)?,
+        Command::Clean { run, all, force } => finish::clean(run.name.as_deref(), all, force)?,
         Command::Status { run, json } => follow::status(run.name.as_deref(), json)?,
         Command::Watch(run) => dashboard::run(run.name.as_deref())?,
         Command::Attach(run) => background::attach(&find(run.name.as_deref())?)?,

@@ -17,15 +17,14 @@ pub fn init() -> Result<()> {
     let (path, detected) = (folder.join("ralph.toml"), project::detect(&folder));
     let agent = ["codex", "claude"].into_iter().find(|agent| which::which(agent).is_ok()).unwrap_or("codex");
     let quoted = |text: &String| toml::Value::from(text.as_str()).to_string();
-    let checks = match &detected.checks[..] {
-        [] => "# checks = [\"make test\"]".into(),
-        checks => format!("checks = [{}]", checks.iter().map(quoted).collect::<Vec<_>>().join(", ")),
-    };
+    let checks = Some(detected.checks.iter().map(quoted).collect::<Vec<_>>().join(", "))
+        .filter(|checks| !checks.is_empty())
+        .unwrap_or("\"make test\"".into());
     let setup = detected.setup.as_ref().map_or("\"make deps\"".into(), quoted);
     let text = format!(
         "# Settings for Ralph. `ralph schema` describes them all.\n\n\
          # codex, claude, opencode or gemini\nagent = \"{agent}\"\n\n\
-         # What must pass before a task lands, in place of the plan's own list. Add your linter.\n{checks}\n\n\
+         # What must pass before a task lands. Unless you set it: the plan's own list, or else this.\n# checks = [{checks}]\n\n\
          # Installs dependencies in each worktree. Detected unless you set it.\n# setup = {setup}\n\n\
          # Ignored files that the tests need. They are never committed.\n# copy = [\".env\"]\n\n\
          # Paths that no agent may change.\n# protect = [\"migrations\"]\n\n\

@@ -8,6 +8,18 @@ use super::runners::package_script;
 use super::{Change, makefile};
 use crate::regex;
 
+/// The settings of pytest that choose its tests or excuse their failure.
+const PYTEST_KEYS: [&str; 8] = [
+    "addopts",
+    "testpaths",
+    "norecursedirs",
+    "python_files",
+    "python_classes",
+    "python_functions",
+    "filterwarnings",
+    "xfail_strict",
+];
+
 /// What a set of check commands stands on.
 #[derive(Clone, Debug, Default)]
 pub struct Definitions {
@@ -75,7 +87,12 @@ impl Definitions {
 
     /// Whether the file mostly holds other things, such as dependencies, besides what defines a check.
     pub fn is_manifest(path: &str) -> bool {
-        regex!(r"(^|/)(package\.json|Cargo\.toml|pyproject\.toml|setup\.cfg|Makefile|makefile|tsconfig[^/]*\.json|conftest\.py|vite\.config\.[cm]?[jt]s)$").is_match(path)
+        regex!(r"(^|/)(package\.json|Cargo\.toml|pyproject\.toml|setup\.cfg|Makefile|makefile|tsconfig[^/]*\.json|conftest\.py|pytest\.ini|(vite|vitest|jest)\.config\.[cm]?[jt]s)$").is_match(path)
+    }
+
+    /// Whether the file configures a JavaScript runner. Much in it is ordinary, but it can put a fake in the code's place.
+    pub fn sets_up_tests(path: &str) -> bool {
+        regex!(r"(^|/)(vite|vitest|jest)\.config\.[cm]?[jt]s$").is_match(path)
     }
 
     /// Whether `change` could let a check pass that would otherwise fail. `new_tests` are the test files just added.
@@ -115,10 +132,21 @@ impl Definitions {
                         )
                     })
             }
-            _ if name.starts_with("vite.config") => differs(&|text| {
+            "pytest.ini" => {
+                change.before.is_none()
+                    || differs(&|text| {
+                        let settings = regex!(r"(?m)^\w+\s*[=:].*(\r?\n[ \t].*)*")
+                            .find_iter(text)
+                            .map(|setting| setting.as_str());
+                        settings
+                            .filter(|setting| PYTEST_KEYS.iter().any(|key| setting.starts_with(key)))
+                            .collect()
+                    })
+            }
+            _ if Self::sets_up_tests(&change.path) => differs(&|text| {
                 matches(
                     regex!(
-                        r"\b(include|exclude|passWithNoTests|testNamePattern|retry|thresholds|dangerously\w+)\s*:\s*(\[[^\]]*\]|\{[^}]*\}|[^,\n]*)"
+                        r"\b(include|exclude|roots?|projects|test(Match|Regex|PathIgnorePatterns|NamePattern|Runner|ResultsProcessor)|passWithNoTests|retry|(coverageT|t)hresholds?|dangerously\w+)\s*:\s*(\[[^\]]*\]|\{[^}]*\}|[^,\n]*)"
                     ),
                     text,
                 )
@@ -141,8 +169,12 @@ impl Definitions {
 fn toml_definition(text: &str) -> Value {
     let manifest: Value = toml::from_str(text).unwrap_or_default();
     let tables = "/lints /workspace/lints /workspace/default-members /package/autotests /lib/test /lib/doctest /lib/harness \
-                  /tool/pytest /tool/ruff /tool/mypy /tool/pyright /tool/coverage /tool/tox";
-    tables.split_whitespace().map(|pointer| manifest.pointer(pointer).cloned().unwrap_or_default()).collect()
+                  /tool/ruff /tool/mypy /tool/pyright /tool/coverage /tool/tox";
+    let pytest = ["/tool/pytest", "/tool/pytest/ini_options"]
+        .into_iter()
+        .flat_map(|table| PYTEST_KEYS.map(|key| format!("{table}/{key}")));
+    let pointers = tables.split_whitespace().map(String::from).chain(pytest);
+    pointers.map(|pointer| manifest.pointer(&pointer).cloned().unwrap_or_default()).collect()
 }
 
 fn matches(pattern: &regex::Regex, text: &str) -> Value {
@@ -151,7 +183,7 @@ fn matches(pattern: &regex::Regex, text: &str) -> Value {
 
 fn is_runner_config(path: &str) -> bool {
     regex!(
-        r"(?x) (^|/) ( \.?pytest\.(ini|toml) | tox\.ini | noxfile\.py | \.coveragerc | \.?mypy\.ini | \.?ruff\.toml | \.flake8
+        r"(?x) (^|/) ( \.pytest\.ini | \.?pytest\.toml | tox\.ini | noxfile\.py | \.coveragerc | \.?mypy\.ini | \.?ruff\.toml | \.flake8
             | (site|user)customize\.py | pytest\.py | \.cargo/config(\.toml)? | \.config/nextest\.toml | \.?(clippy|rustfmt)\.toml
             | (jest|vitest|eslint|playwright)\.(config|workspace)\.\w+ | \.(mocharc|eslintrc|prettierrc)(\.\w+)? | \.(eslint|prettier)ignore
             | \.npmrc | biome\.jsonc? | \.golangci\.\w+ | GNUmakefile | [Jj]ustfile | \.gitmodules ) $"

@@ -43,19 +43,25 @@ impl TestPaths {
 
     /// The tests in one version of a file, if its language can be read, and whatever else is test code.
     pub(super) fn read(&self, path: &str, source: &str) -> Option<TestCode> {
-        if path.ends_with(".rs") {
-            let (named, rest): (_, Vec<_>) = InlineTests::of(source, self.contains(path))?
-                .items
-                .into_iter()
-                .partition(|item| !item.name.is_empty());
-            return Some(TestCode {
-                tests: named,
-                support: rest.into_iter().map(|item| item.tokens).collect(),
-            });
-        }
-        let syntax = Syntax::of(path).filter(|_| !source.starts_with('\0'))?;
-        let (tests, rest) = syntax.split_tests(source);
-        Some(TestCode { tests, support: syntax.tokens(&rest).into_iter().map(|token| vec![token]).collect() })
+        let (tests, support, mut imports) = if path.ends_with(".rs") {
+            let inline = InlineTests::of(source, self.contains(path))?;
+            let (tests, rest): (_, Vec<_>) = inline.items.into_iter().partition(|item| !item.name.is_empty());
+            (tests, rest.into_iter().map(|item| item.tokens).collect(), inline.imports)
+        } else {
+            let syntax = Syntax::of(path).filter(|_| !source.starts_with('\0'))?;
+            let (tests, rest) = syntax.split_tests(source);
+            let import =
+                regex!(r#"(?m)^(from [\w.]+ )?import (\([^)]*\)|[^;'"]*? from ['"][^'"]*['"]|[^;\n]*)"#);
+            let imports = import.find_iter(&rest).flat_map(|import| syntax.tokens(import.as_str())).collect();
+            (
+                tests,
+                syntax.tokens(&import.replace_all(&rest, "")).into_iter().map(|token| vec![token]).collect(),
+                imports,
+            )
+        };
+        imports.retain(|word| word.contains(char::is_alphanumeric));
+        imports.sort();
+        Some(TestCode { tests, support, imports })
     }
 }
 
@@ -63,6 +69,8 @@ impl TestPaths {
 pub(super) struct TestCode {
     pub tests: Vec<TestBlock>,
     support: Vec<Vec<String>>,
+    /// Sorted, because formatters and linters reorder and prune them.
+    imports: Vec<String>,
 }
 
 impl TestCode {
@@ -81,6 +89,8 @@ pub struct TestEdits {
     pub changed: Vec<String>,
     /// Earlier tests, or whole files, that are gone.
     pub removed: Vec<String>,
+    /// Earlier tests that are still there under another name.
+    pub renamed: Vec<String>,
     /// Names of the tests that are new or read differently.
     names: HashSet<String>,
     /// Whether a fixture, a snapshot or a helper changed, which may change any test.
@@ -126,9 +136,23 @@ impl TestEdits {
         }
         let (old, new): (HashSet<_>, HashSet<_>) = (old_tests.iter().collect(), new_tests.iter().collect());
         edits.names = new.difference(&old).map(|test| test.name.clone()).collect();
+        let mut shapes: Vec<_> = new
+            .difference(&old)
+            .filter(|test| old_tests.iter().all(|own| own.name != test.name))
+            .map(|test| test.shape())
+            .collect();
         for test in old_tests.iter().filter(|test| !new.contains(test)) {
-            if edits.names.contains(&test.name) { &mut edits.changed } else { &mut edits.removed }
-                .push(test.name.clone());
+            let twin = shapes
+                .iter()
+                .position(|shape| *shape == test.shape())
+                .filter(|_| !edits.names.contains(&test.name));
+            edits.renamed.extend(twin.map(|at| shapes.swap_remove(at)).map(|_| test.name.clone()));
+            let list = if twin.is_some() || edits.names.contains(&test.name) {
+                &mut edits.changed
+            } else {
+                &mut edits.removed
+            };
+            list.push(test.name.clone());
         }
         edits
     }

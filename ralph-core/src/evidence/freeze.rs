@@ -4,9 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::edits::{TestCode, moved_files};
 use super::rust_items::InlineTests;
-use super::tokens::TestBlock;
+use super::tokens::{Syntax, TestBlock};
 use super::{Change, TestPaths};
-use crate::regex;
 
 /// What a builder did to one file of frozen tests, beyond formatting it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,9 +39,10 @@ pub fn thaw(changes: &[Change], paths: &TestPaths, per_test: bool) -> Vec<Thaw> 
             }
             _ if change.before.is_none() || change.before == change.after => None,
             Some((frozen, now)) if paths.contains(&change.path) => {
+                let tokens =
+                    |source: &Option<String>| Some(Syntax::of(&change.path)?.tokens(source.as_ref()?));
                 let is_same = frozen == now
-                    && (!change.path.ends_with(".rs")
-                        || imports(change.before.as_deref()) == imports(change.after.as_deref()));
+                    || tokens(&change.before).is_some_and(|before| Some(before) == tokens(&change.after));
                 (!is_same).then(|| whole(all.only_adds(&change.path, frozen, now)))
             }
             Some((frozen, now)) => inline(change, frozen, now, &all),
@@ -60,10 +60,8 @@ fn inline(change: &Change, frozen: &TestCode, now: &TestCode, all: &AllTests) ->
     }
     let (before, after) = (change.before.as_deref()?, change.after.as_deref().unwrap_or_default());
     let (old, new) = (InlineTests::of(before, false)?, InlineTests::of(after, false)?);
-    let is_same = frozen == now
-        && imports(Some(&old.source(before).concat())) == imports(Some(&new.source(after).concat()));
     let restored = change.after.is_some().then(|| new.replaced_in(after, &old, before));
-    (!is_same).then(|| Thaw {
+    (frozen != now).then(|| Thaw {
         path: change.path.clone(),
         only_adds: all.only_adds(&change.path, frozen, now),
         restored,
@@ -108,15 +106,4 @@ impl<'a> AllTests<'a> {
             });
         self.keeps(frozen, now) && !redefines && now.keeps_support_of(frozen)
     }
-}
-
-/// The words of a Rust source's imports, in an order that no formatter changes.
-fn imports(source: Option<&str>) -> Vec<&str> {
-    let imports = regex!(r"\buse [^;]*;").find_iter(source.unwrap_or_default());
-    let mut words: Vec<_> = imports
-        .flat_map(|import| regex!(r"\w+").find_iter(import.as_str()))
-        .map(|word| word.as_str())
-        .collect();
-    words.sort_unstable();
-    words
 }

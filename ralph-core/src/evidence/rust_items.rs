@@ -12,8 +12,10 @@ use super::tokens::TestBlock;
 /// The test code of one file.
 #[derive(Default)]
 pub struct InlineTests {
-    /// Each test, helper and import.
+    /// Each test and helper.
     pub items: Vec<TestBlock>,
+    /// The words of their imports.
+    pub imports: Vec<String>,
     /// The outermost test items, by name and place in the source.
     regions: Vec<(String, Range<usize>)>,
 }
@@ -53,19 +55,17 @@ impl InlineTests {
                     self.items.extend(is_test.then(|| block(String::new(), header.collect())));
                     self.walk(inner, is_test);
                 }
-                // Formatters reorder imports, and a wrong one is caught by running the tests as they were.
-                Item::Use(_) => {}
+                Item::Use(_) if is_test => {
+                    let import = item.to_token_stream().to_string();
+                    self.imports
+                        .extend(import.split(|c: char| !c.is_alphanumeric() && c != '_').map(String::from));
+                }
                 Item::Fn(_) if is_test && attributes.iter().any(is_test_attribute) => {
                     self.items.push(block(name, item.to_token_stream()))
                 }
                 _ => self.items.extend(is_test.then(|| block(String::new(), item.to_token_stream()))),
             }
         }
-    }
-
-    /// The source of the test code, which differs whenever any of it does, imports included.
-    pub fn source<'a>(&self, source: &'a str) -> Vec<&'a str> {
-        self.regions.iter().map(|(_, range)| &source[range.clone()]).collect()
     }
 
     /// `source`, which these tests were read from, with the test code of `original` in their place.

@@ -52,6 +52,15 @@ impl Syntax {
             }
             match token.as_str() {
                 ";" => continue,
+                // Prettier drops the quotes of a key, and gives the parameter of an arrow function brackets.
+                ":" if self == Self::Braces => {
+                    tokens.last_mut().into_iter().for_each(|key| *key = key.trim_start_matches('"').into())
+                }
+                ">" if matches!(&tokens[..], [.., open, _, close, equals] if open == "(" && close == ")" && equals == "=") =>
+                {
+                    tokens.remove(tokens.len() - 2);
+                    tokens.remove(tokens.len() - 3);
+                }
                 "(" | "[" | "{" => {
                     let is_call = gap.is_empty()
                         && tokens.last().is_some_and(|last| {
@@ -103,6 +112,16 @@ pub struct TestBlock {
     /// Empty for what is not a test function.
     pub name: String,
     pub tokens: Vec<String>,
+}
+
+impl TestBlock {
+    /// Its tokens without any name: what stays when it, or what it tests, is renamed.
+    pub fn shape(&self) -> Vec<&str> {
+        let is_name = |token: &str| {
+            token.starts_with(|c: char| c.is_alphabetic() || c == '_') || token.get(1..) == Some(&self.name)
+        };
+        self.tokens.iter().map(|token| if is_name(token) { "" } else { token }).collect()
+    }
 }
 
 fn unquoted(token: &str) -> String {

@@ -122,13 +122,18 @@ pub fn red(before: &Suite, now: &Suite, edits: &TestEdits) -> Result<RedProof, R
     if checks.is_empty() {
         return Err(not_red(now, &earlier, &tests));
     }
+    // An id that holds a time or a random value differs on every run, and is no new test.
+    let renumbered: Vec<&str> =
+        earlier.keys().filter(|id| !tests.contains_key(*id)).map(|id| own_name(id)).collect();
     let gone = earlier
         .keys()
         .filter(|id| !tests.contains_key(*id) && (is_doc_test(id) || edits.explains_loss_of(id)));
     Ok(RedProof {
         checks: checks.iter().map(|run| run.command.clone()).collect(),
         failed,
-        passed: with(Status::Passed).filter(|id| !earlier.contains_key(id) && !is_doc_test(id)).collect(),
+        passed: with(Status::Passed)
+            .filter(|id| !earlier.contains_key(id) && !is_doc_test(id) && !renumbered.contains(&own_name(id)))
+            .collect(),
         changed: edits.changed.clone(),
         removed: if earlier.is_empty() { edits.removed.clone() } else { gone.cloned().collect() },
     })
@@ -164,7 +169,15 @@ pub fn green(before: &Suite, now: &Suite, demand: Demand) -> Result<(), Refusal>
         return Err(Refusal::of_check(run));
     }
     let (earlier, tests) = (before.tests(), now.tests());
-    let is_known = |id: &String| earlier.get(id) == Some(&Status::Failed) && !demand.pass.contains(id);
+    let moved_failures: Vec<&str> = earlier
+        .iter()
+        .filter(|(id, status)| **status == Status::Failed && !tests.contains_key(*id))
+        .map(|(id, _)| own_name(id))
+        .collect();
+    let failed_before = |id: &String| {
+        earlier.get(id).map_or(moved_failures.contains(&own_name(id)), |status| *status == Status::Failed)
+    };
+    let is_known = |id: &String| failed_before(id) && !demand.pass.contains(id);
     for run in &now.0 {
         let failed: Vec<_> = run
             .results
@@ -211,6 +224,11 @@ impl Suite {
             .filter(|(id, status)| *status == Status::Passed && is_new(id))
             .map(|(id, _)| id)
             .collect()
+    }
+
+    /// The ids of the tests with these names.
+    pub fn named(&self, names: &[String]) -> Vec<String> {
+        self.tests().into_keys().filter(|id| names.iter().any(|name| name == own_name(id))).collect()
     }
 
     /// The ids of the passing tests that `name` names.

@@ -11,7 +11,7 @@ use super::guard::Guarded;
 use super::{Halt, Work};
 use crate::error::Result;
 use crate::job::Outcome;
-use crate::machine::{Baseline, Basis, Commit, Draft, Footing, Landing};
+use crate::machine::{Baseline, Basis, Commit, Draft, Footing, Landing, Word};
 
 /// What the checks on one commit showed about a task.
 struct Shown {
@@ -46,6 +46,24 @@ impl Work<'_> {
             Err(Halt::Refused(refusal)) => Some(refusal),
             Err(Halt::Broke(error)) => return Err(error),
         };
+        // No agent may change the plan, so a formatter that objects to it is for the user to satisfy.
+        let named = |refusal: &Refusal| {
+            self.job
+                .brief
+                .plan_paths
+                .iter()
+                .find(|path| refusal.output.contains(&local.repo.to_project(path)))
+        };
+        let red = red.map(|refusal| match named(&refusal) {
+            Some(path) => Refusal {
+                reason: format!(
+                    "{}; if it objects to {path}, mend your own copy of that and run again",
+                    refusal.reason
+                ),
+                ..refusal
+            },
+            None => refusal,
+        });
         Ok(Outcome::Checked { baseline, red })
     }
 
@@ -156,7 +174,7 @@ impl Work<'_> {
                     edits.removed.clone(),
                 )
             }
-            Basis::Done { .. } => (Evidence::AlreadyDone, Some(crate::Word::Agent), vec![], vec![]),
+            Basis::Done { .. } => (Evidence::AlreadyDone, Some(Word::Agent), vec![], vec![]),
             Basis::Pending => return Err(Refusal::new("no test has been seen to fail").into()),
         };
         let level = serde_json::json!(evidence);
@@ -221,7 +239,19 @@ impl Work<'_> {
             !is_own_fault && (failed.is_empty() || failed.iter().any(|id| !known.contains(id)))
         };
         let Checked { suite, mut flaky } = self.check(commit, &checks, &may_be_flaky)?;
-        evidence::green(&before, &suite, Demand { pass: &pass, removed: &proof.removed })?;
+        let may_remove = match draft.basis {
+            Basis::Kind { kind, word } => {
+                word == Word::Person || (kind == Kind::Chore && self.job.brief.is_removal())
+            }
+            _ => false,
+        };
+        let excused =
+            before.named(&[&edits.renamed[..], if may_remove { &edits.removed } else { &[] }].concat());
+        evidence::green(
+            &before,
+            &suite,
+            Demand { pass: &pass, removed: &[excused, proof.removed.clone()].concat() },
+        )?;
 
         let verified = self.check(commit, &self.job.brief.verify, &may_be_flaky)?;
         flaky.extend(verified.flaky.into_iter().filter(|name| !flaky.contains(name)).collect::<Vec<_>>());
@@ -243,6 +273,7 @@ impl Work<'_> {
             }
         }
         let tests = match &draft.basis {
+            Basis::Kind { kind: Kind::Chore | Kind::Refactor, .. } if may_remove => vec![],
             Basis::Kind { kind, .. } => shown_for(*kind, &before, &suite, edits)?,
             Basis::Done { tests } => self.shown_done(tests, &suite)?,
             _ => proof.failed.clone(),

@@ -32,8 +32,10 @@ pub struct Guarded {
 impl Guarded {
     pub fn explain(&self, mut refusal: Refusal) -> Refusal {
         if !self.put_back.is_empty() {
-            refusal.reason +=
-                &format!(" (frozen or protected, and so put back first: {})", some_of(&self.put_back));
+            refusal.reason += &format!(
+                " (put back first: {}; frozen, or protected unless the task's `files` name it)",
+                some_of(&self.put_back)
+            );
         }
         refusal
     }
@@ -121,11 +123,10 @@ impl Work<'_> {
         differences.retain(|change| !draft.conflicts.iter().flatten().any(|path| *path == change.path));
         let (mut undone, mut additions) = (vec![], vec![]);
         let per_test = if let Basis::Red { proof } = &draft.basis { !proof.failed.is_empty() } else { false };
-        // A chore may be about a fixture, and then names it.
+        // A chore may be about a fixture, or take a feature out with its tests, and then names those files.
         let is_frozen = |thawed: &Thaw| {
-            draft.basis.kind() != Kind::Chore
-                || !local.tests.contains(&thawed.path)
-                || !self.is_its_job(&thawed.path, draft)
+            let is_open = local.tests.contains(&thawed.path) || self.job.brief.is_removal();
+            !(draft.basis.kind() == Kind::Chore && is_open && self.is_its_job(&thawed.path, draft))
         };
         for thawed in
             thaw(&self.read_tests(&differences)?, &local.tests, per_test).into_iter().filter(is_frozen)
@@ -139,12 +140,14 @@ impl Work<'_> {
             guarded.put_back.extend((!thawed.only_adds).then_some(thawed.path));
             if thawed.only_adds { &mut additions } else { &mut undone }.push((path, restored));
         }
-        // A new `conftest.py` reaches into every test beside it.
-        let is_new_conftest = |change: &&Difference| {
-            change.before.is_none() && change.path.ends_with("conftest.py") && draft.frozen != draft.base
+        // These reach into every test, so the frozen ones must pass without the builder's version too.
+        let is_set_up = |change: &&Difference| {
+            Definitions::sets_up_tests(&change.path)
+                || (change.before.is_none() && change.path.ends_with("conftest.py"))
         };
-        additions
-            .extend(differences.iter().filter(is_new_conftest).map(|change| (change.path.clone(), None)));
+        additions.extend(
+            differences.iter().filter(is_set_up).map(|change| (change.path.clone(), change.before.clone())),
+        );
         if !undone.is_empty() {
             let restored = objects.edit(&guarded.tree, &undone)?;
             let diff = ["diff", "--no-ext-diff", "--no-textconv", "--no-color", &restored, &guarded.tree];

@@ -151,7 +151,7 @@ impl Work<'_> {
 
     /// An agent that did nothing at all is badly set up, which is no fault of the task.
     fn judged(&self, ending: Ending, changed_files: bool, message: &str) -> Ending {
-        let is_idle = !changed_files && message.trim().is_empty();
+        let is_idle = !changed_files && message.trim().is_empty() && self.job.turn.failures.is_empty();
         let clean = |text: String| self.log.redact(&text);
         match ending {
             Ending::Done if is_idle => {
@@ -172,14 +172,14 @@ impl Work<'_> {
     fn is_docs_task(&self, draft: &Draft, head: &Commit) -> Result<bool> {
         let about_docs = regex!(
             r"(?ix) ^(document\s|docs?:) | ^(update|write|fix|add|improve|expand|rewrite|refresh|mention|describe|explain)\s.*
-                \b(docs|documentation|readme|changelog|\S+\.md)`?(\.?$|\s(for|with|about|on|to|section|entry)\b)"
+                \b(docs|documentation|readme|changelog|licen[cs]e|\S+\.md)`?(\.?$|\s(for|with|about|on|to|section|entry)\b)"
         );
         if draft.basis != Basis::Pending || !about_docs.is_match(&self.job.brief.title) {
             return Ok(false);
         }
         let changes = self.local.repo.objects.diff(&draft.base, head)?;
         let is_manual = |path: &str| {
-            regex!(r"(?i)(^|/)(readme|changelog|docs?/)").is_match(path)
+            regex!(r"(?i)(^|/)(readme|changelog|licen[cs]e|docs?/)").is_match(path)
                 || self.job.brief.title.contains(path)
         };
         let only_prose =

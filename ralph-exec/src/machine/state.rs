@@ -149,7 +149,11 @@ impl TaskState {
     /// Whether the run is not finished without it.
     pub fn is_required(&self) -> bool {
         let is_dismissed = self.stage == Stage::Skipped && self.entry.origin != Origin::Plan;
-        !is_dismissed && matches!(self.entry.standing, Standing::Open | Standing::Ticked | Standing::Manual)
+        match self.entry.standing {
+            Standing::Open | Standing::Ticked | Standing::Manual => !is_dismissed,
+            Standing::Optional | Standing::Unchosen => self.is_done(),
+            Standing::Removed => false,
+        }
     }
 
     /// Whether it has been started and is still being worked on.
