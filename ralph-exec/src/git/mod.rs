@@ -102,7 +102,7 @@ impl Git {
     }
 
     /// Starts a command that gets its input later, so that its start-up overlaps other work.
-    pub fn start<'a>(&self, args: &'a [&'a str]) -> Result<Started<'a>> {
+    pub fn start(&self, args: &[&str]) -> Result<Started> {
         let mut command = self.command(args);
         if !self.as_user {
             // Ctrl-C must not kill the git that is saving work.
@@ -110,20 +110,34 @@ impl Git {
         }
         let child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().at("git")?;
-        Ok(Started { child, args })
+        Ok(Started {
+            child,
+            name: args
+                .iter()
+                .find(|arg| !arg.starts_with('-') && !arg.contains('='))
+                .copied()
+                .unwrap_or_default()
+                .into(),
+        })
+    }
+
+    /// As [`start`](Self::start), for a command that reads no input. It does nothing until it is fed an empty one,
+    /// because it takes its standard input for a settings file, and git reads its settings before all else.
+    pub fn hold(&self, args: &[&str]) -> Result<Started> {
+        self.start(&[&["-c", "include.path=/dev/stdin"], args].concat())
     }
 }
 
-pub(crate) struct Started<'a> {
+pub(crate) struct Started {
     child: Child,
-    args: &'a [&'a str],
+    name: String,
 }
 
-impl Started<'_> {
+impl Started {
     pub fn feed(self, input: &[u8]) -> Result<Vec<u8>> {
-        let args = self.args;
+        let name = self.name.clone();
         let output = self.output(input)?;
-        if output.status.success() { Ok(output.stdout) } else { Err(failure(args, &output)) }
+        if output.status.success() { Ok(output.stdout) } else { Err(failure(&[&name], &output)) }
     }
 
     pub fn output(mut self, input: &[u8]) -> Result<Output> {

@@ -6,9 +6,10 @@ use std::time::SystemTime;
 
 use ralph_core::evidence::{CheckRun, Definitions, Exit, Suite, instrument, read_report};
 use ralph_core::text::stable_hash;
+use tokio::runtime::Handle;
 
 use super::pool::{Lease, Purpose};
-use super::shell::Shell;
+use super::shell::{Script, Shell, Spare};
 use super::site::Site;
 use super::worktree::Worktree;
 use super::{Halt, Work};
@@ -53,7 +54,7 @@ impl<'a> Work<'a> {
             }
             let (site, lease, shell) = match place.take() {
                 Some((site, lease)) => {
-                    self.shell_for(&site, commit, command).map(|shell| (site, lease, shell))?
+                    self.script_for(&site, commit, command).start(None).map(|shell| (site, lease, shell))?
                 }
                 None => self.prepare(commit, command)?,
             };
@@ -63,8 +64,8 @@ impl<'a> Work<'a> {
                 site.worktree.reset(commit, commit)?;
                 _ = fs::remove_dir_all(site.temporary.path())
                     .and_then(|()| fs::create_dir(site.temporary.path()));
-                (run, flaky) =
-                    run.with_rerun(self.run_check(&site, self.shell_for(&site, commit, command)?)?);
+                (run, flaky) = run
+                    .with_rerun(self.run_check(&site, self.script_for(&site, commit, command).start(None)?)?);
             }
             if run.exit != Exit::TimedOut {
                 _ = serde_json::to_vec(&(&run, &flaky)).map(|json| fs::write(&stored, json));
@@ -73,38 +74,47 @@ impl<'a> Work<'a> {
             checked.flaky.extend(flaky);
             place = Some((site, lease));
         }
-        place.iter_mut().for_each(|(site, lease)| site.worktree.tidy(lease, commit));
+        if let Some((site, lease)) = place {
+            self.leave(site.worktree, lease, commit)?;
+        }
         Ok(checked)
     }
 
     /// A worktree with `commit`, and a shell that is ready to run `command` there.
     fn prepare(&self, commit: &str, command: &str) -> Result<(Site<'a>, Lease<'a>, Shell), Halt> {
         let mut lease = self.local.pool.lease(Purpose::Checks, "", usize::MAX);
-        let start = |worktree: Worktree<'a>, slot: usize| -> Result<_> {
-            let site = self.site(worktree, slot, commit)?;
-            self.shell_for(&site, commit, command).map(|shell| (site, shell))
+        let (worktree, spare) = match Worktree::tidied(self.local, &mut lease) {
+            Some((worktree, tidied)) if worktree.advance(&tidied.commit, commit, commit) => {
+                (worktree, tidied.spare)
+            }
+            _ => (Worktree::at(self.local, &lease.folder, commit, commit)?, None),
         };
-        let mut started = None;
-        if let Some((worktree, from)) = Worktree::tidied(self.local, &mut lease) {
-            started = Some(start(worktree, lease.number)?)
-                .filter(|(site, _)| site.worktree.advance(&from, commit, commit));
-        }
-        let (site, shell) = started.map_or_else(
-            || start(Worktree::at(self.local, &lease.folder, commit, commit)?, lease.number),
-            Ok,
-        )?;
+        let (shell, temporary) = spare.map(|Spare { shell, temporary }| (shell, temporary)).unzip();
+        let site = self.site(worktree, lease.number, commit, temporary)?;
         self.set_up(&site, commit)?;
+        let shell = self.script_for(&site, commit, command).start(shell)?;
         Ok((site, lease, shell))
     }
 
-    fn shell_for(&self, site: &Site, commit: &str, command: &str) -> Result<Shell> {
+    /// Has the slot made ready for the next check, in the background.
+    fn leave(&self, worktree: Worktree<'a>, mut lease: Lease, commit: &str) -> Result<()> {
+        let (site, runtime) = (self.site(worktree, lease.number, commit, None)?, Handle::current());
+        let script = self.job.checks.first().map(|command| self.script_for(&site, commit, command));
+        site.worktree.tidy(&mut lease, commit, move || {
+            let _runtime = runtime.enter();
+            Some(Spare { shell: script?.start(None).ok()?, temporary: site.temporary })
+        });
+        Ok(())
+    }
+
+    fn script_for(&self, site: &Site, commit: &str, command: &str) -> Script {
         let repo = &self.local.repo;
         let scripts =
             Definitions::package_scripts(repo.objects.file(commit, &repo.to_repo("package.json")).as_deref());
         let mut confinement = site.confinement.clone();
         // It may hold a registry's token, which only installing needs.
         confinement.hidden.push(under_home(".npmrc"));
-        self.shell(
+        self.script(
             site,
             &confinement,
             command,

@@ -49,6 +49,7 @@ impl Work<'_> {
             untouched.map_or_else(|| Worktree::leased(local, &mut lease, &start, &draft.base), Ok)?,
             lease.number,
             &start,
+            None,
         )?;
         match self.set_up(&site, &start) {
             // The agent may be the one to mend it, and the gates will refuse the work if it is not.
@@ -64,9 +65,10 @@ impl Work<'_> {
             named: self.job.brief.files.clone(),
         };
         site.worktree.occupy(&occupant)?;
-        let reply = Handle::current().block_on(self.converse(agent.as_ref(), &site, &prompt, session));
+        let conversation = self.converse(agent.as_ref(), &site, &prompt, session);
+        let (reply, camera) = Handle::current().block_on(async { tokio::join!(biased; conversation, async { tokio::task::yield_now().await; site.worktree.camera() }) });
         shared::share_limit(&local.options, agent.name(), &reply.ending);
-        let snapshot = site.worktree.vacate(&occupant)?;
+        let snapshot = site.worktree.vacate(&occupant, camera?)?;
 
         let is_testing = matches!(turn.stage, Stage::Testing { .. });
         lease.pending = is_testing.then(|| Pending {
@@ -75,7 +77,7 @@ impl Work<'_> {
             commit: snapshot.commit.clone(),
         });
         if !is_testing {
-            site.worktree.tidy(&mut lease, &snapshot.commit);
+            site.worktree.tidy(&mut lease, &snapshot.commit, || None);
         }
         let message = self.log.redact(&tail(&reply.message, 10_000));
         Ok(Outcome::Worked(Box::new(AgentWork {

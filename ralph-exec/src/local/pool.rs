@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::shell::Spare;
 use crate::machine::Commit;
 use crate::registry::entries;
 
@@ -27,8 +28,14 @@ pub struct Pending {
     pub commit: Commit,
 }
 
-/// Ends with the commit whose files the slot then holds, and nothing else but caches.
-pub type Tidying = std::thread::JoinHandle<Option<Commit>>;
+/// A slot that is ready for its next job.
+pub struct Tidied {
+    /// The commit whose files it holds, with nothing else but caches.
+    pub commit: Commit,
+    pub spare: Option<Spare>,
+}
+
+pub type Tidying = std::thread::JoinHandle<Option<Tidied>>;
 
 struct Slot {
     number: usize,
@@ -123,8 +130,8 @@ impl Pool {
 }
 
 impl Lease<'_> {
-    /// Waits for the tidying that the last user started, and gives the commit that the slot holds.
-    pub fn tidied(&mut self) -> Option<Commit> {
+    /// Waits for the tidying that the last user started.
+    pub fn tidied(&mut self) -> Option<Tidied> {
         self.tidying.take()?.join().ok()?
     }
 }

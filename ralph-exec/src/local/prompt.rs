@@ -11,7 +11,7 @@ use crate::machine::{Basis, Draft, Footing, Stage, Standing, State, Step};
 use crate::plan::Plan;
 
 const MAX_LISTED_TESTS: usize = 40;
-const RECENT_COMMITS: usize = 8;
+const RECENT_COMMITS: usize = 6;
 
 /// The variables of the prompts `tests`, `build`, `repair` and `dispute`, and of the parts that they include.
 #[derive(Clone, Debug, Default, Serialize)]

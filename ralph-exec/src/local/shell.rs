@@ -1,33 +1,58 @@
 //! One confined shell command, and what it printed.
 
+use std::process::Command;
+
 use ralph_core::evidence::{CheckRun, Exit, Instrumented, Transcript};
 use ralph_core::regex;
 use ralph_core::text::{head, printable};
+use tempfile::TempDir;
 use tokio::runtime::Handle;
 
 use super::Work;
 use super::site::Site;
 use crate::error::{Error, Result};
-use crate::process::{Next, Process, Tail};
+use crate::process::{Mark, Next, Process, Tail};
 use crate::sandbox::Confinement;
 
 const EXCERPT_BYTES: usize = 3000;
 
-/// A command whose sandbox is starting, and which waits to be let go. Meanwhile its files can be checked out.
-pub struct Shell {
-    process: Process,
+/// A confined command that has not been started.
+pub struct Script {
+    command: Command,
+    mark: Mark,
     name: String,
     check: Instrumented,
 }
 
+/// A command whose sandbox has been started, and which waits to be let go.
+pub struct Shell {
+    process: Process,
+    /// Its whole command line and environment.
+    spelling: String,
+    name: String,
+    check: Instrumented,
+}
+
+/// A shell that was started for the next check in its slot, which is most often the same command again.
+pub struct Spare {
+    pub shell: Shell,
+    pub temporary: TempDir,
+}
+
+impl Script {
+    /// Starts it, unless `spare` is the very same command.
+    pub fn start(self, spare: Option<Shell>) -> Result<Shell> {
+        let Self { command, mark, name, check } = self;
+        let spelling = format!("{command:?}");
+        match spare.filter(|spare| spare.spelling == spelling) {
+            Some(spare) => Ok(spare),
+            None => Ok(Shell { process: Process::start(command, Some(mark), true)?, spelling, name, check }),
+        }
+    }
+}
+
 impl Work<'_> {
-    pub fn shell(
-        &self,
-        site: &Site,
-        confinement: &Confinement,
-        name: &str,
-        check: Instrumented,
-    ) -> Result<Shell> {
+    pub fn script(&self, site: &Site, confinement: &Confinement, name: &str, check: Instrumented) -> Script {
         let mut command = confinement.command("sh", &site.worktree.root);
         let script = format!("read -r _ && cd \"$1\" || exit; shift; {}", check.command);
         command
@@ -49,15 +74,11 @@ impl Work<'_> {
                 format!("{} {options}", std::env::var(variable).unwrap_or_default()).trim_start(),
             );
         }
-        Ok(Shell {
-            process: Process::start(command, Some(self.local.mark()), true)?,
-            name: name.into(),
-            check,
-        })
+        Script { command, mark: self.local.mark(), name: name.into(), check }
     }
 
     /// Lets the command go, and follows it to its end or its time limit.
-    pub fn finish(&self, site: &Site, Shell { process, name, check }: Shell) -> Result<CheckRun> {
+    pub fn finish(&self, site: &Site, Shell { process, name, check, .. }: Shell) -> Result<CheckRun> {
         self.log.line(&format!("$ {name}"));
         let (mut transcript, mut excerpt) = (Transcript::default(), Excerpt::default());
         let exit = Handle::current().block_on(async {

@@ -32,10 +32,17 @@ impl Site<'_> {
 
 impl<'a> Work<'a> {
     /// `commit` is what the worktree holds, or is about to.
-    pub fn site(&self, worktree: Worktree<'a>, slot: usize, commit: &str) -> Result<Site<'a>> {
+    pub fn site(
+        &self,
+        worktree: Worktree<'a>,
+        slot: usize,
+        commit: &str,
+        temporary: Option<TempDir>,
+    ) -> Result<Site<'a>> {
         let local = self.local;
-        let temporary =
-            tempfile::Builder::new().prefix(&local.temporary_prefix()).tempdir().at(std::env::temp_dir())?;
+        let create =
+            || tempfile::Builder::new().prefix(&local.temporary_prefix()).tempdir().at(std::env::temp_dir());
+        let temporary = temporary.map_or_else(create, Ok)?;
         let mut confinement = local.confinement.clone();
         confinement.writable.extend([worktree.root.clone(), temporary.path().into()]);
         let port = 10_000 + (stable_hash(&local.run.id) % 64 * 16 + slot as u64) * PORTS_PER_SLOT % 22_000;
@@ -84,7 +91,7 @@ impl<'a> Work<'a> {
             is_runner: false,
             has_later_steps: false,
         };
-        let run = self.finish(site, self.shell(site, &site.confinement, &command, plain)?)?;
+        let run = self.finish(site, self.script(site, &site.confinement, &command, plain).start(None)?)?;
         if run.exit != Exit::Code(0) {
             let refusal = Refusal::of_check(&run);
             return Err(

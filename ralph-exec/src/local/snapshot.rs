@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Local;
 use super::worktree::Worktree;
 use crate::error::{At, Result};
+use crate::git::Started;
 use crate::machine::Commit;
 use crate::registry::read_json;
 
@@ -33,6 +34,13 @@ pub struct Snapshot {
     pub left_out: Vec<String>,
 }
 
+/// The git commands of a snapshot, started ahead so that they are ready the moment an agent ends.
+pub struct Camera {
+    list: Started,
+    update: Started,
+    write: Started,
+}
+
 impl Local {
     pub(super) fn save_interrupted(&self, folder: &Path) -> Result<Option<String>> {
         let Some((worktree, occupant)) =
@@ -40,7 +48,7 @@ impl Local {
         else {
             return Ok(None);
         };
-        Ok(worktree.vacate(&occupant)?.is_new.then(|| self.run.saved_work(occupant.job)))
+        Ok(worktree.vacate(&occupant, worktree.camera()?)?.is_new.then(|| self.run.saved_work(occupant.job)))
     }
 }
 
@@ -50,9 +58,15 @@ impl Worktree<'_> {
             .at(&self.folder)
     }
 
+    pub fn camera(&self) -> Result<Camera> {
+        self.unlock();
+        let update = self.git.start(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"])?;
+        Ok(Camera { list: self.lister()?, update, write: self.git.hold(&["write-tree"])? })
+    }
+
     /// Saves the work under a ref. Only then may the worktree be reset.
-    pub fn vacate(&self, occupant: &Occupant) -> Result<Snapshot> {
-        let snapshot = self.snapshot(occupant)?;
+    pub fn vacate(&self, occupant: &Occupant, camera: Camera) -> Result<Snapshot> {
+        let snapshot = self.snapshot(occupant, camera)?;
         if snapshot.commit != occupant.base {
             self.local.repo.objects.set_ref(
                 &self.local.run.saved_work(occupant.job),
@@ -61,16 +75,14 @@ impl Worktree<'_> {
             )?;
         }
         fs::remove_file(self.folder.join("occupant")).at(&self.folder)?;
+        self.unlock();
         self.restore_git(&occupant.base)?;
         Ok(snapshot)
     }
 
-    pub fn snapshot(&self, occupant: &Occupant) -> Result<Snapshot> {
+    pub fn snapshot(&self, occupant: &Occupant, Camera { list, update, write }: Camera) -> Result<Snapshot> {
         let objects = &self.local.repo.objects;
-        fs::create_dir_all(&self.root).at(&self.root)?;
-        self.unlock();
-        let update = self.git.start(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"])?;
-        let listing = self.changed_files()?;
+        let listing = self.changed_files(list)?;
         let entries: Vec<(bool, &[u8])> = listing
             .split(|byte| *byte == 0)
             .filter_map(|entry| Some((*entry.first()? == b'?', entry.get(2..)?)))
@@ -94,7 +106,7 @@ impl Worktree<'_> {
             }
         }
         update.feed(&paths)?;
-        let tree = self.git.run(&["write-tree"])?;
+        let tree = String::from_utf8_lossy(&write.feed(&[])?).trim().to_owned();
         let known = occupant.known.iter().find(|commit| objects.tree_of(commit).is_ok_and(|own| own == tree));
         let commit = known.cloned().map_or_else(
             || objects.commit(&tree, &[&occupant.base], &format!("Work of job {}", occupant.job)),
@@ -103,8 +115,8 @@ impl Worktree<'_> {
         Ok(Snapshot { commit, is_new: known.is_none(), left_out })
     }
 
-    /// Each changed or new file, after a letter that is `?` for a new one. Deletions come first.
-    fn changed_files(&self) -> Result<Vec<u8>> {
+    /// Lists each changed or new file, after a letter that is `?` for a new one.
+    fn lister(&self) -> Result<Started> {
         let generated = [
             "node_modules",
             "__pycache__",
@@ -124,8 +136,13 @@ impl Worktree<'_> {
             .into_iter()
             .chain(kept.flat_map(|pattern| ["-x", pattern]))
             .collect();
+        self.git.hold(&args)
+    }
+
+    /// The listing, with deletions first.
+    fn changed_files(&self, mut list: Started) -> Result<Vec<u8>> {
         loop {
-            let listing = self.git.feed(&args, &[])?;
+            let listing = list.feed(&[])?;
             let mut entries: Vec<&[u8]> = listing.split(|byte| *byte == 0).collect();
             // A new folder with a repository of its own is listed as one entry, and its files would be lost.
             let nested = entries
@@ -140,6 +157,7 @@ impl Worktree<'_> {
             nested
                 .iter()
                 .try_for_each(|path| fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)).at(path))?;
+            list = self.lister()?;
         }
     }
 

@@ -33,12 +33,10 @@ impl Local {
         })?;
         let (job, cancel) =
             (Job::aside(state, plan.brief(state, Some(task), Step::Land)), CancellationToken::new());
-        let snapshot = worktree.snapshot(&Occupant {
-            job: 0,
-            base: draft.base.clone(),
-            known: vec![],
-            named: job.brief.files.clone(),
-        })?;
+        let snapshot = worktree.snapshot(
+            &Occupant { job: 0, base: draft.base.clone(), known: vec![], named: job.brief.files.clone() },
+            worktree.camera()?,
+        )?;
         if !snapshot.left_out.is_empty() {
             let cause = format!("these look like secrets or are too large: {}", snapshot.left_out.join(", "));
             return Err(Error::unready(cause, "Move them out of the worktree, then hand it back"));

@@ -8,10 +8,10 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 
 use super::Local;
-use super::pool::Lease;
+use super::pool::{Lease, Tidied};
+use super::shell::Spare;
 use crate::error::{At, Error, Result};
 use crate::git::{Blob, Difference, Git};
-use crate::machine::Commit;
 use crate::process;
 use crate::registry::entries;
 
@@ -96,15 +96,15 @@ impl<'a> Worktree<'a> {
 
     /// As [`at`](Self::at), for a leased slot.
     pub fn leased(local: &'a Local, lease: &mut Lease, commit: &str, head: &str) -> Result<Self> {
-        let advanced =
-            Self::tidied(local, lease).filter(|(worktree, from)| worktree.advance(from, commit, head));
+        let advanced = Self::tidied(local, lease)
+            .filter(|(worktree, from)| worktree.advance(&from.commit, commit, head));
         advanced.map_or_else(|| Self::at(local, &lease.folder, commit, head), |(worktree, _)| Ok(worktree))
     }
 
-    /// The slot's worktree and the commit whose files it holds, if its last user tidied it.
-    pub fn tidied(local: &'a Local, lease: &mut Lease) -> Option<(Self, Commit)> {
-        let commit = lease.tidied()?;
-        Some((Self::find(local, &lease.folder)?, commit))
+    /// The slot's worktree and what it holds, if its last user tidied it.
+    pub fn tidied(local: &'a Local, lease: &mut Lease) -> Option<(Self, Tidied)> {
+        let tidied = lease.tidied()?;
+        Some((Self::find(local, &lease.folder)?, tidied))
     }
 
     pub fn reset(&self, commit: &str, head: &str) -> Result<()> {
@@ -113,9 +113,15 @@ impl<'a> Worktree<'a> {
     }
 
     /// Starts making the files exactly those of `commit`. That looks at every file, so nobody should have to wait for it.
-    pub fn tidy(&self, lease: &mut Lease, commit: &str) {
+    pub fn tidy(
+        &self,
+        lease: &mut Lease,
+        commit: &str,
+        spare: impl FnOnce() -> Option<Spare> + Send + 'static,
+    ) {
         let (scrub, commit) = (self.scrub(commit), commit.to_owned());
-        lease.tidying = Some(std::thread::spawn(move || scrub().ok().map(|()| commit)));
+        lease.tidying =
+            Some(std::thread::spawn(move || scrub().ok().map(|()| Tidied { commit, spare: spare() })));
     }
 
     /// Spares the ignored files that are here now, just after the set-up command, from later cleaning.
