@@ -163,6 +163,13 @@ fn json_is_ticked_in_place() {
 }
 
 #[test]
+fn a_story_with_a_blank_title_is_still_required() {
+    let plan = parse(r#"{"stories":[{"id":"A","title":" ","description":"Sort"}]}"#);
+    assert_eq!(plan.tasks[0].title, "Sort");
+    assert!(!plan.progress().complete);
+}
+
+#[test]
 fn lint_finds_what_will_go_wrong() {
     let files: Vec<_> = (0..13).map(|number| format!("{number}.rs")).collect();
     let text = format!(

@@ -93,7 +93,7 @@ fn explain(error: &str) -> (String, String) {
             (format!("there is no {} `{unknown}`", if &kind[1] == "field" { "setting" } else { "value" }), hint)
         }
         _ if error.contains("expected a sequence") => (error.into(), "write a list, as in [\"one\", \"two\"]".into()),
-        _ => (error.into(), "text goes in straight quotes, as in agent = \"claude\" or heartbeat = \"6m\"; `ralph schema` has each type".into()),
+        _ => (error.into(), "text goes in straight quotes and a number in none, as in heartbeat = \"6m\" or jobs = 2; `ralph schema` has each type".into()),
     }
 }
 

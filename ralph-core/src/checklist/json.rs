@@ -96,7 +96,8 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn task(&self, span: Range<usize>, entry: &Object<'a>, flag: &Flag) -> Result<Task, Diagnostic> {
-        let title = ["title", "name", "description"].iter().find_map(|key| get::<String>(entry, key));
+        let mut titles = ["title", "name", "description"].iter().filter_map(|key| get::<String>(entry, key));
+        let title = titles.find(|title| !title.trim().is_empty());
         let title = title.ok_or_else(|| self.fault(span.start, "this task has no title", "add a `title`"))?;
         let needs =
             ["dependsOn", "dependencies", "depends_on"].iter().find_map(|key| get::<Vec<Value>>(entry, key));
