@@ -69,7 +69,7 @@ fn failures_are_named_and_retried_only_where_that_can_help() {
         for (turn, cause, calls) in [
             (Turn::Status(401, json!({"message": "bad key dummy-key"})), "key was refused", 1),
             (Turn::Status(429, json!({"code": "insufficient_quota", "message": "none"})), "no credit", 1),
-            (Turn::Truncate, "was truncated", 1),
+            (Turn::Truncate, "was truncated", if provider == "compatible" { 2 } else { 1 }),
             (Turn::Refuse, "the model refused", 1),
             (Turn::Status(500, json!({"message": "down"})), "HTTP 500, down", 6),
         ] {
@@ -83,6 +83,12 @@ fn failures_are_named_and_retried_only_where_that_can_help() {
             );
         }
     }
+}
+
+#[test]
+fn a_local_model_that_rambles_while_exploring_is_still_asked_for_the_plan() {
+    let server = Server::with_turns(vec![Turn::Truncate, answer(fruit())]);
+    world_for("compatible", &server).ralph("plan fruit").exits(0).says("Wrote PRD.md");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use ralph_core::Usage;
+use ralph_core::text::head;
 use serde_json::{Value, json};
 
 use super::openai::{self, OpenAi};
@@ -14,6 +15,7 @@ use crate::{Error, Progress, Request, Result, Workspace};
 
 /// These servers may never stop a model that repeats itself.
 const MAX_CHUNKS: usize = 100_000;
+const MAX_RAMBLE_BYTES: usize = 1000;
 
 pub struct Chat(pub OpenAi);
 
@@ -93,10 +95,19 @@ impl Reply {
     }
 
     fn into_turn(self, may_explore: bool) -> Result<Turn> {
+        let is_cut_off = self.finish == "length" || self.chunks == MAX_CHUNKS;
         match (self.finish.as_str(), text(&self.message, "refusal")) {
             (_, refusal) if !refusal.is_empty() => return Err(Error::Refused(refusal)),
             ("content_filter", _) => return Err(Error::Refused("a content filter stopped it".into())),
-            (reason, _) if reason == "length" || self.chunks == MAX_CHUNKS => {
+            _ if is_cut_off && may_explore => {
+                // Small models ramble until the context is full, but the schema of the last call holds them in.
+                let content = head(&text(&self.message, "content"), MAX_RAMBLE_BYTES);
+                return Ok(Turn {
+                    items: vec![json!({"role": "assistant", "content": content})],
+                    ..Turn::default()
+                });
+            }
+            _ if is_cut_off => {
                 return Err(Error::Truncated("it ran out of tokens or of context".into()));
             }
             ("" | "error", _) => return Err(Error::unavailable("the stream was cut")),
