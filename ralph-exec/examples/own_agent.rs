@@ -34,12 +34,12 @@ impl Agent for Greeter {
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = tempfile::tempdir()?;
     let create = "git init -q project && cd project && git config user.name Example && git config user.email example@example.com \
-        && echo true > greeting_test.sh && echo '- [ ] Greet the user' > PRD.md && git add -A && git commit -qm Start --no-gpg-sign";
+        && echo true > first_test.sh && echo '- [ ] Greet the user' > PRD.md && git add -A && git commit -qm Start --no-gpg-sign";
     Command::new("sh").args(["-c", create]).current_dir(&folder).status()?;
 
     let project = folder.path().join("project");
     let mut options = Options::new(&project, project.join("PRD.md"), Arc::new(Greeter));
-    (options.checks, options.data) = (vec!["sh greeting_test.sh".into()], folder.path().join("data"));
+    (options.checks, options.data) = (vec!["cat *_test.sh | sh -e".into()], folder.path().join("data"));
 
     // Cancelling the token would save the work and end the run.
     let (cancel, (sender, mut events)) = (CancellationToken::new(), tokio::sync::mpsc::unbounded_channel());
