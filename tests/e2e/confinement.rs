@@ -36,6 +36,15 @@ fn checks_write_only_their_own_places_and_see_no_key() {
 }
 
 #[test]
+fn no_tree_is_checked_with_the_temporary_files_of_another() {
+    let world = World::shell("- [ ] Build apple\n- [ ] Build pear\n");
+    probe(&world, "--jobs 1", r#"mkdir "$TMPDIR/.seen" && echo fresh || echo stale"#);
+    let logs = world.sh("cat .git/ralph/*/logs/*");
+    assert_eq!(logs.lines().filter(|line| *line == "fresh").count(), 5, "{logs}");
+    lacks(&logs, "stale");
+}
+
+#[test]
 fn offline_cuts_the_network() {
     let server = Server::with_turns(vec![Turn::Status(200, json!("reached"))]);
     let fetch =

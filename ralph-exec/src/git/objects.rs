@@ -63,6 +63,7 @@ pub(crate) struct Objects {
 
 struct Object {
     id: String,
+    is_tree: bool,
     /// `None` if it is over the size that was asked for.
     content: Option<Vec<u8>>,
 }
@@ -93,12 +94,16 @@ impl Objects {
 
     fn read(&self, name: &str, most: usize) -> Result<Option<Object>> {
         self.reader.ask(&self.git, format!("{}\n", name.replace('\n', " ")).as_bytes(), |header, answers| {
-            let [id, _, size] = header.split(' ').collect::<Vec<_>>()[..] else { return Ok(None) };
+            let [id, kind, size] = header.split(' ').collect::<Vec<_>>()[..] else { return Ok(None) };
             let Ok(size) = size.parse::<usize>() else { return Ok(None) };
             let mut content = vec![0; if size <= most { size } else { 0 }];
             answers.read_exact(&mut content)?;
             io::copy(&mut answers.take((size - content.len() + 1) as u64), &mut io::sink())?;
-            Ok(Some(Object { id: id.into(), content: (size <= most).then_some(content) }))
+            Ok(Some(Object {
+                id: id.into(),
+                is_tree: kind == "tree",
+                content: (size <= most).then_some(content),
+            }))
         })
     }
 
@@ -128,8 +133,13 @@ impl Objects {
     }
 
     fn tree(&self, name: Option<&str>) -> Result<Tree> {
-        let Some(name) = name else { return Ok(Tree::new()) };
-        let object = self.read(&format!("{name}^{{tree}}"), usize::MAX)?.ok_or_else(|| missing(name))?;
+        name.map_or(Ok(Tree::new()), |name| self.tree_at(&format!("{name}^{{tree}}")))
+    }
+
+    /// `name` must name a tree itself, not a commit or a file.
+    fn tree_at(&self, name: &str) -> Result<Tree> {
+        let object =
+            self.read(name, usize::MAX)?.filter(|object| object.is_tree).ok_or_else(|| missing(name))?;
         let (content, id_bytes) = (object.content.unwrap_or_default(), object.id.len() / 2);
         let (mut entries, mut rest) = (vec![], &content[..]);
         while let Some((space, nul)) =
@@ -146,9 +156,9 @@ impl Objects {
         Ok(entries.into_iter().collect())
     }
 
-    /// The names at the top of a tree.
+    /// The names in a folder, which is given as `commit:path`.
     pub fn names(&self, tree: &str) -> Vec<String> {
-        self.tree(self.resolve(tree).ok().flatten().as_deref())
+        self.tree_at(tree)
             .unwrap_or_default()
             .keys()
             .map(|name| String::from_utf8_lossy(name).into())
@@ -305,7 +315,8 @@ impl Objects {
     /// The short id and subject of `commit` and of its first parents, `most` in all.
     pub fn history(&self, commit: &str, most: usize) -> String {
         let line = |back: usize| {
-            let Object { id, content } = self.read(&format!("{commit}~{back}"), MAX_TEXT_BYTES).ok()??;
+            let Object { id, content, .. } =
+                self.read(&format!("{commit}~{back}"), MAX_TEXT_BYTES).ok()??;
             let subject = String::from_utf8_lossy(&content?)
                 .split_once("\n\n")?
                 .1

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use ralph_core::evidence::{CheckRun, Definitions, Exit, Suite, instrument, read_report};
 use ralph_core::text::stable_hash;
+use tempfile::TempDir;
 use tokio::runtime::Handle;
 
 use super::pool::{Lease, Purpose};
@@ -62,8 +63,7 @@ impl<'a> Work<'a> {
             if !run.is_clean() && run.exit != Exit::TimedOut && may_be_flaky(&run) {
                 // Nothing that the first run left may be what makes the second pass.
                 site.worktree.reset(commit, commit)?;
-                _ = fs::remove_dir_all(site.temporary.path())
-                    .and_then(|()| fs::create_dir(site.temporary.path()));
+                _ = empty(&site.temporary);
                 (run, flaky) = run
                     .with_rerun(self.run_check(&site, self.script_for(&site, commit, command).start(None)?)?);
             }
@@ -75,7 +75,7 @@ impl<'a> Work<'a> {
             place = Some((site, lease));
         }
         if let Some((site, lease)) = place {
-            self.leave(site.worktree, lease, commit)?;
+            self.leave(site, lease, commit);
         }
         Ok(checked)
     }
@@ -97,14 +97,14 @@ impl<'a> Work<'a> {
     }
 
     /// Has the slot made ready for the next check, in the background.
-    fn leave(&self, worktree: Worktree<'a>, mut lease: Lease, commit: &str) -> Result<()> {
-        let (site, runtime) = (self.site(worktree, lease.number, commit, None)?, Handle::current());
+    fn leave(&self, site: Site, mut lease: Lease, commit: &str) {
         let script = self.job.checks.first().map(|command| self.script_for(&site, commit, command));
+        let runtime = Handle::current();
         site.worktree.tidy(&mut lease, commit, move || {
             let _runtime = runtime.enter();
+            empty(&site.temporary).ok()?;
             Some(Spare { shell: script?.start(None).ok()?, temporary: site.temporary })
         });
-        Ok(())
     }
 
     fn script_for(&self, site: &Site, commit: &str, command: &str) -> Script {
@@ -141,6 +141,14 @@ impl<'a> Work<'a> {
         }
         Ok(run)
     }
+}
+
+/// Keeps the folder itself, so that nobody else can take its name.
+fn empty(folder: &TempDir) -> std::io::Result<()> {
+    fs::read_dir(folder)?.try_for_each(|entry| {
+        let path = entry?.path();
+        fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path))
+    })
 }
 
 fn report_files(project: &Path, reports: &Path) -> Vec<(PathBuf, SystemTime)> {

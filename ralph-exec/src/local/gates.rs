@@ -191,6 +191,7 @@ impl Work<'_> {
             &message,
             local.signs,
         )?;
+        self.anticipate(&commit);
         let Shown { tests, flaky } = self.verify(draft, &commit, &self.job.tip, edits)?;
         Ok(Outcome::Green(Landing {
             commit,

@@ -35,6 +35,8 @@ impl Work<'_> {
         }
         let start = self.start(&draft)?;
         let mut lease = local.pool.lease(Purpose::Agent, &self.job.brief.id, 2 * local.options.limits.jobs);
+        // A snapshot that failed, as on a full disk, has left work here that is saved nowhere else.
+        local.save_interrupted(&lease.folder)?;
         let pending = lease.pending.take().filter(|pending| pending.agent == agent.name());
         let session = if let Stage::Building { session, .. } = &turn.stage {
             session.as_ref().filter(|_| pending.is_some())
@@ -76,9 +78,6 @@ impl Work<'_> {
             agent: agent.name().into(),
             commit: snapshot.commit.clone(),
         });
-        if !is_testing {
-            site.worktree.tidy(&mut lease, &snapshot.commit, || None);
-        }
         let message = self.log.redact(&tail(&reply.message, 10_000));
         Ok(Outcome::Worked(Box::new(AgentWork {
             only_docs: is_testing && self.is_docs_task(&draft, &snapshot.commit)?,
@@ -90,6 +89,16 @@ impl Work<'_> {
             usage: reply.usage,
             left_out: snapshot.left_out,
         })))
+    }
+
+    /// Has an agent's idle worktree cleaned and brought to `commit`, where the next task is likely to start.
+    pub fn anticipate(&self, commit: &str) {
+        if let Some(mut lease) = self.local.pool.lease_untidy()
+            && self.local.save_interrupted(&lease.folder).is_ok()
+            && let Some(worktree) = Worktree::find(self.local, &lease.folder)
+        {
+            worktree.tidy(&mut lease, commit, || None);
+        }
     }
 
     fn start(&self, draft: &Draft) -> Result<Commit> {

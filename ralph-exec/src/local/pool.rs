@@ -104,14 +104,29 @@ impl Pool {
             let number = slots.iter().map(|slot| slot.number + 1).max().unwrap_or(1);
             slots.push(Slot { number, purpose, is_busy: false, pending: None, tidying: None });
         }
-        let slot = &mut slots[index];
+        let mut lease = self.take(&mut slots[index]);
+        lease.pending.take_if(|pending| pending.task != task);
+        lease
+    }
+
+    /// A free slot that still holds what an agent left, and that no task is coming back to.
+    pub fn lease_untidy(&self) -> Option<Lease<'_>> {
+        let is_untidy = |slot: &&mut Slot| {
+            slot.purpose == Purpose::Agent
+                && !slot.is_busy
+                && slot.pending.is_none()
+                && slot.tidying.is_none()
+        };
+        self.slots().iter_mut().find(is_untidy).map(|slot| self.take(slot))
+    }
+
+    fn take(&self, slot: &mut Slot) -> Lease<'_> {
         slot.is_busy = true;
-        let folder = self.root.join(format!("{}-{}", purpose.name(), slot.number));
         Lease {
             pool: self,
             number: slot.number,
-            folder,
-            pending: slot.pending.take().filter(|pending| pending.task == task),
+            folder: self.root.join(format!("{}-{}", slot.purpose.name(), slot.number)),
+            pending: slot.pending.take(),
             tidying: slot.tidying.take(),
         }
     }

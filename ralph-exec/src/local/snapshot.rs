@@ -43,11 +43,8 @@ pub struct Camera {
 
 impl Local {
     pub(super) fn save_interrupted(&self, folder: &Path) -> Result<Option<String>> {
-        let Some((worktree, occupant)) =
-            Worktree::find(self, folder).zip(read_json::<Occupant>(&folder.join("occupant")))
-        else {
-            return Ok(None);
-        };
+        let Some(occupant) = read_json::<Occupant>(&folder.join("occupant")) else { return Ok(None) };
+        let Some(worktree) = Worktree::find(self, folder) else { return Ok(None) };
         Ok(worktree.vacate(&occupant, worktree.camera()?)?.is_new.then(|| self.run.saved_work(occupant.job)))
     }
 }

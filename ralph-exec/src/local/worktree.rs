@@ -176,9 +176,13 @@ impl<'a> Worktree<'a> {
             "--pathspec-file-nul",
         ];
         let is_small = changes.len() <= MAX_ADVANCE && changes.iter().all(is_plain);
-        is_small
-            && (changes.is_empty() || self.git.feed(&restore, paths.as_bytes()).is_ok())
-            && self.complete(head).is_ok()
+        let check_out = || {
+            let restoring = self.git.start(&restore)?;
+            // This fits in the time that git takes to start.
+            let pointed = self.point_head(head);
+            restoring.feed(paths.as_bytes()).and(pointed)
+        };
+        is_small && (changes.is_empty() || check_out().is_ok()) && self.complete(head).is_ok()
     }
 
     /// Adds what a commit does not hold.
@@ -215,6 +219,10 @@ impl<'a> Worktree<'a> {
         let index = self.git_dir.join("index");
         _ = fs::remove_file(&index);
         fs::copy(self.folder.join("index"), &index).at(&index)?;
+        self.point_head(head)
+    }
+
+    fn point_head(&self, head: &str) -> Result<()> {
         if fs::read_to_string(self.git_dir.join("HEAD")).is_ok_and(|now| now.trim_end() == head) {
             return Ok(());
         }
