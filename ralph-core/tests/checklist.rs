@@ -122,6 +122,7 @@ fn faults_name_their_line_and_a_cure() {
             "PRD.md:1: these tasks wait on each other: T1 → T2 → T1",
         ),
         ("- [ ] a\n  - kind: fature\n", "PRD.md:1: `fature` is not a kind of task"),
+        ("```\n\x1b[32m- [ ] a\n```\n\x1b[32m- [ ] b\x1b[0m\n", "PRD.md:4: a colour code hides this box"),
         ("Only prose.\n", "PRD.md: there is no task here"),
         (&nested, "PRD.md:33: lists nest deeper than the limit of 32"),
     ] {

@@ -60,9 +60,20 @@ impl<'a> Outline<'a> {
             let message = format!("lists nest deeper than the limit of {MAX_DEPTH}");
             Diagnostic::new(&document.path, message, "flatten them").at(outline.lines.number(offset))
         })?;
+        if let Some(offset) = outline.coloured_box() {
+            let hint = "remove the codes, which come with text pasted from a terminal";
+            return Err(Diagnostic::new(&document.path, "a colour code hides this box", hint)
+                .at(outline.lines.number(offset)));
+        }
         outline.extend_items();
         outline.end_titles();
         Ok(outline)
+    }
+
+    /// A box that a person sees and Markdown does not, so that its task would be left out in silence.
+    fn coloured_box(&self) -> Option<usize> {
+        let coloured = regex!(r"(?mR)^[ \t\d.)*+-]*(\x1b\[[\d;]*m[ \t\d.)*+-]*)+\[[ xX]\]");
+        coloured.find_iter(self.text).map(|found| found.end() - 1).find(|offset| !self.is_inert(*offset))
     }
 
     fn parse(&mut self) -> Result<(), usize> {
