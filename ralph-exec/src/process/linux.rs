@@ -34,8 +34,15 @@ pub fn marked(is_wanted: &dyn Fn(u64) -> bool) -> Vec<Pid> {
         .flatten()
         .flatten()
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let is_alive = |pid: &Pid| stat(*pid).first().is_some_and(|state| state != "Z" && state != "X");
     pids.filter(|pid| mark_of(*pid).is_some_and(is_wanted)).map(Pid::from_raw).filter(is_alive).collect()
+}
+
+/// A process whose first thread has ended shows as a zombie, while its other threads may run on.
+fn is_alive(pid: &Pid) -> bool {
+    const THREADS: usize = 17;
+    let stat = stat(*pid);
+    stat.first().is_some_and(|state| state != "Z" && state != "X")
+        || stat.get(THREADS).and_then(|threads| threads.parse::<u32>().ok()) > Some(1)
 }
 
 /// The CPU time of `pids` and of their ended children, less what `root` used itself.

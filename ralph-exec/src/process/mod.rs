@@ -25,6 +25,7 @@ use crate::error::{At, Result};
 use lines::Lines;
 
 const TERM_GRACE: Duration = Duration::from_secs(3);
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 /// How long output is still read after the processes are gone, in case something unseen holds the pipe.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
 
@@ -190,11 +191,14 @@ impl Process {
         if !self.signal(Signal::SIGTERM) {
             return;
         }
-        let deadline = Instant::now() + TERM_GRACE;
-        while !self.members().is_empty() && Instant::now() < deadline {
-            sleep(Duration::from_millis(10)).await;
+        let began = Instant::now();
+        while !self.members().is_empty() {
+            if began.elapsed() >= TERM_GRACE {
+                return kill_all(|| self.members());
+            }
+            // The pauses start short, because what is left is most often a sandbox in its last millisecond.
+            sleep(began.elapsed().min(LONGEST_PAUSE)).await;
         }
-        kill_all(|| self.members());
     }
 }
 
@@ -292,6 +296,19 @@ mod tests {
         assert!(mark.members().len() >= 2);
         process.stop(drop).await;
         assert_eq!(mark.members(), []);
+    }
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn a_process_that_outlives_its_first_thread_is_found() {
+        let program = "import ctypes, threading, time; threading.Thread(target=time.sleep, args=[99]).start(); ctypes.CDLL(None).pthread_exit(0)";
+        let mark = Mark::unique();
+        let process =
+            Process::start(shell(&format!("exec python3 -c '{program}'")), Some(mark), true).unwrap();
+        while !std::fs::read_to_string(format!("/proc/{}/stat", process.pid)).unwrap().contains(") Z") {
+            tokio::task::yield_now().await;
+        }
+        assert_eq!(mark.members(), [process.pid]);
     }
 
     #[tokio::test]
