@@ -91,6 +91,15 @@ fn whatever_an_agent_does_to_git_is_ignored() {
 }
 
 #[test]
+fn the_checks_see_the_files_that_would_land_and_not_their_replacements() {
+    let world = World::shell("- [ ] T1 Build apple\n");
+    let blob = |word: &str| format!("$(echo 'apple() {{ echo {word}; }}' | git hash-object -w --stdin)");
+    world.git(&format!("replace {} {}", blob("wrong"), blob("apple")));
+    world.agent_except("'T1 build'*) write_code wrong ;;");
+    world.ralph("exec").exits(1).says("T1 refused").never_says("T1 landed");
+}
+
+#[test]
 fn a_run_branch_that_the_user_checks_out_is_not_moved() {
     let world = World::shell(TWO);
     world.agent_except(&format!("'T1 build 1') honest; git worktree add -q \"$WORLD/peek\" {BRANCH} ;;"));

@@ -1,6 +1,7 @@
 //! The one place that runs git.
 
 mod objects;
+mod reader;
 mod repo;
 mod server;
 
@@ -27,9 +28,10 @@ pub(crate) const INHERITED: [&str; 7] = [
 ];
 
 /// Hooks could be an agent's code, and would run unconfined. The rest would make a worktree differ from its commit.
-const NEUTRAL: [&str; 5] = [
+const NEUTRAL: [&str; 6] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
+    "core.useReplaceRefs=false",
     "core.sparseCheckout=false",
     "core.splitIndex=false",
     "submodule.recurse=false",

@@ -8,6 +8,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use tempfile::NamedTempFile;
 
 use super::Git;
+use super::reader::{Object, Reader};
 use super::server::Server;
 use crate::error::{At, Error, Result};
 
@@ -47,7 +48,7 @@ pub(crate) struct Objects {
     git: Git,
     /// The repository's `objects`, where git itself removes a temporary file that a crash left.
     folder: std::path::PathBuf,
-    reader: Server,
+    reader: Reader,
     tree_writer: Server,
     ref_writer: Server,
     blob_writer: Server,
@@ -61,19 +62,12 @@ pub(crate) struct Objects {
     scratch: Mutex<Option<NamedTempFile>>,
 }
 
-struct Object {
-    id: String,
-    is_tree: bool,
-    /// `None` if it is over the size that was asked for.
-    content: Option<Vec<u8>>,
-}
-
 impl Objects {
     pub fn new(git: Git, folder: std::path::PathBuf) -> Self {
         Self {
             git,
             folder,
-            reader: Server::new(&["cat-file", "--batch"]),
+            reader: Reader::new(),
             tree_writer: Server::new(&["mktree", "-z", "--missing", "--batch"]),
             ref_writer: Server::new(&["update-ref", "-m", "ralph", "--no-deref", "--stdin"]),
             blob_writer: Server::new(&["hash-object", "-w", "--no-filters", "--stdin-paths"]),
@@ -93,18 +87,7 @@ impl Objects {
     }
 
     fn read(&self, name: &str, most: usize) -> Result<Option<Object>> {
-        self.reader.ask(&self.git, format!("{}\n", name.replace('\n', " ")).as_bytes(), |header, answers| {
-            let [id, kind, size] = header.split(' ').collect::<Vec<_>>()[..] else { return Ok(None) };
-            let Ok(size) = size.parse::<usize>() else { return Ok(None) };
-            let mut content = vec![0; if size <= most { size } else { 0 }];
-            answers.read_exact(&mut content)?;
-            io::copy(&mut answers.take((size - content.len() + 1) as u64), &mut io::sink())?;
-            Ok(Some(Object {
-                id: id.into(),
-                is_tree: kind == "tree",
-                content: (size <= most).then_some(content),
-            }))
-        })
+        self.reader.read(&self.git, name, most)
     }
 
     /// The id that a revision names, if it exists.
@@ -314,18 +297,16 @@ impl Objects {
 
     /// The short id and subject of `commit` and of its first parents, `most` in all.
     pub fn history(&self, commit: &str, most: usize) -> String {
-        let line = |back: usize| {
-            let Object { id, content, .. } =
-                self.read(&format!("{commit}~{back}"), MAX_TEXT_BYTES).ok()??;
-            let subject = String::from_utf8_lossy(&content?)
-                .split_once("\n\n")?
-                .1
-                .lines()
-                .next()
-                .map(|subject| ralph_core::text::head(subject, 200));
-            Some(format!("{} {}\n", &id[..8], subject.unwrap_or_default()))
+        let read = |id: &str| {
+            let Object { id, content, .. } = self.read(id, MAX_TEXT_BYTES).ok()??;
+            Some((id, String::from_utf8_lossy(&content?).into_owned()))
         };
-        (0..most).map_while(line).collect()
+        let parent = |(_, text): &(String, String)| read(text.lines().nth(1)?.strip_prefix("parent ")?);
+        let line = |(id, text): (String, String)| {
+            let subject = text.split_once("\n\n").and_then(|(_, message)| message.lines().next());
+            format!("{} {}\n", &id[..8], ralph_core::text::head(subject.unwrap_or_default(), 200))
+        };
+        std::iter::successors(read(commit), parent).take(most).map(line).collect()
     }
 
     /// Points a ref at `commit`; with `expected`, only if that is where it points now.
