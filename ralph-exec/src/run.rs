@@ -125,6 +125,8 @@ impl Run {
         // Dropping this future must stop the agents too.
         let cancel = cancel.child_token();
         let _stop_when_dropped = cancel.clone().drop_guard();
+        // The supervisor reads the state anew, once it holds the journal.
+        drop(self.state);
         let courier = Arc::new(Courier::new(self.local.run.clone(), self.local.options.sinks.clone()));
         let poster = courier.clone();
         let supervise =

@@ -175,7 +175,7 @@ pub async fn execute(
 }
 
 pub fn summarise(run: &RunRef, state: &State) -> Result<ExitCode> {
-    say!("\n{}", Report::render(&[Report::of(run)?], Format::Text, true)?);
+    say!("\n{}", Report::render(&[Report::of(run, Format::Text)?], Format::Text, true)?);
     Ok(exit_code(state))
 }
 

@@ -37,14 +37,15 @@ pub async fn merge(run: &RunRef, no_sandbox: bool) -> Result<()> {
 }
 
 pub fn report(runs: &[RunRef], format: Format) -> Result<()> {
-    say!("{}", Report::render(&runs.iter().map(Report::of).collect::<Result<Vec<_>>>()?, format, false)?);
+    let reports = runs.iter().map(|run| Report::of(run, format)).collect::<Result<Vec<_>>>()?;
+    say!("{}", Report::render(&reports, format, false)?);
     Ok(())
 }
 
 pub fn pull_request(run: &RunRef, remote: &str) -> Result<()> {
     which::which("gh")
         .map_err(|_| Failure::new("`gh` is not on PATH. Install GitHub's CLI and run `gh auth login`"))?;
-    let report = Report::of(run)?;
+    let report = Report::of(run, Format::Markdown)?;
     let landed: Vec<_> = report.status.tasks.iter().filter(|task| task.phase == "landed").collect();
     let heading = std::fs::read_to_string(&run.plan).ok().and_then(|plan| {
         Some(plan.lines().find_map(|line| line.strip_prefix("# "))?.trim_start_matches("PRD: ").to_owned())

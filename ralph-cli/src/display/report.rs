@@ -30,8 +30,15 @@ pub struct Report {
     left: Vec<TaskStatus>,
     refused: Vec<(String, String)>,
     notices: Vec<String>,
+    /// Only HTML shows it, and it is the largest part.
     timeline: Vec<Lane>,
     next: Vec<(String, String)>,
+}
+
+#[derive(Serialize)]
+struct Page<'a> {
+    reports: &'a [Report],
+    brief: bool,
 }
 
 #[derive(Serialize)]
@@ -120,7 +127,7 @@ impl History {
 }
 
 impl Report {
-    pub fn of(run: &RunRef) -> Result<Self> {
+    pub fn of(run: &RunRef, format: Format) -> Result<Self> {
         let (mut follower, mut history) = (run.follow(), History::default());
         follower.catch_up(|record, _| history.add(record))?;
         let state = &follower.state;
@@ -146,7 +153,7 @@ impl Report {
             spent: state.usage.to_string(),
             landed: state.tasks.iter().filter_map(landed).collect(),
             left: state.tasks.iter().filter(is_left).map(|task| TaskStatus::of(task, state)).collect(),
-            timeline: history.timeline(),
+            timeline: if matches!(format, Format::Html) { history.timeline() } else { vec![] },
             notices: history.notices.into_iter().chain(findings).chain(undelivered).collect(),
             refused: history.refused,
             next: next(run, state, status.state),
@@ -172,11 +179,7 @@ impl Report {
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.add_filter("plain", plain_markdown);
         environment.add_filter("code", ralph_core::prompts::code);
-        let rendered = environment.render_named_str(
-            name,
-            template,
-            Serde(serde_json::json!({"reports": reports, "brief": brief})),
-        );
+        let rendered = environment.render_named_str(name, template, Serde(Page { reports, brief }));
         Ok(printable(rendered.doing("write the report")?.trim_end()))
     }
 }
