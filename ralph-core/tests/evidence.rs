@@ -222,7 +222,8 @@ fn what_defines_a_check_cannot_be_weakened_but_ordinary_work_goes_on() {
 
 #[test]
 fn runners_are_made_to_report_every_test() {
-    let scripts = BTreeMap::from([("test".to_owned(), "tsc && jest".to_owned())]);
+    let read =
+        |path: &str| (path == "package.json").then(|| r#"{"scripts": {"test": "tsc && jest"}}"#.into());
     for (command, expected, is_runner) in [
         (
             "cargo fmt --check && cargo test -q a -- --nocapture",
@@ -235,7 +236,7 @@ fn runners_are_made_to_report_every_test() {
         ("grep -q 'cargo test' README.md", "grep -q 'cargo test' README.md", false),
         ("test -f docs/jest && grep -q pytest tox.ini", "test -f docs/jest && grep -q pytest tox.ini", false),
     ] {
-        let check = instrument(command, &scripts, "/reports");
+        let check = instrument(command, &read, "/reports");
         assert_eq!((check.command.as_str(), check.is_runner), (expected, is_runner));
     }
     assert_eq!(

@@ -183,10 +183,16 @@ fn a_runner_behind_make_is_read_test_by_test() {
 
 #[test]
 fn a_known_failure_cannot_hide_the_rest_of_a_chained_check() {
-    World::with(&PYTHON)
-        .ralph("exec --check 'pytest && ruff check'")
-        .exits(2)
-        .says("keeps its later commands from running");
+    let world = World::with(&PYTHON);
+    world.commit(&[("Makefile", "test:\n\tpytest\n\truff check\n"), ("ci.sh", "pytest\nruff check\n")]);
+    for check in ["pytest && ruff check", "make test", "sh ci.sh"] {
+        world
+            .ralph(&format!("exec --check '{check}'"))
+            .exits(2)
+            .says("keeps its later commands from running");
+    }
+    world.agent("touch $RALPH_ATTEMPT");
+    world.ralph("exec --check 'make test' --mend --attempts 1").exits(1).never_says("landed");
 }
 
 #[test]

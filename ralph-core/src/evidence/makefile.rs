@@ -30,9 +30,30 @@ pub fn recipes(makefile: &str, targets: &BTreeSet<String>) -> Vec<String> {
         .collect()
 }
 
+/// All that `make` runs with these `arguments`, in order, unless the file has no rule for them.
+pub fn commands<'a>(makefile: &str, arguments: impl Iterator<Item = &'a str>) -> Option<String> {
+    let makefile = Makefile::read(makefile);
+    let mut goals: Vec<&str> =
+        arguments.filter(|word| !regex!(r"^-|[=<>|]|^[0-9]+$").is_match(word)).collect();
+    goals.extend(makefile.default_goal.as_deref().filter(|_| goals.is_empty()));
+    let (mut commands, mut seen) = (String::new(), BTreeSet::new());
+    let mut pending: Vec<_> = goals.iter().rev().map(|goal| (*goal, false)).collect();
+    while let Some((target, is_ready)) = pending.pop() {
+        let Some(rule) = makefile.rules.get(target) else { continue };
+        if is_ready {
+            commands.extend(rule.recipe.iter().map(|step| format!("{step}\n")));
+        } else if seen.insert(target) {
+            pending.push((target, true));
+            pending.extend(rule.prerequisites.iter().rev().map(|name| (name.as_str(), false)));
+        }
+    }
+    (!commands.is_empty()).then_some(commands)
+}
+
 #[derive(Default)]
 struct Makefile {
     rules: BTreeMap<String, Rule>,
+    default_goal: Option<String>,
     other_lines: Vec<String>,
 }
 
@@ -51,6 +72,8 @@ impl Makefile {
                 is_fresh = false;
             } else if let Some(rule) = regex!(r"^([^:=#]+)::?([^=]*)$").captures(line) {
                 (current, is_fresh) = (rule[1].split_whitespace().map(String::from).collect(), true);
+                let goal = current.iter().find(|target| !target.starts_with(['.', '%']));
+                makefile.default_goal = makefile.default_goal.take().or(goal.cloned());
                 for target in &current {
                     let prerequisites =
                         rule[2].split('#').next().unwrap_or_default().split_whitespace().map(String::from);

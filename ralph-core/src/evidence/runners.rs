@@ -1,7 +1,7 @@
 //! Asking a test runner for its results test by test, with no set-up from the user.
 
-use std::collections::BTreeMap;
-
+use super::Definitions;
+use super::steps::{ReadFile, has_later_steps};
 use crate::regex;
 
 /// A check, ready to run.
@@ -19,9 +19,10 @@ pub struct Instrumented {
 
 /// Makes `command` run every test and leave its reports in the folder `reports`, which `$RALPH_REPORTS` names too.
 ///
-/// `scripts` are those of `package.json`. Options go through the environment where the runner reads it,
+/// Options go through the environment where the runner reads it,
 /// so that they reach a runner behind `make` or a script as well.
-pub fn instrument(command: &str, scripts: &BTreeMap<String, String>, reports: &str) -> Instrumented {
+pub fn instrument(command: &str, read: ReadFile, reports: &str) -> Instrumented {
+    let scripts = Definitions::package_scripts(read("package.json").as_deref());
     let quoted = |file: &str| serde_json::Value::from(format!("{reports}/{file}")).to_string();
     let mut check = Instrumented {
         command: String::new(),
@@ -30,17 +31,12 @@ pub fn instrument(command: &str, scripts: &BTreeMap<String, String>, reports: &s
             ("GOFLAGS", "-v".into()),
         ],
         is_runner: false,
-        has_later_steps: false,
+        has_later_steps: has_later_steps(command, read),
     };
     let mut copied = 0;
     for (step, nth) in regex!(r#"(?:[^&|;\n'"]|'[^']*'|"[^"]*")+"#).find_iter(command).zip(1..) {
         let script = package_script(step.as_str()).and_then(|name| scripts.get(name));
         let runs = script.map_or(step.as_str(), |script| script.rsplit("&&").next().unwrap_or(script));
-        let is_chained = |script: &String| {
-            script.contains("&&") && !runs.contains("test") && javascript_flags(runs, nth).is_none()
-        };
-        check.has_later_steps |= (check.is_runner && command[copied..step.start()].contains("&&"))
-            || script.is_some_and(is_chained);
         check.command += &command[copied..step.start()];
         copied = step.end();
         let step = step.as_str();
@@ -123,7 +119,7 @@ pub fn is_lint(command: &str) -> bool {
 }
 
 /// A step from its program's name on: without variables, launchers such as `npx`, or a folder.
-fn invocation(step: &str) -> &str {
+pub(super) fn invocation(step: &str) -> &str {
     let launchers = regex!(
         r"(?x) ^[\s(]* (( \w+=\S* | -\S* | [0-9]+[sm]? | \S*python[0-9.]* | node | npx | bunx | yarn | pnpm | uv | poetry | pipenv | exec | run
             | env | cross-env | dotenv | time | timeout | nice | coverage | c8 | nyc | xvfb-run ) \s+)* (\S*/)?"

@@ -29,6 +29,15 @@ impl Refusal {
         Self { reason: reason.into(), output: format!("$ {}\n{}", run.command, run.output) }
     }
 
+    /// Why a check's failing tests cannot be excused as known, if commands follow them.
+    pub fn of_hidden_steps(run: &CheckRun) -> Option<Self> {
+        let reason = format!(
+            "tests fail in `{}`, which keeps its later commands from running or from being heard; make each a check of its own",
+            run.command
+        );
+        (run.has_later_steps && run.results.any(Status::Failed)).then(|| Self::showing(run, reason))
+    }
+
     /// Why a check that failing tests do not account for did not pass.
     pub fn of_check(run: &CheckRun) -> Self {
         let reason = match run.exit {
@@ -189,6 +198,7 @@ pub fn green(before: &Suite, now: &Suite, demand: Demand) -> Result<(), Refusal>
             return Err(Refusal::showing(run, format!("tests failed: {}", some_of(&failed))));
         }
     }
+    now.0.iter().find_map(Refusal::of_hidden_steps).map_or(Ok(()), Err)?;
     // A test that moved to another file or module is the same test under a new id.
     let mut arrived: HashMap<&str, usize> = HashMap::new();
     for (id, _) in tests.iter().filter(|(id, status)| {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use ralph_core::evidence::{CheckRun, Definitions, Exit, Suite, instrument, read_report};
+use ralph_core::evidence::{CheckRun, Exit, Suite, instrument, read_report};
 use ralph_core::text::stable_hash;
 use tempfile::TempDir;
 use tokio::runtime::Handle;
@@ -109,8 +109,7 @@ impl<'a> Work<'a> {
 
     fn script_for(&self, site: &Site, commit: &str, command: &str) -> Script {
         let repo = &self.local.repo;
-        let scripts =
-            Definitions::package_scripts(repo.objects.file(commit, &repo.to_repo("package.json")).as_deref());
+        let read = |path: &str| repo.objects.file(commit, &repo.to_repo(path));
         let mut confinement = site.confinement.clone();
         // It may hold a registry's token, which only installing needs.
         confinement.hidden.push(under_home(".npmrc"));
@@ -118,7 +117,7 @@ impl<'a> Work<'a> {
             site,
             &confinement,
             command,
-            instrument(command, &scripts, &site.reports().to_string_lossy()),
+            instrument(command, &read, &site.reports().to_string_lossy()),
         )
     }
 

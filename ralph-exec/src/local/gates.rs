@@ -37,10 +37,7 @@ impl Work<'_> {
                     .filter(|run| !run.is_per_test() && !is_lint(&run.command))
                     .map(|run| run.command.clone())
                     .collect();
-                let hiding = suite.0.iter().find(|run| run.has_later_steps && !run.is_clean()).map(|run| Refusal {
-                    reason: format!("tests fail in `{}`, which keeps its later commands from running; make each a check of its own", run.command),
-                    ..Refusal::of_check(run)
-                });
+                let hiding = suite.0.iter().find_map(Refusal::of_hidden_steps);
                 suite.0.iter().find(|run| !run.is_accounted_for()).map(Refusal::of_check).or(hiding)
             }
             Err(Halt::Refused(refusal)) => Some(refusal),

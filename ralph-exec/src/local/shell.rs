@@ -44,10 +44,9 @@ impl Script {
     pub fn start(self, spare: Option<Shell>) -> Result<Shell> {
         let Self { command, mark, name, check } = self;
         let spelling = format!("{command:?}");
-        match spare.filter(|spare| spare.spelling == spelling) {
-            Some(spare) => Ok(spare),
-            None => Ok(Shell { process: Process::start(command, Some(mark), true)?, spelling, name, check }),
-        }
+        let ready = spare.filter(|spare| spare.spelling == spelling).map(|spare| spare.process);
+        let process = ready.map_or_else(|| Process::start(command, Some(mark), true), Ok)?;
+        Ok(Shell { process, spelling, name, check })
     }
 }
 
