@@ -60,15 +60,16 @@ impl Confinement {
             .filter_map(std::env::var_os)
             .map(PathBuf::from);
         let config = std::env::var_os("XDG_CONFIG_HOME").map(|config| Path::new(&config).join("ralph"));
-        let tmux = std::env::var_os("TMUX_TMPDIR")
-            .map(|folder| Path::new(&folder).join(format!("tmux-{}", nix::unistd::getuid())));
+        let user = nix::unistd::getuid();
+        let tmux =
+            std::env::var_os("TMUX_TMPDIR").map(|folder| Path::new(&folder).join(format!("tmux-{user}")));
         let hidden = CREDENTIALS
             .split_whitespace()
             .map(under_home)
             .chain(moved)
             .chain(config)
             .chain(tmux)
-            .chain(["/run/docker.sock".into()]);
+            .chain(["/run/docker.sock".into(), format!("/run/user/{user}").into()]);
         let path = std::env::var_os("PATH").unwrap_or_default();
         let homes =
             ["HOME", "CARGO_HOME", "RUSTUP_HOME"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);

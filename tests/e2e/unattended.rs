@@ -130,6 +130,29 @@ fn a_run_outlives_its_tmux_server() {
     finishes(&world, &["finished"]);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_run_that_is_brought_back_keeps_its_proxy_its_desktop_and_its_socket() {
+    let world = detached(|world| {
+        world.program(
+            "notify-send",
+            "echo \"$DBUS_SESSION_BUS_ADDRESS $https_proxy $3\" >> \"$WORLD/noticed\"",
+        );
+        world.set("RALPH_DESKTOP", "on");
+        world.set("DBUS_SESSION_BUS_ADDRESS", "unix:path=bus");
+        world.set("https_proxy", "http://127.0.0.1:1");
+        world.set("ALL_PROXY", "http://me:dummy-password@127.0.0.1:1");
+    });
+    kill_everything(&world);
+    lacks(&world.sh("cat .git/ralph/*/*.json"), "dummy-password");
+    let monitor = format!("env -i HOME=\"$HOME\" WORLD=\"$WORLD\" PATH=/usr/bin:/bin {RALPH} monitor");
+    has(&world.sh(&monitor), "it needs ALL_PROXY");
+    has(&world.noted("noticed"), "unix:path=bus http://127.0.0.1:1 Ralph");
+    has(&world.sh(&monitor.replace("env -i", "env -i ALL_PROXY=")), "brought back");
+    has(&tmux(&world, "list-windows"), "watchdog");
+    finishes(&world, &["needs_person", "restarted", "finished"]);
+}
+
 #[test]
 fn after_a_reboot_the_monitor_brings_a_run_back_or_asks_for_its_key() {
     let world = detached(|world| world.set("ANTHROPIC_API_KEY", "dummy"));

@@ -24,7 +24,7 @@ pub struct Relaunch {
     pub args: Vec<String>,
     /// Its working folder.
     pub folder: PathBuf,
-    /// The variables that choose its tools and settings.
+    /// The variables that choose its tools and settings, and that lead to the network and the desktop.
     pub env: BTreeMap<String, String>,
     /// The names of the secret variables that it was started with.
     pub keys: Vec<String>,
@@ -37,14 +37,17 @@ impl Relaunch {
     pub fn here(args: Vec<String>, is_detached: bool) -> Result<Self> {
         let secrets = crate::sandbox::secret_variables();
         let chooses = ralph_core::regex!(
-            r"^(RALPH_.*|PATH|LANG|(CARGO|RUSTUP|CODEX|JAVA|XDG_DATA|XDG_CONFIG)_HOME|CLAUDE_CONFIG_DIR|(ANTHROPIC|OPENAI)_BASE_URL)$"
+            r"(?x) ^( RALPH_.* | PATH | LANG | (CARGO|RUSTUP|CODEX|JAVA|XDG_DATA|XDG_CONFIG)_HOME | CLAUDE_CONFIG_DIR
+                | (ANTHROPIC|OPENAI)_BASE_URL | (?i-u:(https?|all|no)_proxy) | SSL_CERT_(FILE|DIR) | NODE_EXTRA_CA_CERTS
+                | TMUX_TMPDIR | DBUS_SESSION_BUS_ADDRESS )$"
         );
         let variables = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let (env, keys): (BTreeMap<_, _>, _) = variables
             .filter(|(name, _)| chooses.is_match(name) || (secrets.contains(name) && is_for_ralph(name)))
             .partition(|(name, value)| {
-                let has_password = name.ends_with("_URL") && value.contains('@');
+                let has_password =
+                    ralph_core::regex!("(?i-u)_(url|proxy)$").is_match(name) && value.contains('@');
                 !secrets.contains(name) && !has_password
             });
         let (program, folder) =
