@@ -68,7 +68,13 @@ impl Work<'_> {
         };
         site.worktree.occupy(&occupant)?;
         let conversation = self.converse(agent.as_ref(), &site, &prompt, session);
-        let (reply, camera) = Handle::current().block_on(async { tokio::join!(biased; conversation, async { tokio::task::yield_now().await; site.worktree.camera() }) });
+        let camera = async {
+            // The agent is started first, so that the camera gets ready while it works.
+            tokio::task::yield_now().await;
+            site.worktree.camera()
+        };
+        let (reply, camera) =
+            Handle::current().block_on(async { tokio::join!(biased; conversation, camera) });
         shared::share_limit(&local.options, agent.name(), &reply.ending);
         let snapshot = site.worktree.vacate(&occupant, camera?)?;
 
