@@ -380,3 +380,30 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn files_are_read_however_they_are_listed() {
+    let files = |value: &str| {
+        let plan = Checklist::parse(
+            "PRD.md",
+            &format!("- [ ] T1 One\n  - files:{value}\n  - kind: chore\n  - c.rs\n"),
+        )
+        .unwrap();
+        assert_eq!(plan.tasks[0].kind, Some(Kind::Chore));
+        plan.tasks[0].files.clone()
+    };
+    for value in [
+        " src/a.rs, b.rs",
+        " src/a.rs b.rs",
+        " src/a.rs and ./b.rs",
+        " src/a.rs (new, small), b.rs (changed)",
+        "\n    - src/a.rs (new)\n    - Change: `b.rs`",
+        "\r\n\r\n    * src/a.rs\r\n    * b.rs\r",
+    ] {
+        assert_eq!(files(value), ["src/a.rs", "b.rs"], "{value}");
+    }
+    assert_eq!(
+        files(" my docs/read me.md, app/(shop)/page.tsx"),
+        ["my docs/read me.md", "app/(shop)/page.tsx"]
+    );
+}

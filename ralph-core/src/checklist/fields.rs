@@ -70,7 +70,7 @@ pub fn read_title(task: &mut Task) {
 }
 
 /// Reads one line of a task's detail, if it is a `key: value` that Ralph knows.
-pub fn read_line(line: &str, task: &mut Task) -> Result<(), Diagnostic> {
+fn read_line(line: &str, task: &mut Task) -> Result<(), Diagnostic> {
     let Some((label, value)) = line.split_once([':', '：']) else { return Ok(()) };
     let label = label.trim_start_matches(|c: char| c.is_whitespace() || "-*+".contains(c));
     let key = label.trim_matches(['*', '_', ' ']).to_lowercase();
@@ -143,11 +143,40 @@ fn mentions(prose: &str) -> Vec<String> {
     ids
 }
 
+/// Reads the lines of a task's detail. The items nested under an empty `files:` are its value.
+pub fn read_detail<'a>(lines: impl Iterator<Item = &'a str>, task: &mut Task) -> Vec<Diagnostic> {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let (mut faults, mut list) = (vec![], None);
+    for line in lines.filter(|line| !line.trim().is_empty()) {
+        list = list.filter(|outer| indent(line) > *outer);
+        match regex!(r"^\s*[-*+]\s+([^:]*|.*`.*)$").captures(line).filter(|_| list.is_some()) {
+            Some(item) => task.files.extend(paths(&item[1])),
+            None => faults.extend(read_line(line, task).err()),
+        }
+        if regex!(r"(?i)^[\s*+-]*files?\**:[*\s]*$").is_match(line) {
+            list = Some(indent(line));
+        }
+    }
+    faults
+}
+
 fn paths(value: &str) -> Vec<String> {
     let quoted: Vec<&str> = value.split('`').skip(1).step_by(2).collect();
-    let paths = if quoted.is_empty() { value.split([',', ';']).collect() } else { quoted };
+    let unremarked = regex!(r"\s\([^)]*\)(\s|[,;]|$)").replace_all(value, "$1");
+    let paths = if quoted.is_empty() {
+        unremarked.split([',', ';']).flat_map(spaced_paths).collect()
+    } else {
+        quoted
+    };
     let paths = paths.into_iter().map(|path| path.trim().trim_start_matches("./"));
     paths.filter(|path| !path.is_empty() && !path.eq_ignore_ascii_case("none")).map(String::from).collect()
+}
+
+/// A space parts two paths only after one that is plainly whole, since a name can hold one too.
+fn spaced_paths(text: &str) -> Vec<&str> {
+    let words: Vec<&str> = text.split_whitespace().filter(|word| *word != "and").collect();
+    let are_whole = words.iter().rev().skip(1).all(|word| regex!(r"(\.\w+|[/*])$").is_match(word));
+    if are_whole { words } else { vec![text] }
 }
 
 fn spec(value: &str) -> Option<String> {

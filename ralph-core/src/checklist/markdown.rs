@@ -289,9 +289,8 @@ impl Reader<'_> {
         let detail = detail.start.min(detail.end)..detail.end;
         task.detail = self.outline.text[detail.clone()].trim_matches(['\r', '\n']).trim_end().into();
         fields::read_title(&mut task);
-        for (line, _) in self.outline.lines_in(detail).filter(|(_, inert)| !inert) {
-            self.faults.extend(fields::read_line(line, &mut task).err());
-        }
+        let lines = self.outline.lines_in(detail).filter(|(_, inert)| !inert).map(|(line, _)| line);
+        self.faults.extend(fields::read_detail(lines, &mut task));
         self.plan.tasks.push(task);
     }
 
