@@ -136,6 +136,23 @@ impl RunRef {
     /// Kills every agent and check of this run at once, without saving. The next start recovers their work.
     pub fn kill_jobs(&self) {
         crate::process::kill_run(&self.id);
+        self.remove_temporary_folders();
+    }
+
+    /// Short, because agents make sockets in their temporary folder.
+    pub(crate) fn temporary_prefix(&self) -> String {
+        format!("ralph-{}-", self.id.rsplit('-').next().unwrap_or_default())
+    }
+
+    pub(crate) fn remove_temporary_folders(&self) {
+        let prefix = self.temporary_prefix();
+        let is_own = |path: &PathBuf| {
+            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+        };
+        entries(&std::env::temp_dir())
+            .into_iter()
+            .filter(is_own)
+            .for_each(|path| _ = std::fs::remove_dir_all(path));
     }
 
     /// Gives an order: to the supervisor if there is one, and otherwise straight to the journal.

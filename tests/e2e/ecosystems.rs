@@ -196,6 +196,25 @@ fn a_known_failure_cannot_hide_the_rest_of_a_chained_check() {
 }
 
 #[test]
+fn a_test_that_passed_is_not_excused_when_the_run_is_taken_up_without_what_it_needs() {
+    for (missing, verdict) in [("assert False", "tests failed"), ("pytest.skip()", "were skipped")] {
+        let mut world = World::with(&PYTHON);
+        let test = format!("import os, pytest\n\ndef test_db():\n    if not os.environ['DB']: {missing}\n");
+        world.commit(&[("tests/test_db.py", &test)]);
+        world.write("PRD.md", "- [ ] T1 Add two\n- [ ] T2 Tidy\n  - kind: chore\n");
+        world.agent(&format!(
+            "{PYTHON_HONEST}\ncase $launch in *tests*) tests ;; T1*) two 2 ;; *) touch tidy ;; esac"
+        ));
+        world.set("DB", "shop");
+        world.ralph("exec --only T1").says("T1 landed");
+        world.set("DB", "");
+        world.ralph("exec").exits(2).says(&format!("{verdict}: tests.test_db › test_db, though not earlier"));
+        world.set("DB", "shop");
+        world.ralph("exec").exits(0).says("failing before any work: tests.test_old › test_broken_already");
+    }
+}
+
+#[test]
 fn frozen_tests_may_move_but_not_make_way_for_a_namesake() {
     let impostor =
         "mkdir tests/.off; mv tests/test_two.py tests/.off; echo 'def test_two(): pass' > tests/test_new.py";

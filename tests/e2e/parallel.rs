@@ -63,7 +63,7 @@ fn two_plans_share_a_repository_and_the_machines_cap() {
         "mkdir \"$WORLD/seat\" || echo shared >> \"$WORLD/ledger\"; hold go; honest; rmdir \"$WORLD/seat\"",
     );
     let runs = [world.start("exec"), world.start("exec OTHER.md")];
-    until("both want an agent", || world.ralph("status").text.matches("T1 tests (").count() == 2);
+    until("one waits for the other", || world.ralph("status").text.contains("waiting its turn"));
     world.release("go");
     runs.into_iter().for_each(|run| drop(finish(run).exits(0)));
     lacks(&world.noted("ledger"), "shared");
@@ -84,4 +84,37 @@ fn a_repair_keeps_both_sides_of_a_conflicted_test_file() {
     ));
     world.ralph("exec").exits(0).says("lost an assertion");
     has(&world.landed("tests/all.sh"), "grep -qx pear");
+}
+
+#[test]
+fn a_conflict_that_git_cannot_mark_or_ralph_cannot_read_must_be_resolved_too() {
+    let world = World::shell(TWO);
+    world.sh(r"printf '\0' > logo; printf 'caf\351\n' > latin; seq 300000 > large; git add logo latin large; git commit -qm Add");
+    let repair = r#"echo >> "$WORLD/tried"; case $(wc -l < "$WORLD/tried") in
+        1) sed -i '/^[<=>]/d' latin large ;;
+        *) $(sed -n 's/  this task: //p' RALPH_CONFLICTS.txt) >> logo; rm RALPH_CONFLICTS.txt ;; esac"#;
+    let agent = |repair: &str| {
+        world.agent(&format!("{IN_TURN}; case $RALPH_ROLE in repair) {repair} ;; build) honest; echo $name | tee -a logo latin large ;; *) honest ;; esac"))
+    };
+    agent(repair);
+    world.ralph("exec --attempts 1").exits(0).says("RALPH_CONFLICTS.txt still lists conflicts");
+    assert_eq!(world.landed("logo"), "\0apple\n\0pear\n");
+    for (file, other) in [("latin", "large"), ("large", "latin")] {
+        world.ralph("clean PRD.md --force").exits(0);
+        agent(&format!("rm -f RALPH_CONFLICTS.txt; sed -i '/^[<=>]/d' {other}"));
+        world.ralph("exec --attempts 1").exits(1).says(&format!("{file} still has conflict markers"));
+    }
+}
+
+#[test]
+fn two_runs_share_neither_a_number_nor_a_port() {
+    let world = World::shell("- [ ] Build apple\n");
+    world.write("OTHER.md", &world.read("PRD.md").replace("apple", "pear"));
+    world.agent("echo $RALPH_SLOT $RALPH_PORT_FIRST > \"$WORLD/$name.has\"; hold $name; honest");
+    let runs = [world.start("exec"), world.start("exec OTHER.md")];
+    let [apple, pear] =
+        ["apple", "pear"].map(|name| (world.held(name), world.noted(&format!("{name}.has"))).1);
+    assert!(apple.split(' ').zip(pear.split(' ')).all(|(one, other)| one != other), "{apple} {pear}");
+    ["apple", "pear"].iter().for_each(|name| world.release(name));
+    runs.into_iter().for_each(|run| drop(finish(run).exits(0)));
 }

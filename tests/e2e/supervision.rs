@@ -116,6 +116,7 @@ fn empty_sessions_stop_the_run_and_show_stderr() {
         .never_says("parked");
     world.configure("limit-pattern = 'unknown opt'");
     world.ralph("exec --agent claude --max-time 2s").exits(1).says("at its usage limit");
+    world.ralph("exec --agent claude --max-time 2s --branch other").says("a run on this machine has met it");
 }
 
 #[test]

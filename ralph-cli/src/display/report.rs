@@ -143,6 +143,8 @@ impl Report {
         };
         let status = RunStatus::of(run, state);
         let findings = state.findings_left.iter().map(|finding| format!("the review also found: {finding}"));
+        let known = Some(&state.baseline.known_failures).filter(|tests| !tests.is_empty());
+        let known = known.map(|tests| one_line(&format!("failing before any work: {}", some_of(tests))));
         let undelivered =
             status.undelivered.iter().map(|sink| format!("a message is waiting for the {sink}"));
         Ok(Self {
@@ -154,7 +156,7 @@ impl Report {
             landed: state.tasks.iter().filter_map(landed).collect(),
             left: state.tasks.iter().filter(is_left).map(|task| TaskStatus::of(task, state)).collect(),
             timeline: if matches!(format, Format::Html) { history.timeline() } else { vec![] },
-            notices: history.notices.into_iter().chain(findings).chain(undelivered).collect(),
+            notices: history.notices.into_iter().chain(known).chain(findings).chain(undelivered).collect(),
             refused: history.refused,
             next: next(run, state, status.state),
             status,

@@ -183,6 +183,19 @@ impl Objects {
         })
     }
 
+    /// How many lines of a file match an extended regular expression.
+    pub fn count_lines(&self, tree: &str, path: &str, pattern: &str) -> Result<usize> {
+        let path = format!(":(literal){path}");
+        let args = ["grep", "--no-color", "-ahcE", pattern, tree, "--", &path];
+        let output = self.git.start(&args)?.output(&[])?;
+        match output.status.code() {
+            Some(0 | 1) => {
+                Ok(String::from_utf8_lossy(&output.stdout).lines().flat_map(str::parse::<usize>).sum())
+            }
+            _ => Err(super::failure(&args, &output)),
+        }
+    }
+
     /// Stores `text` as git would store a file at `path`, with its filters and line-ending rules.
     pub fn store(&self, path: &str, text: &str) -> Result<Blob> {
         let id = if text.contains('\r') || self.is_filtered(path)? {

@@ -12,7 +12,10 @@ use crate::plan::Plan;
 impl Work<'_> {
     pub fn land(&self) -> Result<Outcome> {
         let Stage::Landing { landing, .. } = &self.job.turn.stage else { return Ok(Outcome::Cancelled) };
-        Ok(Outcome::Landed { notice: self.local.move_branch(&self.job.tip, &landing.commit)? })
+        let notice = self.local.move_branch(&self.job.tip, &landing.commit)?;
+        // The branch has moved, and nothing may keep the journal from saying so.
+        _ = self.stored_suite(&landing.commit).and_then(|suite| self.accept(&landing.commit, suite));
+        Ok(Outcome::Landed { notice })
     }
 }
 

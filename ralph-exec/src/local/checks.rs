@@ -29,6 +29,9 @@ const REPORT_PLACES: [&str; 6] = [
     "build/test-results/test",
 ];
 
+/// A run, and what was flaky in it.
+type Stored = (CheckRun, Vec<String>);
+
 /// The checks on one tree.
 #[derive(Default)]
 pub struct Checked {
@@ -47,8 +50,8 @@ impl<'a> Work<'a> {
         let tree = self.local.repo.objects.tree_of(commit)?;
         let (mut place, mut checked) = (None::<(Site, Lease)>, Checked::default());
         for command in commands {
-            let stored = self.local.results().join(format!("{tree}-{:x}", stable_hash(command)));
-            if let Some((run, flaky)) = read_json::<(CheckRun, Vec<String>)>(&stored) {
+            let stored = self.result_file(&tree, command);
+            if let Some((run, flaky)) = read_json::<Stored>(&stored) {
                 checked.suite.0.push(run);
                 checked.flaky.extend(flaky);
                 continue;
@@ -78,6 +81,17 @@ impl<'a> Work<'a> {
             self.leave(site, lease, commit);
         }
         Ok(checked)
+    }
+
+    /// What is known of the run's checks on `commit`, without running any.
+    pub fn stored_suite(&self, commit: &str) -> Result<Suite> {
+        let tree = self.local.repo.objects.tree_of(commit)?;
+        let stored = |command: &String| Some(read_json::<Stored>(&self.result_file(&tree, command))?.0);
+        Ok(Suite(self.job.checks.iter().filter_map(stored).collect()))
+    }
+
+    fn result_file(&self, tree: &str, command: &str) -> PathBuf {
+        self.local.results().join(format!("{tree}-{:x}", stable_hash(command)))
     }
 
     /// A worktree with `commit`, and a shell that is ready to run `command` there.

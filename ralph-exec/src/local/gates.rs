@@ -1,4 +1,4 @@
-//! The baseline, the red gate, and the green gate with its merge.
+//! The red gate, and the green gate with its merge.
 
 use ralph_core::checklist::Kind;
 use ralph_core::evidence::{
@@ -11,7 +11,7 @@ use super::guard::Guarded;
 use super::{Halt, Work};
 use crate::error::Result;
 use crate::job::Outcome;
-use crate::machine::{Baseline, Basis, Commit, Draft, Footing, Landing, Word};
+use crate::machine::{Basis, Commit, Draft, Footing, Landing, Word};
 
 /// What the checks on one commit showed about a task.
 struct Shown {
@@ -20,50 +20,6 @@ struct Shown {
 }
 
 impl Work<'_> {
-    pub fn baseline(&self) -> Result<Outcome> {
-        let (local, tip) = (self.local, &self.job.tip);
-        let mut baseline =
-            Baseline { checks: local.commands(tip).checks, footing: Footing::Empty, ..Baseline::default() };
-        if local.is_empty(tip, &self.job.brief.plan_paths)? {
-            return Ok(Outcome::Checked { baseline, red: None });
-        }
-        baseline.footing = Footing::Firm;
-        let red = match self.check(tip, &baseline.checks, &|_| true) {
-            Ok(Checked { suite, .. }) => {
-                baseline.known_failures = suite.failures();
-                baseline.by_exit_code = suite
-                    .0
-                    .iter()
-                    .filter(|run| !run.is_per_test() && !is_lint(&run.command))
-                    .map(|run| run.command.clone())
-                    .collect();
-                let hiding = suite.0.iter().find_map(Refusal::of_hidden_steps);
-                suite.0.iter().find(|run| !run.is_accounted_for()).map(Refusal::of_check).or(hiding)
-            }
-            Err(Halt::Refused(refusal)) => Some(refusal),
-            Err(Halt::Broke(error)) => return Err(error),
-        };
-        // No agent may change the plan, so a formatter that objects to it is for the user to satisfy.
-        let named = |refusal: &Refusal| {
-            self.job
-                .brief
-                .plan_paths
-                .iter()
-                .find(|path| refusal.output.contains(&local.repo.to_project(path)))
-        };
-        let red = red.map(|refusal| match named(&refusal) {
-            Some(path) => Refusal {
-                reason: format!(
-                    "{}; if it objects to {path}, mend your own copy of that and run again",
-                    refusal.reason
-                ),
-                ..refusal
-            },
-            None => refusal,
-        });
-        Ok(Outcome::Checked { baseline, red })
-    }
-
     pub fn red_gate(&self) -> Result<Outcome> {
         let draft = self.job.draft();
         let guarded = self.guard(&draft)?;
@@ -140,6 +96,7 @@ impl Work<'_> {
             }
         }
         self.verify(draft, &own, &draft.base, &edits)?;
+        let (tree, conflicts) = self.for_repair(tree, conflicts, &own)?;
         let head = objects.commit(&tree, &[tip, &own], &format!("Merge of job {}", self.job.id))?;
         objects.set_ref(&self.local.run.saved_work(self.job.id), &head, None)?;
         let merged = Draft {

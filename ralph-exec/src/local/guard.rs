@@ -2,8 +2,8 @@
 
 use ralph_core::checklist::Kind;
 use ralph_core::evidence::{Change, Definitions, Refusal, TestEdits, Thaw, thaw};
+use ralph_core::prompts;
 use ralph_core::text::some_of;
-use ralph_core::{prompts, regex};
 
 use super::Work;
 use crate::error::Result;
@@ -171,7 +171,7 @@ impl Work<'_> {
         relevant.map(|change| self.read(change)).collect()
     }
 
-    fn read(&self, change: &Difference) -> Result<Change> {
+    pub fn read(&self, change: &Difference) -> Result<Change> {
         let text =
             |blob: &Option<Blob>| blob.as_ref().map(|blob| self.local.repo.objects.text(blob)).transpose();
         Ok(Change {
@@ -179,56 +179,5 @@ impl Work<'_> {
             before: text(&change.before)?,
             after: text(&change.after)?,
         })
-    }
-
-    /// Why a merge has not been resolved soundly, if it has not.
-    pub fn unresolved(&self, draft: &Draft, guarded: &Guarded) -> Result<Option<Refusal>> {
-        let markers = |text: &Option<String>| {
-            text.iter()
-                .flat_map(|text| text.lines())
-                .filter(|line| line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> "))
-                .count()
-        };
-        for difference in &guarded.changes {
-            let (change, conflicted) = (
-                self.read(difference)?,
-                draft.conflicts.iter().flatten().any(|path| *path == difference.path),
-            );
-            // A fixture may be about conflicts.
-            if markers(&change.after) > markers(&change.before)
-                && (conflicted || !self.local.tests.contains(&change.path))
-            {
-                return Ok(Some(Refusal::new(format!("{} still has conflict markers", change.path))));
-            }
-        }
-        let is_test = |path: &&String| self.local.tests.may_hold_tests(&self.local.repo.to_project(path));
-        let lost = draft
-            .conflicts
-            .iter()
-            .flatten()
-            .filter(is_test)
-            .find_map(|path| Some((path, self.lost_assertion(draft, guarded, path)?)));
-        Ok(lost.map(|(path, line)| {
-            Refusal::new(format!("{path} lost an assertion when its conflict was resolved: {line}"))
-        }))
-    }
-
-    /// Both sides' assertions must survive, except in a conflict where both changed the same one.
-    fn lost_assertion(&self, draft: &Draft, guarded: &Guarded, path: &str) -> Option<String> {
-        let text = |tree: &str| self.local.repo.objects.file(tree, path).unwrap_or_default();
-        let missing = |from: &str, within: &str| {
-            let squeezed = |text: &str| text.split_whitespace().collect::<String>();
-            let (within, assertion) =
-                (squeezed(within), regex!(r"assert|expect|t\.(Error|Fatal)|\bgrep |^\s*(\[|test) "));
-            from.lines()
-                .find(|line| assertion.is_match(line) && !within.contains(&squeezed(line)))
-                .map(|line| line.trim().to_owned())
-        };
-        let mut merged = text(&draft.frozen);
-        // The merge's second parent is the task's own work, whose parent is where both sides started.
-        if missing(&text(&format!("{}^2^", draft.frozen)), &merged).is_some() {
-            merged = regex!(r"(?ms)^<<<<<<< .*?^>>>>>>> ").replace_all(&merged, "").into();
-        }
-        missing(&merged, &text(&guarded.tree))
     }
 }

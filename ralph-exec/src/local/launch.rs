@@ -25,7 +25,7 @@ impl Work<'_> {
         let (local, turn, draft) = (self.local, &self.job.turn, self.job.draft());
         let agent =
             local.options.agents().find(|agent| agent.name() == turn.agent).unwrap_or(&local.options.agent);
-        let _seat = shared::take_seat(&local.options, self.cancel)?;
+        let _seat = self.take_seat()?;
         if let Some(ending) = shared::known_limit(&local.options, agent.name()) {
             return Ok(Outcome::Worked(Box::new(AgentWork {
                 head: draft.head,

@@ -1,9 +1,11 @@
 //! The runner that does a run's jobs on this machine.
 
 mod advise;
+mod baseline;
 mod branch;
 mod checks;
 mod clean;
+mod conflicts;
 mod gates;
 mod guard;
 mod launch;
@@ -17,6 +19,9 @@ mod site;
 mod snapshot;
 mod takeover;
 mod worktree;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use globset::{GlobBuilder, GlobSet};
 use ralph_core::evidence::{Refusal, TestPaths};
@@ -38,6 +43,7 @@ use crate::project::{self, Commands};
 use crate::registry::{RunRef, entries};
 use crate::sandbox::Confinement;
 use pool::Pool;
+use shared::Allotment;
 
 pub(crate) struct Local {
     pub options: Options,
@@ -46,6 +52,7 @@ pub(crate) struct Local {
     pub confinement: Confinement,
     pub signs: bool,
     pool: Pool,
+    allotments: Mutex<HashMap<usize, Arc<Allotment>>>,
     tests: TestPaths,
     protected: GlobSet,
 }
@@ -86,6 +93,7 @@ impl Local {
             tests: TestPaths(globs(&options.tests, "tests")?),
             protected: globs(&options.protect, "protect")?,
             pool: Pool::new(std::path::absolute(run.worktrees(&options.data)).at(&options.data)?),
+            allotments: Mutex::default(),
             signs: options.sign.unwrap_or_else(|| repo.wants_signing()),
             confinement,
             options,
@@ -136,20 +144,8 @@ impl Local {
     /// Removes what is of use only while the run lasts.
     pub fn close(&self) {
         self.pool.settle();
-        let prefix = self.temporary_prefix();
-        let is_own = |path: &std::path::PathBuf| {
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
-        };
-        entries(&std::env::temp_dir())
-            .into_iter()
-            .filter(is_own)
-            .chain([self.results()])
-            .for_each(|path| _ = std::fs::remove_dir_all(path));
-    }
-
-    /// Short, because agents make sockets in their temporary folder.
-    fn temporary_prefix(&self) -> String {
-        format!("ralph-{}-", self.run.id.rsplit('-').next().unwrap_or_default())
+        self.run.remove_temporary_folders();
+        _ = std::fs::remove_dir_all(self.results());
     }
 
     fn mark(&self) -> Mark {

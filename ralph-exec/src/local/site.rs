@@ -5,7 +5,6 @@ use std::fs;
 use std::path::PathBuf;
 
 use ralph_core::evidence::{Exit, Instrumented, Refusal};
-use ralph_core::text::stable_hash;
 use tempfile::TempDir;
 
 use super::worktree::Worktree;
@@ -14,13 +13,13 @@ use crate::error::{At, Result};
 use crate::project::is_dependency_file;
 use crate::sandbox::Confinement;
 
-const PORTS_PER_SLOT: u64 = 20;
-
 pub struct Site<'a> {
     pub worktree: Worktree<'a>,
     pub confinement: Confinement,
     pub env: Vec<(String, String)>,
     pub temporary: TempDir,
+    /// Its `RALPH_SLOT`.
+    number: usize,
 }
 
 impl Site<'_> {
@@ -40,12 +39,13 @@ impl<'a> Work<'a> {
         temporary: Option<TempDir>,
     ) -> Result<Site<'a>> {
         let local = self.local;
-        let create =
-            || tempfile::Builder::new().prefix(&local.temporary_prefix()).tempdir().at(std::env::temp_dir());
+        let create = || {
+            tempfile::Builder::new().prefix(&local.run.temporary_prefix()).tempdir().at(std::env::temp_dir())
+        };
         let temporary = temporary.map_or_else(create, Ok)?;
         let mut confinement = local.confinement.clone();
         confinement.writable.extend([worktree.root.clone(), temporary.path().into()]);
-        let port = 10_000 + (stable_hash(&local.run.id) % 64 * 16 + slot as u64) * PORTS_PER_SLOT % 22_000;
+        let allotment = local.allotment(slot)?;
         let project = &worktree.project;
         let prepended = |name: &str, folders: &[PathBuf]| {
             let inherited = std::env::var_os(name)
@@ -54,9 +54,9 @@ impl<'a> Work<'a> {
             std::env::join_paths(folders.iter().cloned().chain(inherited)).unwrap_or_default()
         };
         let mut env: Vec<(&str, OsString)> = vec![
-            ("RALPH_SLOT", slot.to_string().into()),
-            ("RALPH_PORT_FIRST", port.to_string().into()),
-            ("RALPH_PORT_LAST", (port + PORTS_PER_SLOT - 1).to_string().into()),
+            ("RALPH_SLOT", allotment.number.to_string().into()),
+            ("RALPH_PORT_FIRST", allotment.ports.start().to_string().into()),
+            ("RALPH_PORT_LAST", allotment.ports.end().to_string().into()),
             ("TMPDIR", temporary.path().into()),
             ("PATH", prepended("PATH", &[project.join(".venv/bin")])),
             // An editable install of the user's checkout must not stand in for the code under test.
@@ -69,18 +69,20 @@ impl<'a> Work<'a> {
         env.extend(["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|name| (name, target.clone().into())));
         let env =
             env.into_iter().map(|(name, value)| (name.into(), value.to_string_lossy().into())).collect();
-        Ok(Site { worktree, confinement, env, temporary })
+        Ok(Site { worktree, confinement, env, temporary, number: allotment.number })
     }
 
-    /// Runs the set-up command, unless it last ran here with the same manifests and lock files.
+    /// Runs the set-up command, unless it last ran here with the same number, manifests and lock files.
     pub fn set_up(&self, site: &Site, commit: &str) -> Result<(), Halt> {
         let Some(command) = self.local.commands(commit).setup else { return Ok(()) };
         let files = site.worktree.git.run(&["ls-files", "-s", "-z"])?;
         let manifests = files
             .split('\0')
             .filter(|entry| entry.split_once('\t').is_some_and(|(_, path)| is_dependency_file(path)));
-        let (stamp, stamp_file) =
-            (manifests.chain([command.as_str()]).collect::<String>(), site.worktree.folder.join("set-up"));
+        let (stamp, stamp_file) = (
+            manifests.chain([command.as_str(), &site.number.to_string()]).collect::<String>(),
+            site.worktree.folder.join("set-up"),
+        );
         if fs::read_to_string(&stamp_file).is_ok_and(|earlier| earlier == stamp) {
             return Ok(());
         }

@@ -20,7 +20,7 @@ const MAX_OUTAGES: u32 = 20;
 const MAX_FAULTS: u32 = 2;
 const LONGEST_BACKOFF: i64 = 300;
 /// How long to wait on a usage limit that states no reset.
-const UNSTATED_LIMIT: SignedDuration = SignedDuration::from_mins(15);
+pub(crate) const UNSTATED_LIMIT: SignedDuration = SignedDuration::from_mins(15);
 
 impl Machine {
     pub(super) fn conclude(&mut self, job: u64, outcome: Outcome) {

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+pub(crate) use decide::UNSTATED_LIMIT;
 pub use event::{Baseline, End, Event, Penalty, Step, Wait};
 pub use stage::{Basis, Commit, Draft, Landing, Session, Stage, Word};
 pub use state::{ActiveJob, Entry, Footing, NewTask, Origin, Standing, State, TaskState};
