@@ -214,7 +214,7 @@ pub enum Command {
         #[arg(long, conflicts_with = "name")]
         all: bool,
         /// Also delete the named run's branch and unmerged work
-        #[arg(long, requires = "name")]
+        #[arg(long, requires = "name", conflicts_with = "all")]
         force: bool,
     },
     /// Print completions for a shell

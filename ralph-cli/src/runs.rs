@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use ralph_core::files::write_atomically;
 use ralph_core::{checklist, nearest};
+use ralph_exec::wake::Courier;
 use ralph_exec::{Options, Run, RunRef, project};
 use serde::{Deserialize, Serialize};
 
@@ -41,12 +42,19 @@ pub fn all() -> Vec<RunRef> {
 }
 
 pub fn here() -> Vec<RunRef> {
-    project().ok().and_then(|project| RunRef::of_project(&project).ok()).unwrap_or_default()
+    in_repository().unwrap_or_default()
+}
+
+/// The runs of the repository that the current folder is in, if it is in one.
+fn in_repository() -> Option<Vec<RunRef>> {
+    RunRef::of_project(&project().ok()?).ok()
 }
 
 /// The run with this name, id, branch or plan; or else this project's, if it is clear which one is meant.
+/// Outside any repository, that is the only live one.
 pub fn find(name: Option<&str>) -> Result<RunRef> {
-    let mut runs = here();
+    let own = in_repository();
+    let (is_outside, mut runs) = (own.is_none(), own.unwrap_or_default());
     if let Some(name) = name {
         let is_named = |run: &RunRef| run.name == name || run.id == name;
         runs.retain(|run| {
@@ -57,7 +65,7 @@ pub fn find(name: Option<&str>) -> Result<RunRef> {
         if runs.is_empty() {
             runs = all().into_iter().filter(is_named).collect();
         }
-    } else if runs.is_empty() {
+    } else if is_outside {
         runs = all().into_iter().filter(|run| run.supervisor().is_some()).collect();
     } else if runs.len() > 1 {
         let live: Vec<_> = runs.iter().filter(|run| run.supervisor().is_some()).cloned().collect();
@@ -121,6 +129,10 @@ impl Request {
         (options.only, options.optional, options.limits.mend) =
             (self.exec.only.clone(), self.exec.optional, self.exec.mend);
         Ok(options)
+    }
+
+    pub fn courier(&self, run: &RunRef) -> Courier {
+        Courier::new(run.clone(), Settings::usable_sinks(&run.project, &self.exec.flags))
     }
 
     /// An earlier run, opened with these arguments.

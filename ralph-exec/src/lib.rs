@@ -23,6 +23,7 @@ mod advisor;
 mod agent;
 mod error;
 mod git;
+mod inbox;
 mod job;
 mod journal;
 mod local;

@@ -116,6 +116,14 @@ impl Options {
         etcetera::choose_base_strategy().map(|base| base.data_dir()).unwrap_or_default().join("ralph")
     }
 
+    /// Whether a run may read this secret variable: for a sink, an agent, the planner or the checks.
+    pub(crate) fn may_need(&self, secret: &str) -> bool {
+        secret.starts_with("RALPH_")
+            || self.agents().any(|agent| agent.may_need(secret))
+            || (self.advisor.is_some() && ralph_core::regex!("^(ANTHROPIC|OPENAI)_").is_match(secret))
+            || self.pass_env.iter().any(|passed| passed == secret)
+    }
+
     pub(crate) fn agents(&self) -> impl Iterator<Item = &Arc<dyn Agent>> {
         [&self.agent].into_iter().chain(&self.fallback)
     }

@@ -1,7 +1,9 @@
-//! Finding runs, and reaching one from another process.
+//! Finding runs, and their files.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use jiff::Timestamp;
 use ralph_core::checklist::TaskUnit;
@@ -12,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{At, Error, Result};
 use crate::git::{Git, Repo};
-use crate::journal::{self, Follower, Journal};
-use crate::machine::{End, Event, Input, Machine, State, Steer};
+use crate::journal::{self, Follower};
+use crate::machine::State;
 use crate::options::Options;
 
 /// A run, live or not: one plan on one branch of one repository.
@@ -85,7 +87,9 @@ impl RunRef {
     pub fn register(&self, data: &Path) -> Result<()> {
         [self.folder.join("run.json"), self.registration(data)]
             .iter()
-            .try_for_each(|path| write_json(path, self))
+            .try_for_each(|path| write_json(path, self))?;
+        // Its arguments and logs are the user's alone.
+        std::fs::set_permissions(&self.folder, Permissions::from_mode(0o700)).at(&self.folder)
     }
 
     pub(crate) fn registration(&self, data: &Path) -> PathBuf {
@@ -153,53 +157,6 @@ impl RunRef {
             .into_iter()
             .filter(is_own)
             .for_each(|path| _ = std::fs::remove_dir_all(path));
-    }
-
-    /// Gives an order: to the supervisor if there is one, and otherwise straight to the journal.
-    pub fn steer(&self, order: Steer) -> Result<()> {
-        if let Some(objection) = order.objection(&self.state()?) {
-            return Err(Error::unready(objection, "See `ralph status`"));
-        }
-        let letter = self.folder.join("inbox").join(format!(
-            "{}-{}.json",
-            Timestamp::now().as_nanosecond(),
-            std::process::id()
-        ));
-        write_json(&letter, &order)?;
-        for _ in 0..200 {
-            if !letter.exists() {
-                break;
-            }
-            if self.supervisor().is_none() && self.obey_inbox().is_ok() {
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(25));
-        }
-        Ok(())
-    }
-
-    fn obey_inbox(&self) -> Result<()> {
-        let (mut journal, state) = Journal::open(&self.folder)?;
-        let mut machine = Machine::new(state, crate::Limits::default(), vec![]);
-        for (letter, order) in self.inbox() {
-            let mut events = machine.handle(Input::Steer(order), Timestamp::now());
-            // A crashed run has nobody to finish its stopping, and must not be brought back.
-            if machine.state.is_open() && machine.state.stopping == Some(End::Interrupted) {
-                self.kill_jobs();
-                events.push(Event::Ended { end: End::Interrupted });
-            }
-            journal.write(events)?;
-            std::fs::remove_file(&letter).at(&letter)?;
-        }
-        Ok(())
-    }
-
-    /// Orders that have not been obeyed, oldest first, each with its file.
-    pub(crate) fn inbox(&self) -> Vec<(PathBuf, Steer)> {
-        entries(&self.folder.join("inbox"))
-            .into_iter()
-            .filter_map(|path| Some((path.clone(), read_json(&path)?)))
-            .collect()
     }
 
     /// The prefix of the refs that keep its unlanded work.

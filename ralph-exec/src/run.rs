@@ -87,6 +87,10 @@ impl Run {
         &self.local.run
     }
 
+    pub(crate) fn options(&self) -> &Options {
+        &self.local.options
+    }
+
     /// What it will do.
     pub fn overview(&self) -> Overview {
         let tasks = &self.state.tasks;

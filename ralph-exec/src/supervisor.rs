@@ -17,7 +17,7 @@ use crate::local::Local;
 use crate::machine::{End, Event, Input, Machine, Standing, State};
 use crate::plan::Plan;
 use crate::resume;
-use crate::wake::{Courier, Wake};
+use crate::wake::{Courier, Happening, Wake};
 
 /// How often the inbox, the plan and the clock are looked at.
 const POLL: Duration = Duration::from_millis(200);
@@ -48,7 +48,11 @@ impl<'a> Supervisor<'a> {
     ) -> Result<State> {
         let (journal, state) = Journal::open(&local.run.folder)?;
         local.run.register(&local.options.data)?;
-        let opening = resume::open(local, &mut plan, &state)?;
+        let mut opening = resume::open(local, &mut plan, &state)?;
+        if state.is_open() && state.stopping.is_none() {
+            courier.post(&Wake::new(Happening::Restarted, &local.run.name, &state));
+            opening.insert(1, Event::Notice { text: "the run was restarted after a crash".into() });
+        }
         let agents = local.options.agents().map(|agent| agent.name().to_owned()).collect();
         let machine = Machine::new(state, local.options.limits.clone(), agents);
         let (outcomes, inputs) = mpsc::channel();

@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::server::{Server, Turn};
-use crate::world::{RALPH, World, has, is_alive, lacks, signal, until};
+use crate::world::{RALPH, World, finish, has, is_alive, lacks, signal, until};
 
 const TWO: &str = "- [ ] T1 Build apple\n- [ ] T2 Build pear\n";
 
@@ -37,18 +37,16 @@ fn watchdog(world: &World) -> u32 {
     world.sh("cat .git/ralph/*/watchdog").parse().unwrap()
 }
 
+fn events(world: &World) -> Vec<String> {
+    let event = |line: &str| serde_json::from_str::<Value>(line).unwrap()["event"].as_str().unwrap().into();
+    world.noted("woken").lines().map(event).collect()
+}
+
 #[track_caller]
-fn finishes(world: &World, events: &[&str]) {
+fn finishes(world: &World, expected: &[&str]) {
     world.release("go");
     world.ralph("wait").exits(0).says("2 of 2 done");
-    let woken = || {
-        world
-            .noted("woken")
-            .lines()
-            .map(|line| serde_json::from_str::<Value>(line).unwrap()["event"].as_str().unwrap().to_owned())
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(woken(), events);
+    assert_eq!(events(world), expected);
 }
 
 /// As a reboot would.
@@ -126,7 +124,7 @@ fn a_run_outlives_its_tmux_server() {
     let world = detached(|_| {});
     tmux(&world, "kill-server");
     world.ralph("monitor").exits(0);
-    world.terminal("attach").shows("Heartbeat");
+    has(&world.terminal("attach").shows("Heartbeat"), "task-t2");
     finishes(&world, &["finished"]);
 }
 
@@ -163,6 +161,111 @@ fn after_a_reboot_the_monitor_brings_a_run_back_or_asks_for_its_key() {
     (0..2).for_each(|_| has(&monitor(""), "it needs ANTHROPIC_API_KEY"));
     has(&monitor("ANTHROPIC_API_KEY=dummy"), "brought back");
     finishes(&world, &["needs_person", "restarted", "finished"]);
+}
+
+#[test]
+fn each_crash_without_the_agents_own_key_is_reported_once() {
+    let mut world = detached(|world| {
+        ["DEEPSEEK_API_KEY", "GITHUB_TOKEN"].iter().for_each(|name| world.set(name, "dummy"));
+    });
+    for crash in 1..=2 {
+        kill_everything(&world);
+        std::fs::remove_file(world.root.join("go.held")).unwrap();
+        ["DEEPSEEK_API_KEY", "GITHUB_TOKEN"].iter().for_each(|name| drop(world.env.remove(*name)));
+        (0..2).for_each(|_| drop(world.ralph("monitor").says("it needs DEEPSEEK_API_KEY. ")));
+        assert_eq!(world.noted("woken").matches("needs_person").count(), crash);
+        world.set("DEEPSEEK_API_KEY", "dummy");
+        world.ralph("exec --detach --wake 'cat >> $WORLD/woken;'").exits(0);
+    }
+}
+
+#[test]
+fn a_run_comes_back_without_its_folder_or_its_program() {
+    let world = World::shell(TWO);
+    world.agent_except("'T2 build 1') hold go; honest ;;");
+    world.sh(&format!(
+        "mkdir gone; cd gone; cp {RALPH} .; ./ralph exec --detach --wake 'cat >> $WORLD/woken'"
+    ));
+    world.held("go");
+    kill_everything(&world);
+    world.sh("rm -r gone");
+    world.ralph("monitor").says("brought back");
+    finishes(&world, &["restarted", "finished"]);
+}
+
+#[test]
+fn a_run_whose_settings_broke_meanwhile_is_given_up_with_the_cause() {
+    let world = detached(|_| {});
+    kill_everything(&world);
+    world.write("ralph.toml", "job = 2\n");
+    world.ralph("monitor").says("it could not go on").never_says("brought back");
+    world.ralph("wait").exits(1).says("there is no setting `job`");
+    assert_eq!(events(&world), ["gave_up"]);
+}
+
+#[test]
+fn the_monitor_replaces_a_dead_watchdog() {
+    let world = detached(|_| {});
+    let (first, dog) = (supervisor(&world), watchdog(&world));
+    signal(dog, Signal::SIGKILL);
+    until("it is gone", || !is_alive(dog));
+    world.ralph("monitor").says("a new watchdog");
+    until("that one watches", || tmux(&world, "list-windows").contains("task-t2"));
+    assert_eq!(supervisor(&world), first);
+    signal(first, Signal::SIGSTOP);
+    until("another agent has taken over", || world.launches().len() == 5);
+    finishes(&world, &["restarted", "finished"]);
+}
+
+#[test]
+fn stopping_a_crashed_or_frozen_run_says_so_and_restarts_nothing() {
+    let crash: fn(&World) = kill_everything;
+    for harm in [crash, |world| signal(supervisor(world), Signal::SIGSTOP)] {
+        let world = detached(|_| {});
+        harm(&world);
+        world.ralph("stop").exits(0);
+        until("the user is told", || !events(&world).is_empty());
+        assert_eq!((events(&world), world.launches().len()), (vec!["stopped".into()], 4));
+    }
+}
+
+#[test]
+fn no_command_reaches_another_projects_run_unasked() {
+    let mut world = detached(|_| {});
+    world.git("init -q ../other");
+    world.repo = world.root.join("other");
+    world.ralph("stop").exits(2).says("this project has no run");
+    world.ralph("clean --all --force").exits(2).says("cannot be used with");
+    world.repo = world.root.clone();
+    finishes(&world, &["finished"]);
+}
+
+#[test]
+fn a_commands_secrets_are_never_shown_and_cleaning_keeps_its_message() {
+    let world = World::shell(TWO);
+    let wake = "KEY=secret-key test -e $WORLD/up && cat >> $WORLD/woken || { echo http://host/secret-path; exit 1; }";
+    world.ralph(&format!("exec --only T1 --wake '{wake}'")).says("command `test …`").never_says("secret");
+    world.ralph("merge").exits(0);
+    world.ralph("clean").exits(0).says("A message has yet to be delivered");
+    ["status --json", "report"].iter().for_each(|command| drop(world.ralph(command).never_says("secret")));
+    assert_eq!(
+        world.sh("grep -rl secret .git/ralph | xargs basename; ls -ld .git/ralph/* | cut -c1-10"),
+        "request.json\ndrwx------\n"
+    );
+    world.release("up");
+    until("it is delivered", || world.status()["undelivered"] == json!([]));
+    world.ralph("clean").exits(0).says("removed");
+}
+
+#[test]
+fn a_redirect_is_no_delivery() {
+    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+    let mut world = World::shell(TWO);
+    world.set("RALPH_WEBHOOKS", format!("http://{}/old", server.server_addr()));
+    let notify = world.start("notify --test");
+    let moved = tiny_http::Header::from_bytes("Location", "/new").unwrap();
+    server.recv().unwrap().respond(tiny_http::Response::empty(301).with_header(moved)).unwrap();
+    finish(notify).exits(1).says("HTTP 301");
 }
 
 #[test]
@@ -222,7 +325,7 @@ fn notify_tries_every_sink_in_its_own_format() {
     world
         .ralph("notify --test --wake 'exit 3'")
         .exits(1)
-        .says("failed  command `exit 3`: exit status 3")
+        .says("failed  command `exit …`: exit status 3")
         .says("sent    desktop notice");
     let expected = [
         r#"{"event":"test""#,

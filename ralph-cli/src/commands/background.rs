@@ -1,4 +1,4 @@
-//! Runs that nobody watches: `--detach`, `attach`, `monitor`, and the roles that Ralph starts itself in.
+//! Runs that nobody watches: `--detach`, `attach`, and the roles that Ralph starts itself in.
 
 use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
@@ -8,18 +8,17 @@ use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
 use ralph_core::text::slug;
-use ralph_exec::unattended::{Health, Relaunch, Tmux, watch_over};
-use ralph_exec::wake::{Courier, Happening, Wake};
+use ralph_exec::unattended::{Relaunch, Tmux, watch_over};
+use ralph_exec::wake::Courier;
 use ralph_exec::{Event, RunRef, State, Steer};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::exec;
+use super::{exec, monitor};
 use crate::args::Role;
-use crate::display::{self, events, log_tail, say, tell};
+use crate::display::{self, events, log_tail, say};
 use crate::failure::{Doing, Failure, Result};
 use crate::runs::{self, Request};
-use crate::settings::Settings;
 
 /// How long a message is tried again after its run has ended. `ralph monitor` takes over from there.
 const PATIENCE: Duration = Duration::from_hours(6);
@@ -31,17 +30,16 @@ pub fn args(role: Role, run: &RunRef) -> Vec<String> {
     vec!["background".into(), role, run.folder.to_string_lossy().into()]
 }
 
-pub async fn detach(run: &RunRef, request: &Request) -> Result<ExitCode> {
+pub async fn detach(run: &RunRef, request: &Request, relaunch: &Relaunch) -> Result<ExitCode> {
     if let Some(pid) = run.supervisor().or(run.watchdog()) {
         return Err(Failure::new(format!(
             "this run is in progress, held by process {pid}. Follow it with `ralph watch`, or end it with `ralph stop`"
         )));
     }
-    let relaunch = Relaunch::here(args(Role::Supervise, run), true)?;
     run.register(&ralph_exec::Options::default_data())?;
     request.save(run)?;
     relaunch.save(run)?;
-    let state = launch(run, &relaunch).await?;
+    let state = launch(run, relaunch).await?;
     if state.ended.is_some() {
         return exec::summarise(run, &state);
     }
@@ -54,15 +52,11 @@ pub async fn detach(run: &RunRef, request: &Request) -> Result<ExitCode> {
 }
 
 /// Starts the watchdog under tmux, and returns once the checks have passed or the run has ended.
-async fn launch(run: &RunRef, relaunch: &Relaunch) -> Result<State> {
+pub async fn launch(run: &RunRef, relaunch: &Relaunch) -> Result<State> {
     let mut follower = run.follow();
     follower.catch_up(|_, _| {})?;
     _ = std::fs::remove_file(run.supervisor_log());
-    Tmux::of(run).start(
-        relaunch,
-        "watchdog",
-        &args(Role::Watchdog, run).iter().map(String::as_str).collect::<Vec<_>>(),
-    )?;
+    start_watchdog(run, relaunch)?;
     let (began, mut has_started) = (Instant::now(), false);
     loop {
         // The watchdog makes the log only once it holds its lock.
@@ -85,6 +79,18 @@ async fn launch(run: &RunRef, relaunch: &Relaunch) -> Result<State> {
     }
 }
 
+pub fn start_watchdog(run: &RunRef, relaunch: &Relaunch) -> Result<()> {
+    let args = args(Role::Watchdog, run);
+    Ok(Tmux::of(run).start(relaunch, "watchdog", &args.iter().map(String::as_str).collect::<Vec<_>>())?)
+}
+
+/// How `run` was started. An upgrade may have moved the program since, and then this one takes its place.
+pub fn relaunch_of(run: &RunRef) -> Option<Relaunch> {
+    let relaunch = Relaunch::of(run)?;
+    let program = Some(relaunch.program.clone()).filter(|program| program.exists());
+    Some(Relaunch { program: program.or_else(|| std::env::current_exe().ok())?, ..relaunch })
+}
+
 pub async fn run(role: Role, folder: &Path) -> Result<ExitCode> {
     let run = RunRef::at(folder)?;
     let request = Request::of(&run);
@@ -93,17 +99,17 @@ pub async fn run(role: Role, folder: &Path) -> Result<ExitCode> {
         let prepared = exec::prepare(&run.project, run.plan.clone(), &request).await?;
         return exec::execute(prepared, &request, None, CancellationToken::new()).await;
     }
-    let relaunch = Relaunch::of(&run).ok_or_else(|| {
+    let relaunch = relaunch_of(&run).ok_or_else(|| {
         Failure::new(format!(
             "{} was not started by this program. Run `ralph exec` in {}",
             run.name,
             run.project.display()
         ))
     })?;
-    let courier = Courier::new(run.clone(), Settings::load(&run.project, &request.exec.flags)?.sinks()?);
+    let courier = request.courier(&run);
     match role {
         Role::Watchdog => watchdog(&run, &relaunch, &courier).await?,
-        Role::Tend => tend(&run, &relaunch, &courier).await?,
+        Role::Tend => monitor::tend(&run, &relaunch, &courier).await?,
         Role::Deliver | Role::Supervise => courier.persist(PATIENCE).await,
     }
     Ok(ExitCode::SUCCESS)
@@ -119,19 +125,24 @@ async fn watchdog(run: &RunRef, relaunch: &Relaunch, courier: &Courier) -> Resul
     let tmux = Tmux::of(run);
     let mut shown = BTreeMap::new();
     let watched = watch_over(run, relaunch, courier, |state| {
-        let agents = state.jobs.values().filter(|job| job.step.is_agent()).filter_map(|job| job.task.clone());
-        let wanted: BTreeMap<String, String> =
-            agents.map(|task| (format!("task-{}", slug(&task)), task)).collect();
+        let wanted = agent_windows(state);
         if wanted != shown {
             show_agents(&tmux, run, relaunch, &wanted);
             shown = wanted;
         }
     })
     .await;
+    display::ring();
     show_agents(&tmux, run, relaunch, &BTreeMap::new());
     tmux.release();
     courier.persist(PATIENCE).await;
     Ok(watched?)
+}
+
+/// The tasks that agents are working on, by the names of their windows.
+fn agent_windows(state: &State) -> BTreeMap<String, String> {
+    let tasks = state.jobs.values().filter(|job| job.step.is_agent()).filter_map(|job| job.task.clone());
+    tasks.map(|task| (format!("task-{}", slug(&task)), task)).collect()
 }
 
 /// Gives each working agent a window, by name, and closes the others.
@@ -146,70 +157,17 @@ fn show_agents(tmux: &Tmux, run: &RunRef, relaunch: &Relaunch, wanted: &BTreeMap
 }
 
 pub fn attach(run: &RunRef) -> Result<()> {
-    let Some(relaunch) = Relaunch::of(run).filter(|_| run.watchdog().is_some() && display::is_interactive())
+    let Some(relaunch) = relaunch_of(run).filter(|_| run.watchdog().is_some() && display::is_interactive())
     else {
         return crate::dashboard::run(Some(&run.id));
     };
     let (tmux, watch) = (Tmux::of(run), ["watch", run.id.as_str()]);
     if tmux.windows().is_empty() {
         tmux.start(&relaunch, OVERVIEW, &watch)?;
+        show_agents(&tmux, run, &relaunch, &agent_windows(&run.state()?));
     } else {
         tmux.close(OVERVIEW);
         tmux.open(&relaunch, OVERVIEW, &watch, true)?;
     }
     Err(tmux.command().arg("attach").exec()).doing("run tmux")
-}
-
-/// Each run is tended by a process of its own, which has the environment that the run was started with.
-pub async fn monitor() -> Result<()> {
-    for run in runs::all() {
-        run.end_if_frozen().await;
-        let needs_care = |state: State| {
-            run.health(&state) == Health::Crashed
-                || (run.supervisor().is_none() && !run.undelivered().is_empty())
-        };
-        let tended = run.state().map_err(Failure::from).and_then(|state| {
-            match Relaunch::of(&run).filter(|_| needs_care(state)) {
-                Some(relaunch) => relaunch
-                    .command(&args(Role::Tend, &run))
-                    .status()
-                    .map(drop)
-                    .doing(format!("run {}", relaunch.program.display())),
-                None => Ok(()),
-            }
-        });
-        tended.unwrap_or_else(|failure| tell!("{}: {failure}", run.name));
-    }
-    Ok(())
-}
-
-async fn tend(run: &RunRef, relaunch: &Relaunch, courier: &Courier) -> Result<()> {
-    let (state, missing, told) = (run.state()?, relaunch.missing_keys(), run.folder.join("needs-key"));
-    if run.health(&state) == Health::Crashed {
-        if !relaunch.is_detached {
-            courier.post(&Wake::new(Happening::Failed, &run.name, &state));
-            run.abandon("its process was killed".into())?;
-            say!(
-                "{}: it was killed. Run `{}` in {} to go on",
-                run.name,
-                Request::of(run).again,
-                relaunch.folder.display()
-            );
-        } else if missing.is_empty() {
-            _ = std::fs::remove_file(told);
-            launch(run, relaunch).await?;
-            say!("{}: brought back", run.name);
-            return Ok(());
-        } else {
-            run.kill_jobs();
-            std::fs::File::create_new(told)
-                .iter()
-                .for_each(|_| courier.post(&Wake::new(Happening::NeedsPerson, &run.name, &state)));
-            say!("{}: it needs {}. Set that and run `ralph monitor` again", run.name, missing.join(" and "));
-        }
-    }
-    if !courier.deliver().await {
-        say!("{}: a message could not be delivered yet; see `ralph status`", run.name);
-    }
-    Ok(())
 }

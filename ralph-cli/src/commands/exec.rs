@@ -21,10 +21,17 @@ use crate::planner::{self, OnCall};
 use crate::runs::{self, Request};
 use crate::settings::Settings;
 
-/// The command line of this process, as a shell would take it.
+/// The command line of this process, as a shell would take it. It is shown in logs, so a `--wake` with a URL is left to fill in.
 pub fn as_typed() -> String {
-    let args: Vec<String> =
-        std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
+    let mut args: Vec<String> = vec![];
+    for arg in std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()) {
+        let has_url = arg.contains("://");
+        args.push(match args.last() {
+            Some(flag) if has_url && flag == "--wake" => "CMD".into(),
+            _ if has_url && arg.starts_with("--wake=") => "--wake=CMD".into(),
+            _ => arg,
+        });
+    }
     format!("ralph {}", shlex::try_join(args.iter().map(String::as_str)).unwrap_or_default())
 }
 
@@ -35,10 +42,10 @@ pub async fn start(project: &Path, plan: PathBuf, exec: ExecArgs, again: String)
     if request.exec.dry_run {
         return Ok(ExitCode::SUCCESS);
     }
+    let relaunch = Relaunch::here(&run, background::args(Role::Supervise, &reference), request.exec.detach)?;
     if request.exec.detach {
-        return background::detach(&reference, &request).await;
+        return background::detach(&reference, &request, &relaunch).await;
     }
-    let relaunch = Relaunch::here(background::args(Role::Supervise, &reference), false)?;
     let status =
         execute(run, &request, Some(relaunch.clone()), signals::interruption(Some(reference.clone()))?).await;
     if !reference.undelivered().is_empty() && reference.supervisor().is_none() {

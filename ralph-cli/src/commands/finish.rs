@@ -99,6 +99,10 @@ pub fn clean(name: Option<&str>, all: bool, force: bool) -> Result<()> {
         }
         match run.clean(&Options::default_data(), force)? {
             Cleaned::Removed => say!("{}: removed", run.name),
+            Cleaned::Undelivered => say!(
+                "{0}: worktrees and logs freed. A message has yet to be delivered; `ralph clean {0} --force` drops it",
+                run.name
+            ),
             Cleaned::Trimmed => say!(
                 "{0}: worktrees and logs freed. Its unmerged work is kept; `ralph clean {0} --force` drops that too",
                 run.name

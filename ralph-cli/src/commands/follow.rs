@@ -67,6 +67,7 @@ pub async fn wait(run: &RunRef) -> Result<ExitCode> {
         let is_held = run.supervisor().or(run.watchdog()).is_some();
         follower.catch_up(|_, _| {})?;
         if !is_held {
+            crate::display::ring();
             return super::exec::summarise(run, &follower.state);
         }
         sleep(POLL / 4).await;

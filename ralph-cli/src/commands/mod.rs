@@ -6,6 +6,7 @@ mod doctor;
 pub mod exec;
 mod finish;
 mod follow;
+mod monitor;
 mod plan;
 mod prompts;
 mod setup;
@@ -59,7 +60,7 @@ pub async fn dispatch(command: Command) -> Result<ExitCode> {
         }
         Command::Take(task) => steer::take(&task).await?,
         Command::HandBack(task) => steer::hand_back(&task).await?,
-        Command::Monitor => background::monitor().await?,
+        Command::Monitor => monitor::run().await,
         Command::Init => setup::init()?,
         Command::Trust => setup::trust()?,
         Command::Completions { shell } => setup::completions(shell),

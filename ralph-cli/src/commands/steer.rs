@@ -27,7 +27,11 @@ pub async fn stop(run: &RunRef) -> Result<()> {
         say!("{} is not running.", run.name);
         return Ok(());
     }
-    run.steer(Steer::Stop)?;
+    if let Some(unsent) = run.stop()? {
+        let courier = Request::of(run).courier(run);
+        courier.post(&unsent);
+        courier.deliver().await;
+    }
     for _ in 0..1200 {
         if run.supervisor().or(run.watchdog()).is_none() {
             say!("{} is stopped, with its work saved.{}", run.name, if_stopped(run));

@@ -104,8 +104,7 @@ impl Bars {
                 | Event::Moved { stage: Stage::Parked { .. }, .. }
                 | Event::Waiting { cause: Wait::UsageLimit, .. }
         ) {
-            // The bell goes past the filter that strips control characters where colour is off.
-            _ = std::io::Write::write_all(&mut std::io::stdout(), b"\x07");
+            super::ring();
         }
     }
 }

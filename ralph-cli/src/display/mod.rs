@@ -5,7 +5,7 @@ pub mod live;
 pub mod report;
 pub mod status;
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -34,6 +34,14 @@ pub(crate) use {say, tell};
 /// Whether somebody can answer a question.
 pub fn is_interactive() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Rings the terminal's bell, past the filter that strips control characters where colour is off.
+pub fn ring() {
+    let mut terminal = std::io::stdout();
+    if terminal.is_terminal() {
+        _ = terminal.write_all(b"\x07").and_then(|()| terminal.flush());
+    }
 }
 
 /// A path as short as it can be from here.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use ralph_core::{Diagnostic, files, nearest, regex};
+use ralph_exec::wake::Sink;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -26,14 +27,21 @@ impl Settings {
         Self::with_layer(project_layer(project)?, flags)
     }
 
+    /// The sinks of every layer that can be read, since a broken file is one of the things that they must report.
+    pub fn usable_sinks(project: &Path, flags: &Flags) -> Vec<Sink> {
+        let own = project_layer(project).and_then(|own| trust::require(project, &own).map(|()| own));
+        let layers = [user_layer(), own, environment()].map(Result::unwrap_or_default);
+        Self::merged(layers, flags).unwrap_or_default().each_sink().flatten().collect()
+    }
+
     fn with_layer(project: Layer, flags: &Flags) -> Result<Self> {
+        Self::merged([user_layer()?, project, environment()?], flags)
+    }
+
+    fn merged(layers: [Layer; 3], flags: &Flags) -> Result<Self> {
         let flags = json!(flags).as_object().cloned().unwrap_or_default();
         let mut merged = Layer::new();
-        for (name, value) in [user_layer()?, project, environment()?, flags]
-            .into_iter()
-            .flatten()
-            .filter(|(_, value)| !value.is_null())
-        {
+        for (name, value) in layers.into_iter().flatten().chain(flags).filter(|(_, value)| !value.is_null()) {
             match (merged.get_mut(&name), value) {
                 (Some(Value::Object(earlier)), Value::Object(more)) => earlier.extend(more),
                 (_, value) => drop(merged.insert(name, value)),

@@ -169,12 +169,14 @@ impl Settings {
     }
 
     pub fn sinks(&self) -> Result<Vec<Sink>> {
-        let mut sinks: Vec<Sink> =
-            self.webhooks.iter().map(|url| Sink::webhook(url)).collect::<Result<_, _>>()?;
-        sinks.extend(self.wake.iter().filter(|command| !command.is_empty()).map(Sink::command));
-        sinks.extend(self.openclaw.then(Sink::openclaw));
-        sinks.extend(self.desktop.unwrap_or(true).then(Sink::desktop));
-        Ok(sinks)
+        Ok(self.each_sink().collect::<Result<_, _>>()?)
+    }
+
+    fn each_sink(&self) -> impl Iterator<Item = Result<Sink, ralph_exec::Error>> {
+        let command = self.wake.as_ref().filter(|command| !command.is_empty()).map(Sink::command);
+        let others =
+            [command, self.openclaw.then(Sink::openclaw), self.desktop.unwrap_or(true).then(Sink::desktop)];
+        self.webhooks.iter().map(|url| Sink::webhook(url)).chain(others.into_iter().flatten().map(Ok))
     }
 
     /// The copied file that could point all agents at one database, unless the user has chosen a number of jobs.

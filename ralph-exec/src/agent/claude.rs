@@ -92,6 +92,10 @@ impl Dialect for Claude {
     fn measures(&self) -> (bool, bool) {
         (true, true)
     }
+
+    fn may_need(&self, secret: &str) -> bool {
+        ralph_core::regex!("^(ANTHROPIC|CLAUDE_CODE)_").is_match(secret)
+    }
 }
 
 fn settings(launch: &Launch) -> Value {

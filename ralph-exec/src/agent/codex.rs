@@ -81,6 +81,10 @@ impl Dialect for Codex {
     fn measures(&self) -> (bool, bool) {
         (true, false)
     }
+
+    fn may_need(&self, secret: &str) -> bool {
+        regex!("^(OPENAI|CODEX)_").is_match(secret) || config().contains(secret)
+    }
 }
 
 #[derive(Default, Deserialize)]

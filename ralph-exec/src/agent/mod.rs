@@ -52,6 +52,11 @@ pub trait Agent: Send + Sync {
     fn reports_cost(&self) -> bool {
         false
     }
+
+    /// Whether it may read this secret variable. A run that had one is not brought back without it.
+    fn may_need(&self, _secret: &str) -> bool {
+        false
+    }
 }
 
 /// One launch of an agent.

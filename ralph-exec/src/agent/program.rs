@@ -26,6 +26,7 @@ pub(super) trait Dialect: Send + Sync {
     async fn preflight(&self, sandboxed: bool) -> Result<String>;
     /// Whether it reports tokens, and whether cost.
     fn measures(&self) -> (bool, bool);
+    fn may_need(&self, secret: &str) -> bool;
 }
 
 /// Follows the standard output of one launch.
@@ -208,6 +209,10 @@ impl Agent for AgentProgram {
 
     fn reports_cost(&self) -> bool {
         self.dialect.measures().1
+    }
+
+    fn may_need(&self, secret: &str) -> bool {
+        self.dialect.may_need(secret)
     }
 }
 

@@ -97,6 +97,10 @@ impl Dialect for Template {
     fn measures(&self) -> (bool, bool) {
         (false, false)
     }
+
+    fn may_need(&self, secret: &str) -> bool {
+        ralph_core::regex!("_API_KEY$|^(ANTHROPIC|OPENAI|GEMINI|GOOGLE)_").is_match(secret)
+    }
 }
 
 struct Plain(Tail);

@@ -16,6 +16,8 @@ pub enum Cleaned {
     Removed,
     /// Its worktrees and logs are gone. Its branch, refs and journal are kept, because they hold unmerged work.
     Trimmed,
+    /// Its worktrees and logs are gone. The rest is kept until its messages have been delivered.
+    Undelivered,
 }
 
 pub fn clean(run: &RunRef, data: &Path, everything: bool) -> Result<Cleaned> {
@@ -39,6 +41,9 @@ pub fn clean(run: &RunRef, data: &Path, everything: bool) -> Result<Cleaned> {
         && entries(&pool).is_empty();
     if !everything && !is_spent {
         return Ok(Cleaned::Trimmed);
+    }
+    if !everything && !run.undelivered().is_empty() {
+        return Ok(Cleaned::Undelivered);
     }
     entries(&pool).iter().try_for_each(|slot| worktree::remove(&repo.git, slot))?;
     repo.git.feed(

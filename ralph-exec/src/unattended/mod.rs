@@ -4,7 +4,7 @@ mod tmux;
 mod watchdog;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,7 @@ pub use watchdog::{Health, watch_over};
 
 use crate::error::{At, Result};
 use crate::registry::{RunRef, read_json, write_json};
+use crate::run::Run;
 
 /// How to start a run's supervisor again. It is kept on disk, so it holds no secret.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,8 +34,8 @@ pub struct Relaunch {
 }
 
 impl Relaunch {
-    /// This program with `args`, in the present folder and environment.
-    pub fn here(args: Vec<String>, is_detached: bool) -> Result<Self> {
+    /// This program with `args`, in the present folder and with what `run` needs of the present environment.
+    pub fn here(run: &Run, args: Vec<String>, is_detached: bool) -> Result<Self> {
         let secrets = crate::sandbox::secret_variables();
         let chooses = ralph_core::regex!(
             r"(?x) ^( RALPH_.* | PATH | LANG | (CARGO|RUSTUP|CODEX|JAVA|XDG_DATA|XDG_CONFIG)_HOME | CLAUDE_CONFIG_DIR
@@ -44,7 +45,9 @@ impl Relaunch {
         let variables = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let (env, keys): (BTreeMap<_, _>, _) = variables
-            .filter(|(name, _)| chooses.is_match(name) || (secrets.contains(name) && is_for_ralph(name)))
+            .filter(|(name, _)| {
+                chooses.is_match(name) || (secrets.contains(name) && run.options().may_need(name))
+            })
             .partition(|(name, value)| {
                 let has_password =
                     ralph_core::regex!("(?i-u)_(url|proxy)$").is_match(name) && value.contains('@');
@@ -73,8 +76,13 @@ impl Relaunch {
     /// Its program with other arguments, in its folder and environment.
     pub fn command(&self, args: &[impl AsRef<std::ffi::OsStr>]) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(args).current_dir(&self.folder).envs(&self.env).stdin(Stdio::null());
+        command.args(args).current_dir(self.nearest_folder()).envs(&self.env).stdin(Stdio::null());
         command
+    }
+
+    /// A change of branch can take a subfolder away.
+    fn nearest_folder(&self) -> &Path {
+        self.folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(&self.folder)
     }
 
     /// Starts [`command`](Self::command) so that it outlives this process and its terminal.
@@ -84,10 +92,4 @@ impl Relaunch {
             .map(drop)
             .at(&self.program)
     }
-}
-
-/// Whether a secret is one that agents, planners or sinks read, and not some other tool's.
-fn is_for_ralph(name: &str) -> bool {
-    ralph_core::regex!("^(RALPH|ANTHROPIC|OPENAI|CODEX|CLAUDE_CODE|GEMINI|GOOGLE|OPENROUTER)_").is_match(name)
-        || crate::agent::codex_config().contains(name)
 }

@@ -70,7 +70,7 @@ impl Tmux {
                 .concat();
         let start = || {
             let mut command = self.command();
-            command.current_dir(&relaunch.folder).envs(&relaunch.env);
+            command.current_dir(relaunch.nearest_folder()).envs(&relaunch.env);
             self.run(command, &args)
         };
         // A server that is shutting down still answers for an instant.

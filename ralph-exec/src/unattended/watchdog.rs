@@ -6,13 +6,14 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use ralph_core::text::{head, one_line};
 use tokio::process::Child;
 use tokio::time::{sleep, timeout};
 
 use super::Relaunch;
 use crate::error::{At, Error, Result};
-use crate::journal::{Journal, holder};
-use crate::machine::{End, Event, State};
+use crate::journal::{Follower, Journal, holder};
+use crate::machine::{End, Event, State, Steer};
 use crate::registry::RunRef;
 use crate::wake::{Courier, Happening, Wake};
 
@@ -64,12 +65,9 @@ impl RunRef {
             return false;
         }
         sleep(POLL * 6).await;
-        let frozen = [self.watchdog(), self.supervisor()]
-            .into_iter()
-            .flatten()
-            .filter(|pid| *pid > 1 && self.heartbeat() == beat);
-        let killed =
-            frozen.filter(|pid| kill(Pid::from_raw(pid.cast_signed()), Signal::SIGKILL).is_ok()).count() > 0;
+        let frozen =
+            [self.watchdog(), self.supervisor()].into_iter().flatten().filter(|_| self.heartbeat() == beat);
+        let killed = frozen.filter(|pid| end(*pid)).count() > 0;
         sleep(POLL).await;
         killed
     }
@@ -85,65 +83,104 @@ impl RunRef {
 }
 
 /// Runs the supervisor until its run ends, and starts it again whenever it dies or freezes.
-/// `observe` is called with the run's state twice a second.
+/// One that is running already is adopted. `observe` is called with the run's state twice a second.
 pub async fn watch_over(
     run: &RunRef,
     relaunch: &Relaunch,
     courier: &Courier,
-    mut observe: impl FnMut(&State),
+    observe: impl FnMut(&State),
 ) -> Result<()> {
     let _lock = crate::journal::take_lock(&run.folder.join("watchdog"))?;
-    let mut follower = run.follow();
-    follower.catch_up(|_, _| {})?;
-    let (mut restarts, mut done) = (0, follower.state.progress().0);
-    let mut was_running = follower.state.is_open();
-    loop {
-        if was_running {
-            courier.post(&Wake::new(Happening::Restarted, &run.name, &follower.state));
-        }
-        let mut child = start(run, relaunch)?;
-        let (first_beat, mut still) = (run.heartbeat(), 0);
-        let mut beat = first_beat;
-        let status = loop {
-            if let Ok(status) = timeout(POLL, child.wait()).await {
-                break status.at(&relaunch.program)?;
+    let mut watch = Watch { run, follower: run.follow(), observe };
+    let watched = watch.keep_alive(relaunch, courier).await;
+    let state = &watch.follower.state;
+    if let Err(error) = &watched
+        && state.is_open()
+        && run.supervisor().is_none()
+    {
+        courier.post(&Wake::new(Happening::GaveUp, &run.name, state));
+        run.abandon(error.to_string())?;
+    }
+    watched
+}
+
+struct Watch<'a, F> {
+    run: &'a RunRef,
+    follower: Follower,
+    observe: F,
+}
+
+impl<F: FnMut(&State)> Watch<'_, F> {
+    async fn keep_alive(&mut self, relaunch: &Relaunch, courier: &Courier) -> Result<()> {
+        let run = self.run;
+        let (mut restarts, mut done) = (0, self.state()?.progress().0);
+        loop {
+            let child = run.supervisor().is_none().then(|| start(run, relaunch)).transpose()?;
+            let ending = self.follow(child).await?;
+            let state = self.state()?;
+            if !state.is_open() {
+                return Ok(());
             }
-            follower.catch_up(|_, _| {})?;
-            observe(&follower.state);
-            still = if std::mem::replace(&mut beat, run.heartbeat()) == beat { still + 1 } else { 0 };
-            if still
-                >= if beat != first_beat && follower.state.is_open() { FROZEN_POLLS } else { STARTING_POLLS }
+            // However it ended, it is still the user who stopped it.
+            if state.stopping == Some(End::Interrupted)
+                || run.inbox().iter().any(|(_, order)| *order == Steer::Stop)
             {
-                _ = child.start_kill();
+                return run.stop().map(|unsent| unsent.iter().for_each(|wake| courier.post(wake)));
             }
-        };
-        follower.catch_up(|_, _| {})?;
-        let state = &follower.state;
-        if !state.is_open() {
-            return Ok(());
-        }
-        // A second Ctrl-C leaves the run open, but it is still the user who stopped it.
-        if state.stopping == Some(End::Interrupted) {
-            return run.steer(crate::Steer::Stop);
-        }
-        run.kill_jobs();
-        restarts = if std::mem::replace(&mut done, state.progress().0) < done { 1 } else { restarts + 1 };
-        if restarts > MAX_RESTARTS {
-            courier.post(&Wake::new(Happening::GaveUp, &run.name, state));
-            let log = run.supervisor_log();
-            run.abandon(format!(
-                "the supervisor ended {restarts} times in a row, last with {status}. See {}",
-                log.display()
-            ))?;
-            return Err(Error::unready("the supervisor keeps ending", format!("See {}", log.display())));
-        }
-        sleep(Duration::from_millis(250) * (1 << restarts)).await;
-        follower.catch_up(|_, _| {})?;
-        was_running = follower.state.is_open();
-        if !was_running {
-            return Ok(());
+            run.kill_jobs();
+            restarts = if std::mem::replace(&mut done, state.progress().0) < done { 1 } else { restarts + 1 };
+            if restarts > MAX_RESTARTS {
+                let log = std::fs::read_to_string(run.supervisor_log()).unwrap_or_default();
+                let said = log
+                    .rfind("\nerror")
+                    .map(|start| format!(" ({})", head(&one_line(log[start..].trim()), 400)));
+                let cause = format!(
+                    "the supervisor ended {restarts} times in a row, last with {ending}{}",
+                    said.unwrap_or_default()
+                );
+                return Err(Error::unready(cause, format!("See {}", run.supervisor_log().display())));
+            }
+            sleep(Duration::from_millis(250) * (1 << restarts)).await;
+            if !self.state()?.is_open() {
+                return Ok(());
+            }
         }
     }
+
+    /// Waits until the supervisor ends, or ends it if it freezes, and says how. An adopted one is no `child`.
+    async fn follow(&mut self, mut child: Option<Child>) -> Result<String> {
+        let run = self.run;
+        let (first_beat, mut still) = (child.as_ref().and(run.heartbeat()), 0);
+        let mut beat = first_beat;
+        loop {
+            let pid = match &mut child {
+                Some(child) => match timeout(POLL, child.wait()).await {
+                    Ok(status) => return Ok(status.at("the supervisor")?.to_string()),
+                    Err(_) => child.id(),
+                },
+                None => {
+                    sleep(POLL).await;
+                    run.supervisor()
+                }
+            };
+            let Some(pid) = pid else { return Ok("an unknown status".into()) };
+            let is_open = self.state()?.is_open();
+            (self.observe)(&self.follower.state);
+            still = if std::mem::replace(&mut beat, run.heartbeat()) == beat { still + 1 } else { 0 };
+            if still >= if beat != first_beat && is_open { FROZEN_POLLS } else { STARTING_POLLS } {
+                end(pid);
+            }
+        }
+    }
+
+    fn state(&mut self) -> Result<&State> {
+        self.follower.catch_up(|_, _| {}).map(|()| &self.follower.state)
+    }
+}
+
+/// A lock whose holder has yet to write its id reads as 0, which would name a whole group.
+fn end(pid: u32) -> bool {
+    pid > 1 && kill(Pid::from_raw(pid.cast_signed()), Signal::SIGKILL).is_ok()
 }
 
 fn start(run: &RunRef, relaunch: &Relaunch) -> Result<Child> {

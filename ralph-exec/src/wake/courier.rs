@@ -55,17 +55,25 @@ impl Courier {
 
     /// Queues a message for every sink.
     pub fn post(&self, wake: &Wake) {
+        self.sinks.iter().for_each(|sink| self.post_to(sink, wake));
+    }
+
+    /// Queues a message for each sink that has had none on this `occasion`, from any process.
+    pub fn post_once(&self, occasion: &str, wake: &Wake) {
         for sink in &self.sinks {
-            let path = self.queue(sink).join(format!("{}-{}.json", wake.at.as_nanosecond(), wake.id));
-            if sink.is_best_effort()
-                || write_json(&path, &Undelivered { wake: wake.clone(), sink: sink.to_string(), error: None })
-                    .is_err()
-            {
-                self.unwritten
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .push((sink.key(), wake.clone()));
+            let told = self.queue(sink).join(".told");
+            if read_json::<String>(&told).is_none_or(|last| last != occasion) {
+                self.post_to(sink, wake);
+                _ = write_json(&told, &occasion);
             }
+        }
+    }
+
+    fn post_to(&self, sink: &Sink, wake: &Wake) {
+        let path = self.queue(sink).join(format!("{}-{}.json", wake.at.as_nanosecond(), wake.id));
+        let letter = Undelivered { wake: wake.clone(), sink: sink.to_string(), error: None };
+        if sink.is_best_effort() || write_json(&path, &letter).is_err() {
+            self.unwritten.lock().unwrap_or_else(PoisonError::into_inner).push((sink.key(), letter.wake));
         }
     }
 
@@ -102,7 +110,8 @@ impl Courier {
         loop {
             let is_over = *signal.borrow_and_update();
             let is_drained = self.drain(sink).await;
-            if is_over {
+            // A sink that has just failed is not given its time a second time while the user waits.
+            if is_over || (!is_drained && *signal.borrow()) {
                 return;
             }
             if is_drained {

@@ -24,7 +24,7 @@ pub enum Happening {
     Stopped,
     /// The run could not go on.
     Failed,
-    /// A task is parked, or the run needs a key.
+    /// A task is parked, or the run cannot be brought back, as without its key.
     NeedsPerson,
     /// The run waits for a usage limit to reset.
     UsageLimit,
@@ -108,9 +108,10 @@ impl Wake {
             Happening::Finished => "finished".into(),
             Happening::Stopped => "stopped with tasks left".into(),
             Happening::Failed => "failed".into(),
-            Happening::NeedsPerson => {
-                format!("needs you for {}", task.unwrap_or("a key that is no longer set".into()))
-            }
+            Happening::NeedsPerson => match task {
+                Some(task) => format!("needs you for {task}"),
+                None => "needs you to bring it back; run `ralph monitor`".into(),
+            },
             Happening::UsageLimit => {
                 format!("is at a usage limit until {}", self.until.unwrap_or(self.at).strftime("%F %R UTC"))
             }

@@ -16,7 +16,8 @@ use crate::process;
 const DELIVERY_TIME: Duration = Duration::from_secs(30);
 const DESKTOP_TIME: Duration = Duration::from_secs(2);
 
-/// Somewhere to send messages. Its `Debug` and `Display` never show a webhook's path, which is a secret.
+/// Somewhere to send messages. Its `Debug` and `Display` never show a webhook's path or a command's
+/// arguments, which may be secrets.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Sink(Target);
 
@@ -81,7 +82,11 @@ impl Sink {
 
     /// Names this sink on disk without revealing it.
     pub(super) fn key(&self) -> String {
-        let whole = if let Target::Webhook(_, url) = &self.0 { url.to_string() } else { format!("{self}") };
+        let whole = match &self.0 {
+            Target::Webhook(_, url) => url.to_string(),
+            Target::Shell(command) => format!("command `{command}`"),
+            _ => self.to_string(),
+        };
         format!("{:016x}", stable_hash(whole))
     }
 
@@ -91,7 +96,8 @@ impl Sink {
             let mut command = Command::new(program);
             command.args(args).current_dir(folder);
             let ran = process::capture(command, input, limit).await.map_err(|error| error.to_string())?;
-            if ran.succeeded() { Ok(()) } else { Err(ran.complaint()) }
+            let url = ralph_core::regex!(r"\S+://\S+");
+            if ran.succeeded() { Ok(()) } else { Err(url.replace_all(&ran.complaint(), "[a URL]").into()) }
         };
         // OpenClaw merges identical texts, so each carries its id.
         let (text, with_id) = (wake.text(), format!("{} [{}]", wake.text(), wake.id));
@@ -132,13 +138,13 @@ impl Sink {
 }
 
 async fn post(format: Format, url: &Url, wake: &Wake, with_id: String) -> Result<(), String> {
-    let describe = |error: reqwest::Error| match error.status() {
-        Some(status) => format!("HTTP {status}"),
-        None if error.is_timeout() => "no answer in time".into(),
-        None => error.without_url().to_string(),
+    let describe = |error: reqwest::Error| {
+        if error.is_timeout() { "no answer in time".into() } else { error.without_url().to_string() }
     };
-    let request =
-        reqwest::Client::builder().timeout(DELIVERY_TIME).build().map_err(describe)?.post(url.clone());
+    // A redirect that is followed loses the body, and would pass for a delivery.
+    let client =
+        reqwest::Client::builder().timeout(DELIVERY_TIME).redirect(reqwest::redirect::Policy::none());
+    let request = client.build().map_err(describe)?.post(url.clone());
     let request = match format {
         Format::Json => request.json(wake),
         Format::Slack => request.json(&json!({"text": wake.text()})),
@@ -150,19 +156,18 @@ async fn post(format: Format, url: &Url, wake: &Wake, with_id: String) -> Result
             request.bearer_auth(token).json(&json!({"text": with_id, "mode": "now"}))
         }
     };
-    request
-        .header("Idempotency-Key", &wake.id)
-        .send()
-        .await
-        .and_then(reqwest::Response::error_for_status)
-        .map(drop)
-        .map_err(describe)
+    let status = request.header("Idempotency-Key", &wake.id).send().await.map_err(describe)?.status();
+    if status.is_success() { Ok(()) } else { Err(format!("HTTP {status}")) }
 }
 
 impl fmt::Display for Sink {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Target::Shell(command) => write!(f, "command `{command}`"),
+            Target::Shell(command) => {
+                let program =
+                    command.split_whitespace().find(|word| !word.contains(['=', ':'])).unwrap_or_default();
+                write!(f, "command `{program}{}`", if program == command { "" } else { " …" })
+            }
             Target::Webhook(format, url) => write!(
                 f,
                 "{} webhook at {}",
