@@ -386,7 +386,7 @@ fn files_are_read_however_they_are_listed() {
     let files = |value: &str| {
         let plan = Checklist::parse(
             "PRD.md",
-            &format!("- [ ] T1 One\n  - files:{value}\n  - kind: chore\n  - c.rs\n"),
+            format!("- [ ] T1 One\n  - files:{value}\n  - kind: chore\n  - c.rs\n"),
         )
         .unwrap();
         assert_eq!(plan.tasks[0].kind, Some(Kind::Chore));

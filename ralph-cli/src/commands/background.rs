@@ -10,7 +10,7 @@ use clap::ValueEnum;
 use ralph_core::text::slug;
 use ralph_exec::unattended::{Relaunch, Tmux, watch_over};
 use ralph_exec::wake::Courier;
-use ralph_exec::{Event, RunRef, State, Steer};
+use ralph_exec::{Event, RunRef, State};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -120,7 +120,12 @@ async fn watchdog(run: &RunRef, relaunch: &Relaunch, courier: &Courier) -> Resul
     let (_hangup, mut interrupt) =
         (signal(SignalKind::hangup()), signal(SignalKind::interrupt()).doing("listen for signals")?);
     let stopped = run.clone();
-    tokio::spawn(async move { interrupt.recv().await.map(|()| stopped.steer(Steer::Stop)) });
+    tokio::spawn(async move {
+        interrupt.recv().await;
+        if let Ok(Some(unsent)) = stopped.stop() {
+            Request::of(&stopped).courier(&stopped).post(&unsent);
+        }
+    });
     say!("Watching over {}. Ctrl-C here stops the run.", run.name);
     let tmux = Tmux::of(run);
     let mut shown = BTreeMap::new();
