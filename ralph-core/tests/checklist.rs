@@ -398,6 +398,8 @@ fn files_are_read_however_they_are_listed() {
         " src/a.rs and ./b.rs",
         " src/a.rs (new, small), b.rs (changed)",
         "\n    - src/a.rs (new)\n    - Change: `b.rs`",
+        " `src/a.rs` (leave `test.sh` alone), `b.rs`",
+        "\n    - `src/a.rs`: leave `test.sh` alone\n    - b.rs: not test.sh\n    - Never `test.sh`",
         "\r\n\r\n    * src/a.rs\r\n    * b.rs\r",
     ] {
         assert_eq!(files(value), ["src/a.rs", "b.rs"], "{value}");

@@ -186,10 +186,7 @@ fn a_known_failure_cannot_hide_the_rest_of_a_chained_check() {
     let world = World::with(&PYTHON);
     world.commit(&[("Makefile", "test:\n\tpytest\n\truff check\n"), ("ci.sh", "pytest\nruff check\n")]);
     for check in ["pytest && ruff check", "make test", "sh ci.sh"] {
-        world
-            .ralph(&format!("exec --check '{check}'"))
-            .exits(2)
-            .says("keeps its later commands from running");
+        world.ralph(&format!("exec --check '{check}'")).exits(2).says("keep its later commands from running");
     }
     world.agent("touch $RALPH_ATTEMPT");
     world.ralph("exec --check 'make test' --mend --attempts 1").exits(1).never_says("landed");
@@ -208,7 +205,10 @@ fn a_test_that_passed_is_not_excused_when_the_run_is_taken_up_without_what_it_ne
         world.set("DB", "shop");
         world.ralph("exec --only T1").says("T1 landed");
         world.set("DB", "");
-        world.ralph("exec").exits(2).says(&format!("{verdict}: tests.test_db › test_db, though not earlier"));
+        world
+            .ralph("exec --mend")
+            .exits(1)
+            .says(&format!("{verdict}: tests.test_db › test_db, though not earlier"));
         world.set("DB", "shop");
         world.ralph("exec").exits(0).says("failing before any work: tests.test_old › test_broken_already");
     }

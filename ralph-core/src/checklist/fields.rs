@@ -149,8 +149,8 @@ pub fn read_detail<'a>(lines: impl Iterator<Item = &'a str>, task: &mut Task) ->
     let (mut faults, mut list) = (vec![], None);
     for line in lines.filter(|line| !line.trim().is_empty()) {
         list = list.filter(|outer| indent(line) > *outer);
-        match regex!(r"^\s*[-*+]\s+([^:]*|.*`.*)$").captures(line).filter(|_| list.is_some()) {
-            Some(item) => task.files.extend(paths(&item[1])),
+        match list.and_then(|_| listed_paths(line)) {
+            Some(listed) => task.files.extend(paths(listed)),
             None => faults.extend(read_line(line, task).err()),
         }
         if regex!(r"(?i)^[\s*+-]*files?\**:[*\s]*$").is_match(line) {
@@ -160,9 +160,18 @@ pub fn read_detail<'a>(lines: impl Iterator<Item = &'a str>, task: &mut Task) ->
     faults
 }
 
+/// The paths that an item starts with. Naming a file lets a task change it, so one in a remark must not count.
+fn listed_paths(item: &str) -> Option<&str> {
+    let start = regex!(
+        r"(?x) ^\s*[-*+]\s+ (\**(?i:create|new|add|modify|change|edit|update|delete|remove|tests?)[:*]*\s+)?
+            (?<paths> (`[^`]+`[\s,]*)+ | [^\s:`]*[/.]([^\s:]*[^\s:,.])? )"
+    );
+    Some(start.captures(item)?.name("paths")?.as_str())
+}
+
 fn paths(value: &str) -> Vec<String> {
-    let quoted: Vec<&str> = value.split('`').skip(1).step_by(2).collect();
     let unremarked = regex!(r"\s\([^)]*\)(\s|[,;]|$)").replace_all(value, "$1");
+    let quoted: Vec<&str> = unremarked.split('`').skip(1).step_by(2).collect();
     let paths = if quoted.is_empty() {
         unremarked.split([',', ';']).flat_map(spaced_paths).collect()
     } else {

@@ -30,16 +30,24 @@ pub fn recipes(makefile: &str, targets: &BTreeSet<String>) -> Vec<String> {
         .collect()
 }
 
-/// All that `make` runs with these `arguments`, in order, unless the file has no rule for them.
-pub fn commands<'a>(makefile: &str, arguments: impl Iterator<Item = &'a str>) -> Option<String> {
+/// All that `make` runs with these `arguments`, in order, if this file says. A target that it has no rule for is left as `make`.
+pub fn commands(makefile: &str, arguments: &str) -> Option<String> {
     let makefile = Makefile::read(makefile);
     let mut goals: Vec<&str> =
-        arguments.filter(|word| !regex!(r"^-|[=<>|]|^[0-9]+$").is_match(word)).collect();
+        arguments.split_whitespace().filter(|word| !regex!(r"^-|[=<>|]|^[0-9]+$").is_match(word)).collect();
     goals.extend(makefile.default_goal.as_deref().filter(|_| goals.is_empty()));
+    let means_another_file = regex!(r" (-[Cf]|--(directory|file|makefile))").is_match(arguments);
+    if means_another_file || !goals.iter().all(|goal| makefile.rules.contains_key(*goal)) {
+        return None;
+    }
     let (mut commands, mut seen) = (String::new(), BTreeSet::new());
     let mut pending: Vec<_> = goals.iter().rev().map(|goal| (*goal, false)).collect();
     while let Some((target, is_ready)) = pending.pop() {
-        let Some(rule) = makefile.rules.get(target) else { continue };
+        let Some(rule) = makefile.rules.get(target) else {
+            let is_file = target.contains(['.', '/']) && !target.contains('$');
+            commands.extend((!is_file).then(|| format!("make {target}\n")));
+            continue;
+        };
         if is_ready {
             commands.extend(rule.recipe.iter().map(|step| format!("{step}\n")));
         } else if seen.insert(target) {
@@ -62,6 +70,7 @@ impl Makefile {
         let mut makefile = Self::default();
         let (mut current, mut is_fresh): (Vec<String>, bool) = (vec![], false);
         for line in text.replace("\\\n", " ").lines() {
+            let uncommented = line.split('#').next().unwrap_or_default();
             if let Some(step) = line.strip_prefix('\t') {
                 for target in &current {
                     let recipe = &mut makefile.rules.entry(target.clone()).or_default().recipe;
@@ -70,16 +79,18 @@ impl Makefile {
                     recipe.push(step.trim().into());
                 }
                 is_fresh = false;
-            } else if let Some(rule) = regex!(r"^([^:=#]+)::?([^=]*)$").captures(line) {
+            } else if let Some(rule) = regex!(r"^([^:=#]+)::?([^=]*)$").captures(uncommented) {
                 (current, is_fresh) = (rule[1].split_whitespace().map(String::from).collect(), true);
                 let goal = current.iter().find(|target| !target.starts_with(['.', '%']));
                 makefile.default_goal = makefile.default_goal.take().or(goal.cloned());
                 for target in &current {
-                    let prerequisites =
-                        rule[2].split('#').next().unwrap_or_default().split_whitespace().map(String::from);
+                    let prerequisites = rule[2].split_whitespace().map(String::from);
                     makefile.rules.entry(target.clone()).or_default().prerequisites.extend(prerequisites);
                 }
             } else {
+                let goal =
+                    regex!(r"^\.DEFAULT_GOAL\s*:*=\s*(\S+)").captures(line).map(|found| found[1].into());
+                makefile.default_goal = goal.or(makefile.default_goal.take());
                 makefile.other_lines.push(line.trim().into());
             }
         }

@@ -13,10 +13,22 @@ pub type ReadFile<'a> = &'a dyn Fn(&str) -> Option<String>;
 pub fn has_later_steps(check: &str, read: ReadFile) -> bool {
     let mut walk = Walk { read, opened: 0, steps: vec![] };
     walk.follow(check, "");
-    let runner = regex!(r"^(cargo( \+\S+)? (nex)?test|go test|pytest|vitest|jest|mocha)\b|(^| )--test( |$)");
-    let first =
-        |pattern: &regex::Regex| walk.steps.iter().position(|step| pattern.is_match(invocation(step)));
-    first(runner).or_else(|| first(regex!("(?i-u)test|spec"))).unwrap_or(0) + 1 < walk.steps.len()
+    let mentions_tests = |step: &String| regex!("(?i-u)test|spec").is_match(step);
+    let tests = walk.steps.iter().position(|step| is_runner(step));
+    tests.or_else(|| walk.steps.iter().position(mentions_tests)).unwrap_or(0) + 1 < walk.steps.len()
+}
+
+fn is_runner(step: &str) -> bool {
+    let runner = regex!(
+        r"(?i-u)\b((cargo( \+[\w.-]+)?|go) (nex)?test|pytest|vitest|jest|mocha)([)} ]|$)| --test( |$)"
+    );
+    runner.is_match(step) && !step.contains(" install ")
+}
+
+/// Whether a step that could not be followed stands for commands of the project's own.
+fn is_wrapper(step: &str) -> bool {
+    let wrapper = regex!(r#"^(make|\$[({]MAKE[)}]|(ba|z|da)?sh)( |$)|\.(ba)?sh["']?( |$)"#);
+    wrapper.is_match(invocation(step)) || (package_script(step).is_some() && !is_runner(step))
 }
 
 struct Walk<'a> {
@@ -42,6 +54,8 @@ impl Walk<'_> {
                     self.follow(&inner, &folder);
                 }
                 None if only_tidies(&step) => {}
+                // What cannot be read may well be two commands.
+                None if is_wrapper(&step) => self.steps.extend([step.to_string(), step.into()]),
                 None => self.steps.push(step.into()),
             }
         }
@@ -56,8 +70,8 @@ impl Walk<'_> {
             return scripts.get(name).map(|_| with_hooks.map(Option::unwrap_or_default).join("\n"));
         }
         if let Some(found) = regex!(r"^(?:make|\$[({]MAKE[)}])( .*)?$").captures(invocation(step)) {
-            let words = found.get(1).map_or("", |words| words.as_str()).split_whitespace();
-            return makefile::commands(&read("Makefile").or_else(|| read("makefile"))?, words);
+            let arguments = found.get(1).map_or("", |words| words.as_str());
+            return makefile::commands(&read("Makefile").or_else(|| read("makefile"))?, arguments);
         }
         let found = regex!(r#"^(?:\w+=\S* +)*((?:(?:ba|z|da)?sh|\.|source) +(?:-\w+ +)*)?["']?([^\s"']+)"#)
             .captures(step)
@@ -68,7 +82,7 @@ impl Walk<'_> {
 
 /// Whether nothing about the code can make this command fail.
 fn only_tidies(step: &str) -> bool {
-    regex!(r"^(echo|printf|cat|exit|return|true|:|set|cd|export|trap|rm|mkdir|cp|mv|kill|fi|esac|#.*|\w+=\S*$|)( |$)")
+    regex!(r"^(echo|printf|cat|exit|return|true|:|set|cd|pushd|popd|export|trap|rm|mkdir|cp|mv|kill|fi|esac|#.*|\w+=\S*$|)( |$)")
         .is_match(step)
 }
 
@@ -82,7 +96,9 @@ mod tests {
             (
                 "Makefile",
                 "all: unit lint\nlint:\n\truff check\nunit: build\n\t@echo testing\n\t$(PYTEST) \\\n\t  -q\nbuild:\n\tcc a.c\n\
-                 both:\n\tpytest\n\tmypy\nlinted: lint unit\nnested:\n\t$(MAKE) both\nround: round\n\tpytest\n",
+                 both:\n\tpytest\n\tmypy\nlinted: lint unit\nnested:\n\t$(MAKE) both\nround: round\n\tpytest\n\
+                 helped: unit lint ## V=1 says more\nlisted: $(CHECKS)\n\
+                 built: $(OBJECTS) a.c\n\ttest -d out || mkdir out\n\tpip install pytest\n\t$(PYTHON) -m pytest\n",
             ),
             (
                 "package.json",
@@ -94,7 +110,7 @@ mod tests {
                 "#!/bin/sh\ncd \"$(dirname \"$0\")\"\nruff check\npytest || { echo failed; exit 1; }\nrm -f junk\n",
             ),
             ("again.sh", "pytest\nsh again.sh\n"),
-            ("web/Makefile", "unit:\n\tjest\n\ttsc\n"),
+            ("web/Makefile", "help:\n\techo\n.DEFAULT_GOAL := unit\nunit:\n\tjest\n\ttsc\n"),
         ];
         let read = |path: &str| files.iter().find(|(own, _)| *own == path).map(|(_, text)| text.to_string());
         let last = [
@@ -106,6 +122,9 @@ mod tests {
             "npm test",
             "./one.sh",
             "mvn verify",
+            "make built",
+            "yarn jest",
+            "pushd tests; pytest; rc=$?; popd; exit $rc",
         ];
         let followed = [
             "pytest && ruff check",
@@ -119,7 +138,12 @@ mod tests {
             "./ci.sh",
             "CI=1 bash -e ci.sh",
             "sh again.sh",
-            "cd web && make unit",
+            "cd web && make",
+            "make -C web unit",
+            "make helped",
+            "make listed",
+            "exec \"$(dirname \"$0\")/all.sh\"",
+            "sh -c 'pytest && false'",
         ];
         last.iter().for_each(|check| assert!(!has_later_steps(check, &read), "{check}"));
         followed.iter().for_each(|check| assert!(has_later_steps(check, &read), "{check}"));

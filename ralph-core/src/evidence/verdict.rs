@@ -32,7 +32,7 @@ impl Refusal {
     /// Why a check's failing tests cannot be excused as known, if commands follow them.
     pub fn of_hidden_steps(run: &CheckRun) -> Option<Self> {
         let reason = format!(
-            "tests fail in `{}`, which keeps its later commands from running or from being heard; make each a check of its own",
+            "tests fail in `{}`, which may keep its later commands from running or from being heard; make the runner itself a check, and each later command another",
             run.command
         );
         (run.has_later_steps && run.results.any(Status::Failed)).then(|| Self::showing(run, reason))

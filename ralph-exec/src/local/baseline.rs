@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checks::Checked;
 use super::{Halt, Work};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::job::Outcome;
 use crate::machine::{Baseline, Commit, Footing};
 use crate::registry::{read_json, write_json};
@@ -64,9 +64,14 @@ impl Work<'_> {
     }
 
     fn judge_baseline(&self, suite: Suite) -> Result<Option<Refusal>> {
+        if let Some(Refusal { reason, .. }) = self.worse_than_before(&suite) {
+            // This is an error and no red check, since no agent could mend it.
+            let cure =
+                "Give the tests back what they need, such as a variable or a service, or commit a mend";
+            return Err(Error::unready(format!("{reason}, though not earlier on the same code"), cure));
+        }
         let unaccounted = suite.0.iter().find(|run| !run.is_accounted_for()).map(Refusal::of_check);
-        let refusal = unaccounted.or_else(|| suite.0.iter().find_map(Refusal::of_hidden_steps));
-        if let Some(refusal) = refusal.or_else(|| self.worse_than_before(&suite)) {
+        if let Some(refusal) = unaccounted.or_else(|| suite.0.iter().find_map(Refusal::of_hidden_steps)) {
             return Ok(Some(refusal));
         }
         self.accept(&self.job.tip, suite).map(|()| None)
@@ -83,11 +88,7 @@ impl Work<'_> {
         let mut now = suite.clone();
         now.0.retain(|run| runs.iter().any(|earlier| earlier.command == run.command));
         runs.retain(|earlier| now.0.iter().any(|run| run.command == earlier.command));
-        let Refusal { reason, output } = evidence::green(&Suite(runs), &now, Demand::default()).err()?;
-        let reason = format!(
-            "{reason}, though not earlier on the same code; give them back what they need, such as a variable or a service"
-        );
-        Some(Refusal { reason, output })
+        evidence::green(&Suite(runs), &now, Demand::default()).err()
     }
 
     /// Keeps what the checks said of a tip, for the next start. An exit code needs no keeping: it must be 0.

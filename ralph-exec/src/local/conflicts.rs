@@ -23,7 +23,7 @@ impl Work<'_> {
         let (repo, tip) = (&self.local.repo, &self.job.tip);
         let side = |commit: &str, path: &str| match repo.objects.resolve(&format!("{commit}:{path}")) {
             Ok(Some(id)) => format!("git cat-file -p {id}"),
-            _ => "no such file".into(),
+            _ => "no file at this path".into(),
         };
         let mut unmarked = String::new();
         for path in &conflicts {
