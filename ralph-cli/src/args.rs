@@ -235,6 +235,8 @@ pub enum Command {
 pub enum Role {
     Supervise,
     Watchdog,
+    /// A watchdog for a run that has begun, and that must not begin again if it has ended since.
+    Relief,
     Tend,
     Deliver,
 }

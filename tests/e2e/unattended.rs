@@ -29,6 +29,10 @@ fn tmux(world: &World, args: &str) -> String {
     world.sh(&format!("tmux -S \"$TMUX_TMPDIR\"/*/ralph-* {args}"))
 }
 
+fn has_no_server(world: &World) -> bool {
+    tmux(world, "has-session || echo gone").contains("gone")
+}
+
 fn supervisor(world: &World) -> u32 {
     world.status()["pid"].as_u64().unwrap_or(0) as u32
 }
@@ -73,9 +77,7 @@ fn a_detached_run_has_the_callers_environment_and_leaves_no_secret_about() {
     has(&terminal.shows("Heartbeat"), "task-t2");
     terminal.tmux("kill-server");
     finishes(&world, &["finished"]);
-    until("the tmux server has gone", || {
-        world.sh("tmux -S \"$TMUX_TMPDIR\"/*/ralph-* has-session || echo gone").contains("gone")
-    });
+    until("the tmux server has gone", || has_no_server(&world));
 }
 
 #[test]
@@ -215,6 +217,24 @@ fn the_monitor_replaces_a_dead_watchdog() {
     signal(first, Signal::SIGSTOP);
     until("another agent has taken over", || world.launches().len() == 5);
     finishes(&world, &["restarted", "finished"]);
+}
+
+#[test]
+fn a_new_watchdog_that_comes_after_a_stop_starts_nothing() {
+    let world = detached(|_| {});
+    let dog = watchdog(&world);
+    signal(dog, Signal::SIGKILL);
+    until("it is gone", || !is_alive(dog));
+    let real = world.sh("command -v tmux");
+    let late = "case $* in *new-session*) echo $$ > \"$WORLD/late.held\"; until [ -e \"$WORLD/late\" ]; do sleep 0.02; done ;; esac";
+    world.program("tmux", &format!("{late}; exec {} \"$@\"", real.trim()));
+    let monitor = world.start("monitor");
+    world.held("late");
+    world.ralph("stop").exits(0);
+    world.release("late");
+    finish(monitor).exits(0);
+    until("the watchdog has left", || has_no_server(&world));
+    assert_eq!((events(&world), world.launches().len()), (vec!["stopped".into()], 4));
 }
 
 #[test]

@@ -39,7 +39,7 @@ pub async fn detach(run: &RunRef, request: &Request, relaunch: &Relaunch) -> Res
     run.register(&ralph_exec::Options::default_data())?;
     request.save(run)?;
     relaunch.save(run)?;
-    let state = launch(run, relaunch).await?;
+    let state = launch(run, relaunch, Role::Watchdog).await?;
     if state.ended.is_some() {
         return exec::summarise(run, &state);
     }
@@ -52,11 +52,11 @@ pub async fn detach(run: &RunRef, request: &Request, relaunch: &Relaunch) -> Res
 }
 
 /// Starts the watchdog under tmux, and returns once the checks have passed or the run has ended.
-pub async fn launch(run: &RunRef, relaunch: &Relaunch) -> Result<State> {
+pub async fn launch(run: &RunRef, relaunch: &Relaunch, role: Role) -> Result<State> {
     let mut follower = run.follow();
     follower.catch_up(|_, _| {})?;
     _ = std::fs::remove_file(run.supervisor_log());
-    start_watchdog(run, relaunch)?;
+    start_watchdog(run, relaunch, role)?;
     let (began, mut has_started) = (Instant::now(), false);
     loop {
         // The watchdog makes the log only once it holds its lock.
@@ -79,9 +79,16 @@ pub async fn launch(run: &RunRef, relaunch: &Relaunch) -> Result<State> {
     }
 }
 
-pub fn start_watchdog(run: &RunRef, relaunch: &Relaunch) -> Result<()> {
-    let args = args(Role::Watchdog, run);
+pub fn start_watchdog(run: &RunRef, relaunch: &Relaunch, role: Role) -> Result<()> {
+    let args = args(role, run);
     Ok(Tmux::of(run).start(relaunch, "watchdog", &args.iter().map(String::as_str).collect::<Vec<_>>())?)
+}
+
+/// Leaves the messages that are still waiting to a process of their own.
+pub fn deliver_later(run: &RunRef) -> Result<()> {
+    let is_needed = !run.undelivered().is_empty() && run.supervisor().is_none();
+    let relaunch = relaunch_of(run).filter(|_| is_needed);
+    Ok(relaunch.map_or(Ok(()), |relaunch| relaunch.spawn_detached(&args(Role::Deliver, run)))?)
 }
 
 /// How `run` was started. An upgrade may have moved the program since, and then this one takes its place.
@@ -108,14 +115,14 @@ pub async fn run(role: Role, folder: &Path) -> Result<ExitCode> {
     })?;
     let courier = request.courier(&run);
     match role {
-        Role::Watchdog => watchdog(&run, &relaunch, &courier).await?,
+        Role::Watchdog | Role::Relief => watchdog(&run, &relaunch, &courier, role == Role::Watchdog).await?,
         Role::Tend => monitor::tend(&run, &relaunch, &courier).await?,
         Role::Deliver | Role::Supervise => courier.persist(PATIENCE).await,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-async fn watchdog(run: &RunRef, relaunch: &Relaunch, courier: &Courier) -> Result<()> {
+async fn watchdog(run: &RunRef, relaunch: &Relaunch, courier: &Courier, may_begin: bool) -> Result<()> {
     // The loss of the tmux server is no reason to stop. Ctrl-C in this window is.
     let (_hangup, mut interrupt) =
         (signal(SignalKind::hangup()), signal(SignalKind::interrupt()).doing("listen for signals")?);
@@ -129,7 +136,7 @@ async fn watchdog(run: &RunRef, relaunch: &Relaunch, courier: &Courier) -> Resul
     say!("Watching over {}. Ctrl-C here stops the run.", run.name);
     let tmux = Tmux::of(run);
     let mut shown = BTreeMap::new();
-    let watched = watch_over(run, relaunch, courier, |state| {
+    let watched = watch_over(run, relaunch, courier, may_begin, |state| {
         let wanted = agent_windows(state);
         if wanted != shown {
             show_agents(&tmux, run, relaunch, &wanted);

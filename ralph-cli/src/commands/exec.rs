@@ -47,10 +47,8 @@ pub async fn start(project: &Path, plan: PathBuf, exec: ExecArgs, again: String)
         return background::detach(&reference, &request, &relaunch).await;
     }
     let status =
-        execute(run, &request, Some(relaunch.clone()), signals::interruption(Some(reference.clone()))?).await;
-    if !reference.undelivered().is_empty() && reference.supervisor().is_none() {
-        relaunch.spawn_detached(&background::args(Role::Deliver, &reference))?;
-    }
+        execute(run, &request, Some(relaunch), signals::interruption(Some(reference.clone()))?).await;
+    background::deliver_later(&reference)?;
     status
 }
 

@@ -72,7 +72,7 @@ pub async fn tend(run: &RunRef, relaunch: &Relaunch, courier: &Courier) -> Resul
     } else if is_unwatched(run, relaunch, &state) {
         // A watchdog without the keys could restart nothing, and the next pass reports a crash just as well.
         if relaunch.missing_keys().is_empty() {
-            background::start_watchdog(run, relaunch)?;
+            background::start_watchdog(run, relaunch, Role::Relief)?;
             say!("{}: it has a new watchdog", run.name);
         }
         return Ok(());
@@ -85,7 +85,7 @@ pub async fn tend(run: &RunRef, relaunch: &Relaunch, courier: &Courier) -> Resul
 
 async fn bring_back(run: &RunRef, relaunch: &Relaunch) -> Result<State> {
     match relaunch.missing_keys().join(" and ").as_str() {
-        "" => background::launch(run, relaunch).await,
+        "" => background::launch(run, relaunch, Role::Relief).await,
         missing => Err(Failure::new(format!("it needs {missing}. Set that and run `ralph monitor` again"))),
     }
 }

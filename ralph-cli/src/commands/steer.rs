@@ -31,6 +31,7 @@ pub async fn stop(run: &RunRef) -> Result<()> {
         let courier = Request::of(run).courier(run);
         courier.post(&unsent);
         courier.deliver().await;
+        super::background::deliver_later(run)?;
     }
     for _ in 0..1200 {
         if run.supervisor().or(run.watchdog()).is_none() {

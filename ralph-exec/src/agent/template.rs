@@ -99,7 +99,7 @@ impl Dialect for Template {
     }
 
     fn may_need(&self, secret: &str) -> bool {
-        ralph_core::regex!("_API_KEY$|^(ANTHROPIC|OPENAI|GEMINI|GOOGLE)_").is_match(secret)
+        ralph_core::regex!("_API_KEY$|^(ANTHROPIC|CLAUDE_CODE|CODEX|OPENAI|GEMINI|GOOGLE)_").is_match(secret)
     }
 }
 

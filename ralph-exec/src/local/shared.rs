@@ -76,22 +76,28 @@ impl Work<'_> {
     /// Waits for one of the machine's seats for agents.
     pub(super) fn take_seat(&self) -> Result<Option<File>> {
         let Some(seats) = self.local.options.machine_agents else { return Ok(None) };
+        let data = &self.local.options.data;
+        let call = data.join("seat-wanted");
+        // Without this pause, a run would take back each seat that it frees before any other saw it.
+        if call
+            .metadata()
+            .and_then(|file| file.modified())
+            .is_ok_and(|at| at.elapsed().is_ok_and(|age| age < 2 * SEAT_POLL))
+        {
+            std::thread::sleep(2 * SEAT_POLL);
+        }
         let mut has_waited = false;
-        let mut wait_for = |name: &str, count: usize| loop {
-            if let Some((_, file)) = reserve(&self.local.options.data.join(name), 0..count)? {
-                return Ok(file);
-            }
-            if self.cancel.is_cancelled() {
-                return Err(Error::Cancelled);
+        while !self.cancel.is_cancelled() {
+            if let Some((_, seat)) = reserve(&data.join("seats"), 0..seats)? {
+                return Ok(Some(seat));
             }
             if !std::mem::replace(&mut has_waited, true) {
                 self.log.line(&format!("waiting its turn: `machine-agents` is {seats}"));
             }
+            _ = File::create(&call);
             std::thread::sleep(SEAT_POLL);
-        };
-        // Without this, a run would take back each seat that it frees before any other saw it.
-        let _front_of_the_queue = wait_for("queue", 1)?;
-        wait_for("seats", seats).map(Some)
+        }
+        Err(Error::Cancelled)
     }
 }
 

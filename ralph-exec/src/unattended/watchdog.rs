@@ -83,16 +83,18 @@ impl RunRef {
 }
 
 /// Runs the supervisor until its run ends, and starts it again whenever it dies or freezes.
-/// One that is running already is adopted. `observe` is called with the run's state twice a second.
+/// One that is running already is adopted, and a run that has ended is left so unless `may_begin`.
+/// `observe` is called with the run's state twice a second.
 pub async fn watch_over(
     run: &RunRef,
     relaunch: &Relaunch,
     courier: &Courier,
+    may_begin: bool,
     observe: impl FnMut(&State),
 ) -> Result<()> {
     let _lock = crate::journal::take_lock(&run.folder.join("watchdog"))?;
     let mut watch = Watch { run, follower: run.follow(), observe };
-    let watched = watch.keep_alive(relaunch, courier).await;
+    let watched = watch.keep_alive(relaunch, courier, may_begin).await;
     let state = &watch.follower.state;
     if let Err(error) = &watched
         && state.is_open()
@@ -111,11 +113,21 @@ struct Watch<'a, F> {
 }
 
 impl<F: FnMut(&State)> Watch<'_, F> {
-    async fn keep_alive(&mut self, relaunch: &Relaunch, courier: &Courier) -> Result<()> {
+    async fn keep_alive(
+        &mut self,
+        relaunch: &Relaunch,
+        courier: &Courier,
+        mut may_begin: bool,
+    ) -> Result<()> {
         let run = self.run;
         let (mut restarts, mut done) = (0, self.state()?.progress().0);
         loop {
-            let child = run.supervisor().is_none().then(|| start(run, relaunch)).transpose()?;
+            // In this order, because a supervisor ends its run before it lets go of it.
+            let is_vacant = run.supervisor().is_none();
+            if !std::mem::take(&mut may_begin) && !self.state()?.is_open() {
+                return Ok(());
+            }
+            let child = is_vacant.then(|| start(run, relaunch)).transpose()?;
             let ending = self.follow(child).await?;
             let state = self.state()?;
             if !state.is_open() {
@@ -141,9 +153,6 @@ impl<F: FnMut(&State)> Watch<'_, F> {
                 return Err(Error::unready(cause, format!("See {}", run.supervisor_log().display())));
             }
             sleep(Duration::from_millis(250) * (1 << restarts)).await;
-            if !self.state()?.is_open() {
-                return Ok(());
-            }
         }
     }
 
