@@ -1,53 +1,24 @@
-//! The command line.
+//! The command line. The doc comments on commands, fields and values are its help text.
 
-use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use ralph_core::checklist::{Kind, TaskUnit};
 use serde::{Deserialize, Serialize};
 
-use crate::display::STRONG;
-use crate::settings::{Provider, Span};
-
-const GROUPS: [(&str, &str); 5] = [
-    ("Start here", "demo plan exec merge"),
-    ("Other ways to start", "run do check"),
-    ("Follow a run", "status watch attach logs wait report"),
-    ("Steer a run", "pause resume retry skip tell take hand-back stop"),
-    ("Set up and tidy", "init doctor trust prompts notify monitor pr clean completions man schema"),
-];
-
-const EXAMPLES: &str = "  ralph demo                     See it work, with no key and no network
-  ralph plan \"add CSV export\"    Write PRD.md and one spec a task
-  ralph exec --detach            Work through it, and close the terminal
-  ralph merge                    Bring the finished work home";
+use crate::settings::{Flags, PlannerFlags};
 
 /// Gets large coding jobs done by AI agents, and ticks a box only on evidence
 #[derive(Parser)]
-#[command(name = "ralph", version, arg_required_else_help = true, disable_help_subcommand = true)]
+#[command(
+    name = "ralph",
+    version,
+    arg_required_else_help = true,
+    disable_help_subcommand = true
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-}
-
-/// The parser, with the commands grouped in its help.
-pub fn command() -> clap::Command {
-    let command = Cli::command();
-    let line = |name: &str| {
-        format!(
-            "  {name:13}{}\n",
-            command.find_subcommand(name).and_then(|found| found.get_about()).cloned().unwrap_or_default()
-        )
-    };
-    let groups: String = GROUPS
-        .iter()
-        .map(|(title, names)| {
-            format!("{STRONG}{title}:{STRONG:#}\n{}\n", names.split(' ').map(line).collect::<String>())
-        })
-        .collect();
-    let footer = "`ralph COMMAND --help` has the options of each, and `ralph --version` the version.";
-    command.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{groups}{STRONG}Examples:{STRONG:#}\n{EXAMPLES}\n\n{footer}\n"))
 }
 
 #[derive(Subcommand)]
@@ -80,7 +51,7 @@ pub enum Command {
     /// Bring the run branch into your branch
     Merge {
         #[command(flatten)]
-        run: Named,
+        run: RunArg,
         /// Check the merged tree without a sandbox
         #[arg(long)]
         no_sandbox: bool,
@@ -121,19 +92,19 @@ pub enum Command {
     /// List every run on this machine, or one run's tasks
     Status {
         #[command(flatten)]
-        run: Named,
+        run: RunArg,
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
     /// Follow and steer all runs in a dashboard
-    Watch(Named),
+    Watch(RunArg),
     /// Open a detached run's tmux session
-    Attach(Named),
+    Attach(RunArg),
     /// Print a run's events, or a task's agent output
     Logs {
         #[command(flatten)]
-        run: Named,
+        run: RunArg,
         /// Print what this task's agents and checks did
         #[arg(long)]
         task: Option<String>,
@@ -142,40 +113,40 @@ pub enum Command {
         follow: bool,
     },
     /// Wait for a run to end, and exit as it did
-    Wait(Named),
+    Wait(RunArg),
     /// Say what landed, on what evidence, and what did not
     Report {
         #[command(flatten)]
-        run: Named,
+        run: RunArg,
         /// Report on every run on this machine
         #[arg(long, conflicts_with = "name")]
         all: bool,
         /// How to write it
         #[arg(long, default_value = "text")]
-        format: Format,
+        format: ReportFormat,
     },
     /// Start no more agents; those at work finish
-    Pause(Named),
+    Pause(RunArg),
     /// Undo a pause
-    Resume(Named),
+    Resume(RunArg),
     /// Start a task afresh, with all its attempts
-    Retry(OfTask),
+    Retry(TaskArgs),
     /// Set a task aside
-    Skip(OfTask),
+    Skip(TaskArgs),
     /// Guide a task's agents, or answer its question
     #[command(after_help = "Example:\n  ralph tell T3 \"use the ISO week, starting on Monday\"")]
     Tell {
         #[command(flatten)]
-        task: OfTask,
+        task: TaskArgs,
         /// The guidance
         text: String,
     },
     /// Take a task over, in a worktree of your own
-    Take(OfTask),
+    Take(TaskArgs),
     /// Send your work on a task through the gates
-    HandBack(OfTask),
+    HandBack(TaskArgs),
     /// Save the work and end a run
-    Stop(Named),
+    Stop(RunArg),
     /// Write a short ralph.toml for this project
     Init,
     /// Check everything that a run needs
@@ -201,7 +172,7 @@ pub enum Command {
     /// Push the run branch and open a pull request
     Pr {
         #[command(flatten)]
-        run: Named,
+        run: RunArg,
         /// Where to push
         #[arg(long, default_value = "origin")]
         remote: String,
@@ -209,7 +180,7 @@ pub enum Command {
     /// Free worktrees and logs, keeping unmerged work
     Clean {
         #[command(flatten)]
-        run: Named,
+        run: RunArg,
         /// Clean every run on this machine
         #[arg(long, conflicts_with = "name")]
         all: bool,
@@ -231,18 +202,27 @@ pub enum Command {
     Background { role: Role, folder: PathBuf },
 }
 
+/// The jobs for which Ralph starts itself in the background.
+///
+/// Their spellings are stored in `relaunch.json`, and passed between versions after an upgrade.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Role {
+    // Carries the run out.
     Supervise,
+    // Starts the supervisor, and starts it again whenever it dies.
     Watchdog,
     /// A watchdog for a run that has begun, and that must not begin again if it has ended since.
-    Relief,
-    Tend,
+    #[value(name = "relief")]
+    ReplacementWatchdog,
+    // Does what `ralph monitor` found that the run needs.
+    #[value(name = "tend")]
+    Recover,
+    // Keeps trying the messages that are waiting.
     Deliver,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
+pub enum ReportFormat {
     Text,
     Markdown,
     Html,
@@ -275,14 +255,14 @@ pub enum PromptAction {
 }
 
 #[derive(Args)]
-pub struct Named {
+pub struct RunArg {
     /// The run, as `ralph status` names it [default: this project's]
     #[arg(value_name = "RUN")]
     pub name: Option<String>,
 }
 
 #[derive(Args)]
-pub struct OfTask {
+pub struct TaskArgs {
     /// The task's id
     pub task: String,
     /// The run, as `ralph status` names it [default: this project's]
@@ -305,6 +285,7 @@ pub struct PlanArgs {
     pub yes: bool,
 }
 
+// Stored in `request.json` under these names.
 #[derive(Args, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ExecArgs {
@@ -330,88 +311,19 @@ pub struct ExecArgs {
     pub flags: Flags,
 }
 
-/// Flags that override settings. Each serializes under its setting's name.
-#[derive(Args, Clone, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-#[command(about = None, long_about = None)]
-pub struct Flags {
-    /// codex, claude, opencode, gemini, or one from ralph.toml [default: codex]
-    #[arg(long, value_name = "NAME")]
-    pub agent: Option<String>,
-    /// The agent's model [default: the agent's own]
-    #[arg(long, value_name = "MODEL")]
-    pub agent_model: Option<String>,
-    /// A command that must pass; repeatable [default: the plan's, or the project's tests]
-    #[arg(long = "check", value_name = "CMD")]
-    pub checks: Option<Vec<String>>,
-    /// Agents at work at once [default: 3]
-    #[arg(short, long, value_name = "N")]
-    pub jobs: Option<NonZeroUsize>,
-    /// The run branch [default: ralph/ and the plan's name]
-    #[arg(long, value_name = "NAME")]
-    pub branch: Option<String>,
-    /// What one task is: box, leaf, section or file
-    #[arg(long, value_name = "UNIT")]
-    pub task_unit: Option<TaskUnit>,
-    /// A shell command that gets each event as JSON on stdin
-    #[arg(long, value_name = "CMD")]
-    pub wake: Option<String>,
-    /// Fresh conversations for each task [default: 3]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
-    pub attempts: Option<NonZeroU32>,
-    /// How often to look for progress [default: 6m]
-    #[arg(long, value_name = "DURATION", help_heading = "Limits")]
-    pub heartbeat: Option<Span>,
-    /// Start no agent after this many US dollars
-    #[arg(long, value_name = "USD", help_heading = "Limits")]
-    pub max_cost: Option<f64>,
-    /// Start no agent after this many tokens
-    #[arg(long, value_name = "N", help_heading = "Limits")]
-    pub max_tokens: Option<u64>,
-    /// Stop after this long [default: 24h]
-    #[arg(long, value_name = "DURATION", help_heading = "Limits")]
-    pub max_time: Option<Span>,
-    /// Do not confine agents and checks
-    #[arg(long = "no-sandbox", num_args = 0, default_missing_value = "false", help_heading = "Confinement")]
-    pub sandbox: Option<bool>,
-    /// Give their commands no network
-    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = "Confinement")]
-    pub offline: Option<bool>,
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub planner: PlannerFlags,
-}
-
-#[derive(Args, Clone, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-pub struct PlannerFlags {
-    /// How the planning model is reached [default: the first that is set up]
-    #[arg(long, value_name = "PROVIDER", help_heading = "Planner")]
-    pub planner: Option<Provider>,
-    /// The planning model [default: the newest Opus, or the provider's own]
-    #[arg(long, value_name = "MODEL", help_heading = "Planner")]
-    pub planner_model: Option<String>,
-    /// The base URL of a compatible server, ending in /v1
-    #[arg(long, value_name = "URL", help_heading = "Planner")]
-    pub planner_url: Option<String>,
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn every_command_is_in_one_group_of_the_help() {
-        command().debug_assert();
-        let mut grouped: Vec<_> = GROUPS.iter().flat_map(|(_, names)| names.split(' ')).collect();
-        let command = command();
-        let mut visible: Vec<_> = command
-            .get_subcommands()
-            .filter(|command| !command.is_hide_set())
-            .map(clap::Command::get_name)
+    fn roles_keep_their_stored_spellings() {
+        let spellings: Vec<String> = Role::value_variants()
+            .iter()
+            .map(|role| role.to_possible_value().unwrap().get_name().to_owned())
             .collect();
-        grouped.sort_unstable();
-        visible.sort_unstable();
-        assert_eq!(grouped, visible);
+        assert_eq!(
+            spellings,
+            ["supervise", "watchdog", "relief", "tend", "deliver"]
+        );
     }
 }

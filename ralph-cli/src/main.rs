@@ -1,28 +1,60 @@
 //! The `ralph` program: arguments, settings and displays around the three libraries.
+//!
+//! To follow a command, start at [`commands::dispatch`].
 
 mod args;
+mod background;
 mod commands;
 mod dashboard;
 mod demo;
 mod display;
+mod execution;
+mod exit;
 mod failure;
+mod files;
+mod format;
+mod help;
+mod hints;
+mod logging;
 mod planner;
+mod project;
+mod report;
+mod request;
 mod runs;
 mod settings;
+mod signals;
+mod terminal;
 
 use std::process::ExitCode;
 
 use clap::FromArgMatches;
 
+use crate::args::{Cli, Command};
+use crate::failure::{OrCannot, Result};
+use crate::terminal::print_warning;
+
 fn main() -> ExitCode {
-    let cli =
-        args::Cli::from_arg_matches(&args::command().get_matches()).unwrap_or_else(|error| error.exit());
+    let matches = help::parser().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match run(cli.command) {
+        Ok(status) => status,
+        Err(failure) => {
+            failure.print();
+            failure.exit_code()
+        }
+    }
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    match logging::init() {
+        Ok(()) => {}
+        // It has the variables that its run was started with, and nobody is there to mend them.
+        Err(failure) if matches!(command, Command::Background { .. }) => print_warning(failure),
+        Err(failure) => return Err(failure),
+    }
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
-        .expect("the system can start a runtime");
-    runtime.block_on(commands::dispatch(cli.command)).unwrap_or_else(|failure| {
-        failure.print();
-        ExitCode::from(failure.exit_code())
-    })
+        .or_cannot("start the async runtime")?;
+    runtime.block_on(commands::dispatch(command))
 }

@@ -1,143 +1,191 @@
-//! Which project, plan and run a command is about.
+//! Which run and task a command is about, and how to name a run in a command.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use ralph_core::files::write_atomically;
-use ralph_core::{checklist, nearest};
-use ralph_exec::wake::Courier;
-use ralph_exec::{Options, Run, RunRef, project};
-use serde::{Deserialize, Serialize};
+use ralph_core::nearest;
+use ralph_exec::{Error, Options, RunRef, TaskId};
 
-use crate::args::ExecArgs;
-use crate::failure::{Doing, Failure, Result};
-use crate::settings::Settings;
+use crate::failure::{Failure, Result};
+use crate::project;
+use crate::terminal::print_warning;
 
-pub fn project() -> Result<PathBuf> {
-    Ok(project::root(&std::env::current_dir().doing("find the current folder")?))
-}
-
-/// The checklist that was named, or else the only one with a usual name.
-pub fn plan(project: &Path, named: Option<PathBuf>) -> Result<PathBuf> {
-    if let Some(named) = named {
-        return std::path::absolute(&named).doing(format!("use the path {named:?}"));
-    }
-    match &checklist::find(project)[..] {
-        [only] => Ok(project.join(only)),
-        [] => Err(Failure::new(format!(
-            "there is no PRD.md in {}. Write one with `ralph plan \"your goal\"`, or name your task file",
-            project.display()
-        ))),
-        several => {
-            let listed: String = several
-                .iter()
-                .map(|path| format!("\n  {}", crate::display::path(&project.join(path))))
-                .collect();
-            Err(Failure::new(format!("there are several task files. Name one of them:{listed}")))
-        }
-    }
-}
-
+/// Every run on this machine, the latest first.
 pub fn all() -> Vec<RunRef> {
     RunRef::all(&Options::default_data())
 }
 
-pub fn here() -> Vec<RunRef> {
-    in_repository().unwrap_or_default()
-}
-
-/// The runs of the repository that the current folder is in, if it is in one.
-fn in_repository() -> Option<Vec<RunRef>> {
-    RunRef::of_project(&project().ok()?).ok()
-}
-
-/// The run with this name, id, branch or plan; or else this project's, if it is clear which one is meant.
-/// Outside any repository, that is the only live one.
-pub fn find(name: Option<&str>) -> Result<RunRef> {
-    let own = in_repository();
-    let (is_outside, mut runs) = (own.is_none(), own.unwrap_or_default());
-    if let Some(name) = name {
-        let is_named = |run: &RunRef| run.name == name || run.id == name;
-        runs.retain(|run| {
-            is_named(run)
-                || run.branch == name
-                || Path::new(name).canonicalize().is_ok_and(|plan| plan == run.plan)
-        });
-        if runs.is_empty() {
-            runs = all().into_iter().filter(is_named).collect();
-        }
-    } else if is_outside {
-        runs = all().into_iter().filter(|run| run.supervisor().is_some()).collect();
-    } else if runs.len() > 1 {
-        let live: Vec<_> = runs.iter().filter(|run| run.supervisor().is_some()).cloned().collect();
-        let unmerged: Vec<_> =
-            runs.iter().filter(|run| run.state().is_ok_and(|state| !state.merged)).cloned().collect();
-        runs = [live, unmerged].into_iter().find(|runs| !runs.is_empty()).unwrap_or_else(|| runs[..1].into());
+/// Says why runs are missing from [`all`], if any are.
+pub fn warn_of_unreadable() {
+    for error in RunRef::unreadable(&Options::default_data()) {
+        print_warning(Failure::from(error));
     }
-    match (&runs[..], name) {
+}
+
+/// The runs of the repository that the current folder is in, the latest first, or `None` outside
+/// one.
+pub fn in_current_repository() -> Result<Option<Vec<RunRef>>> {
+    // Runs can be listed and stopped from anywhere, even where git does not work.
+    let Ok(project) = project::current() else {
+        return Ok(None);
+    };
+    match RunRef::of_project(&project) {
+        Ok(runs) => Ok(Some(runs)),
+        // This is a repository, so a run of another one must not be taken for the one that is
+        // meant.
+        Err(error @ Error::FileDamaged(_)) => Err(error.into()),
+        Err(error) => {
+            tracing::debug!(%error, "taking this folder to be outside any repository");
+            Ok(None)
+        }
+    }
+}
+
+/// The process that keeps `run` going: its supervisor, or else a watchdog that will start one.
+pub fn holder(run: &RunRef) -> Option<u32> {
+    run.supervisor().or_else(|| run.watchdog())
+}
+
+/// The run with this name, id, branch or plan. Without a name, the one that is clearly meant.
+pub fn find(name: Option<&str>) -> Result<RunRef> {
+    let candidates = match name {
+        Some(name) => candidates_named(name)?,
+        None => default_candidates()?,
+    };
+    match (candidates.as_slice(), name) {
         ([only], _) => Ok(only.clone()),
+        ([], Some(name)) => Err(no_run_named(name)),
         ([], None) => Err(Failure::new(
             "this project has no run. Start one with `ralph exec`, or name one from `ralph status`",
         )),
-        ([], Some(name)) => {
-            let all = all();
-            let cure = nearest(name, all.iter().map(|run| run.name.as_str()))
-                .map_or("See `ralph status`".into(), |name| format!("Did you mean `{name}`?"));
-            Err(Failure::new(format!("there is no run named `{name}`. {cure}")))
+        (several, _) => Err(ambiguous(several)),
+    }
+}
+
+/// This repository's runs come first, and only they can be named by their branch or plan.
+fn candidates_named(name: &str) -> Result<Vec<RunRef>> {
+    let has_name = |run: &RunRef| run.name == name || run.id == name;
+    if let Some(mut runs) = in_current_repository()? {
+        // Most names are not paths, so one that does not resolve is no fault.
+        let plan = Path::new(name).canonicalize().ok();
+        runs.retain(|run| has_name(run) || run.branch == name || plan.as_ref() == Some(&run.plan));
+        if !runs.is_empty() {
+            return Ok(runs);
         }
-        (several, _) => {
-            let listed: String =
-                several.iter().map(|run| format!("\n  {}  ({})", run.id, run.plan.display())).collect();
-            Err(Failure::new(format!("several runs could be meant. Name one of them:{listed}")))
+    }
+    Ok(all().into_iter().filter(has_name).collect())
+}
+
+/// In a repository: its live runs, or else its unmerged ones, or else its latest. Elsewhere: all
+/// live runs.
+fn default_candidates() -> Result<Vec<RunRef>> {
+    let Some(mut runs) = in_current_repository()? else {
+        return Ok(all().into_iter().filter(is_live).collect());
+    };
+    // With nothing to choose between, no journal needs to be read.
+    if runs.len() <= 1 {
+        return Ok(runs);
+    }
+    let live: Vec<_> = runs.iter().filter(|run| is_live(run)).cloned().collect();
+    if !live.is_empty() {
+        return Ok(live);
+    }
+    let unmerged: Vec<_> = runs
+        .iter()
+        .filter(|run| is_unmerged(run))
+        .cloned()
+        .collect();
+    if !unmerged.is_empty() {
+        return Ok(unmerged);
+    }
+    runs.truncate(1);
+    Ok(runs)
+}
+
+fn is_live(run: &RunRef) -> bool {
+    run.supervisor().is_some()
+}
+
+fn is_unmerged(run: &RunRef) -> bool {
+    match run.state() {
+        Ok(state) => !state.merged,
+        Err(error) => {
+            // One damaged run must not get in the way of the others. `ralph status` reports it.
+            tracing::warn!(%error, run = run.id, "passing over a run that cannot be read");
+            false
         }
     }
 }
 
-/// What to add to a command so that it means `run`, from here.
-pub fn argument(run: &RunRef, flag: &str) -> String {
-    let finds = |name: Option<&str>| find(name).is_ok_and(|found| found.id == run.id);
-    match () {
-        () if finds(None) && here().contains(run) => String::new(),
-        () => format!(" {flag}{}", if finds(Some(&run.name)) { &run.name } else { &run.id }),
+fn no_run_named(name: &str) -> Failure {
+    let runs = all();
+    let hint = match nearest(name, runs.iter().map(|run| run.name.as_str())) {
+        Some(similar) => format!("Did you mean `{similar}`?"),
+        None => "See `ralph status`".into(),
+    };
+    Failure::new(format!("there is no run named `{name}`. {hint}"))
+}
+
+fn ambiguous(runs: &[RunRef]) -> Failure {
+    let list: String = runs
+        .iter()
+        .map(|run| format!("\n  {}  ({})", run.id, run.plan.display()))
+        .collect();
+    Failure::new(format!(
+        "several runs could be meant. Name one of them:{list}"
+    ))
+}
+
+/// The id of the task that the user means by `typed`, whatever its case.
+pub fn find_task(run: &RunRef, typed: &str) -> Result<TaskId> {
+    let state = run.state()?;
+    let ids: Vec<&str> = state
+        .tasks
+        .iter()
+        .map(|task| task.entry.id.as_str())
+        .collect();
+    if let Some(&id) = ids.iter().find(|id| id.eq_ignore_ascii_case(typed)) {
+        return Ok(id.into());
     }
+    let hint = match nearest(typed, ids) {
+        Some(similar) => format!("Did you mean `{similar}`?"),
+        None => format!("`ralph status {}` lists them", run.name),
+    };
+    Err(Failure::new(format!(
+        "{} has no task `{typed}`. {hint}",
+        run.name
+    )))
 }
 
-/// How a run was asked for, kept so that later commands and restarts use the same settings.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Request {
-    pub exec: ExecArgs,
-    /// The command that resumes it, as a person would type it.
-    pub again: String,
-}
+/// What to append to a suggested command so that, typed in the current folder, it means one run.
+pub struct Selector(Option<String>);
 
-impl Request {
+impl Selector {
+    /// The shortest that works: nothing, the run's name, or its id.
     pub fn of(run: &RunRef) -> Self {
-        let stored = std::fs::read(run.folder.join("request.json"))
-            .ok()
-            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let mut request = stored.unwrap_or_else(|| Self { again: "ralph exec".into(), ..Self::default() });
-        (request.exec.flags.branch, request.exec.flags.task_unit) = (Some(run.branch.clone()), run.task_unit);
-        request
+        let selects_it = |name| find(name).is_ok_and(|found| found.id == run.id);
+        let is_here = matches!(in_current_repository(), Ok(Some(runs)) if runs.contains(run));
+        if is_here && selects_it(None) {
+            Self(None)
+        } else if selects_it(Some(&run.name)) {
+            Self(Some(run.name.clone()))
+        } else {
+            Self(Some(run.id.clone()))
+        }
     }
 
-    pub fn save(&self, run: &RunRef) -> Result<()> {
-        write_atomically(&run.folder.join("request.json"), serde_json::json!(self).to_string())
-            .doing("save the run's arguments")
+    /// ` NAME`, for a command about a run.
+    pub fn as_argument(&self) -> String {
+        match &self.0 {
+            Some(name) => format!(" {name}"),
+            None => String::new(),
+        }
     }
 
-    pub fn options(&self, settings: &Settings, project: &Path, plan: PathBuf) -> Result<Options> {
-        let mut options = settings.options(project, plan)?;
-        (options.only, options.optional, options.limits.mend) =
-            (self.exec.only.clone(), self.exec.optional, self.exec.mend);
-        Ok(options)
-    }
-
-    pub fn courier(&self, run: &RunRef) -> Courier {
-        Courier::new(run.clone(), Settings::usable_sinks(&run.project, &self.exec.flags))
-    }
-
-    /// An earlier run, opened with these arguments.
-    pub async fn reopen(&self, run: &RunRef) -> Result<Run> {
-        let settings = Settings::load(&run.project, &self.exec.flags)?;
-        Ok(Run::open(self.options(&settings, &run.project, run.plan.clone())?).await?)
+    /// ` --run NAME`, for a command about a task.
+    pub fn as_flag(&self) -> String {
+        match &self.0 {
+            Some(name) => format!(" --run {name}"),
+            None => String::new(),
+        }
     }
 }

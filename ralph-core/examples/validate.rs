@@ -7,9 +7,10 @@ use ralph_core::checklist::Checklist;
 const SAMPLE: &str = "- [x] T1 Parse dates\n- [ ] T2 Sort by date\n  - needs: T1\n";
 
 fn main() -> ExitCode {
-    let read = std::env::args()
-        .nth(1)
-        .map_or_else(|| Checklist::parse("sample.md", SAMPLE), |path| Checklist::load(path, None));
+    let read = std::env::args().nth(1).map_or_else(
+        || Checklist::parse("sample.md", SAMPLE),
+        |path| Checklist::load(path, None),
+    );
     match read {
         Ok(plan) => {
             plan.tasks

@@ -15,14 +15,21 @@
 #![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
 pub mod checklist;
+pub mod checks;
 mod diagnostic;
+pub mod ecosystem;
 pub mod evidence;
 pub mod files;
+mod ids;
 pub mod prompts;
+pub mod results;
+mod scripts;
 pub mod text;
+pub mod tree;
 mod usage;
 
-pub use diagnostic::{Diagnostic, Diagnostics, nearest};
+pub use diagnostic::{Diagnostic, Diagnostics, Remedy, nearest};
+pub use ids::{CommitId, ProjectFolder, ProjectPath, RepoPath, TaskId, TreeId};
 pub use usage::Usage;
 
 /// A regular expression that is compiled on first use.

@@ -2,7 +2,8 @@
 
 use crate::regex;
 
-/// `text` without escape sequences, control characters or direction overrides. Tabs and newlines stay.
+/// `text` without escape sequences, control characters or direction overrides. Tabs and newlines
+/// stay.
 pub fn printable(text: &str) -> String {
     let hidden = regex!(
         r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\p{Cc}\u{202a}-\u{202e}\u{2066}-\u{2069}--\n\t]"
@@ -13,47 +14,82 @@ pub fn printable(text: &str) -> String {
 /// `text` as one printable line, with single spaces.
 pub fn one_line(text: &str) -> String {
     let joined = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    if joined.bytes().all(|byte| (b' '..=b'~').contains(&byte)) { joined } else { printable(&joined) }
+    // Most text is plain, and need not pay for compiling the pattern in `printable`.
+    let is_plain_ascii = joined.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+    if is_plain_ascii {
+        joined
+    } else {
+        printable(&joined)
+    }
 }
 
 /// The first `bytes` of `text` at most, with an ellipsis where it was cut.
 pub fn head(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]) }
+    if text.len() <= bytes {
+        text.into()
+    } else {
+        format!("{}…", &text[..text.floor_char_boundary(bytes)])
+    }
 }
 
 /// The last `bytes` of `text` at most, with an ellipsis where it was cut.
 pub fn tail(text: &str, bytes: usize) -> String {
-    match text.len().checked_sub(bytes) {
-        None | Some(0) => text.into(),
-        Some(start) => format!("…{}", &text[text.ceil_char_boundary(start)..]),
+    if text.len() <= bytes {
+        text.into()
+    } else {
+        let start = text.ceil_char_boundary(text.len() - bytes);
+        format!("…{}", &text[start..])
     }
 }
 
 /// Lower-case words joined by hyphens: safe as a file name and as part of a git ref. May be empty.
 pub fn slug(text: &str) -> String {
+    const MAX_BYTES: usize = 48;
     let text = text.to_lowercase();
-    let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = text
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     let slug = words.join("-");
-    slug[..slug.floor_char_boundary(48)].trim_end_matches('-').into()
+    slug[..slug.floor_char_boundary(MAX_BYTES)]
+        .trim_end_matches('-')
+        .into()
 }
 
 /// `3 tasks`, `1 task`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{plural}")
 }
 
 /// The first few of `items`, joined by commas, and how many more there are.
 pub fn some_of<T: AsRef<str>>(items: &[T]) -> String {
     const SHOWN: usize = 8;
-    let shown = items.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    if items.len() > SHOWN { format!("{shown} and {} more", items.len() - SHOWN) } else { shown }
+    let shown = items
+        .iter()
+        .take(SHOWN)
+        .map(AsRef::as_ref)
+        .collect::<Vec<_>>()
+        .join(", ");
+    if items.len() > SHOWN {
+        format!("{shown} and {} more", items.len() - SHOWN)
+    } else {
+        shown
+    }
 }
 
 /// A hash that is the same in every build, for names that are stored (FNV-1a).
 pub fn stable_hash(bytes: impl AsRef<[u8]>) -> u64 {
-    let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
-    // The last bytes reach the high bits only after a few more rounds, and short names take those.
-    bytes.as_ref().iter().chain(&[0; 8]).fold(0xcbf2_9ce4_8422_2325, step)
+    const OFFSET_BASIS: u64 = 0xcbf2_9ce4_8422_2325;
+    const PRIME: u64 = 0x0100_0000_01b3;
+    // Short names use the high bits, which the last bytes reach only after a few more rounds.
+    const PADDING: [u8; 8] = [0; 8];
+
+    let mut hash = OFFSET_BASIS;
+    for byte in bytes.as_ref().iter().chain(&PADDING) {
+        hash = (hash ^ u64::from(*byte)).wrapping_mul(PRIME);
+    }
+    hash
 }
 
 #[cfg(test)]
@@ -62,12 +98,16 @@ mod tests {
 
     #[test]
     fn control_sequences_never_survive() {
-        assert_eq!(printable("a\x1b[31mb\x1b]0;title\x07c\r\u{9b}\u{202e}d\n\te\x1b"), "abcd\n\te");
+        assert_eq!(
+            printable("a\x1b[31mb\x1b]0;title\x07c\r\u{9b}\u{202e}d\n\te\x1b"),
+            "abcd\n\te"
+        );
     }
 
     #[test]
     fn cuts_fall_between_characters() {
-        assert_eq!((head("日本語", 4), tail("日本語", 4)), ("日…".into(), "…語".into()));
+        assert_eq!(head("日本語", 4), "日…");
+        assert_eq!(tail("日本語", 4), "…語");
     }
 
     #[test]

@@ -20,7 +20,11 @@ pub struct Usage {
 impl Usage {
     /// The usage of one call.
     pub fn of_call(tokens: Option<u64>, cost: Option<f64>) -> Self {
-        Self { tokens, cost, partial: cost.is_none() }
+        Self {
+            tokens,
+            cost,
+            partial: cost.is_none(),
+        }
     }
 
     /// The cost for people: `$1.20`, `at least $1.20` or `unknown`.
@@ -35,15 +39,22 @@ impl Usage {
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
-        self.tokens = self.tokens.into_iter().chain(other.tokens).reduce(u64::saturating_add);
-        self.cost = self.cost.into_iter().chain(other.cost).reduce(|a, b| a + b);
-        self.partial = self.partial || other.partial;
+        if let Some(tokens) = other.tokens {
+            self.tokens = Some(self.tokens.unwrap_or(0).saturating_add(tokens));
+        }
+        if let Some(cost) = other.cost {
+            self.cost = Some(self.cost.unwrap_or(0.0) + cost);
+        }
+        self.partial |= other.partial;
     }
 }
 
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let tokens = self.tokens.map_or("unknown".into(), |tokens| tokens.to_string());
-        write!(f, "tokens {tokens}, cost {}", self.cost_text())
+        let cost = self.cost_text();
+        match self.tokens {
+            Some(tokens) => write!(f, "tokens {tokens}, cost {cost}"),
+            None => write!(f, "tokens unknown, cost {cost}"),
+        }
     }
 }

@@ -2,53 +2,85 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use ralph_core::checklist::{Checklist, Identity, Kind, TaskUnit, recognise};
+use ralph_core::Remedy;
+use ralph_core::checklist::{Checklist, Identity, Kind, Task, TaskUnit, recognise};
 
 fn parse(text: &str) -> Checklist {
-    Checklist::parse(if text.starts_with('{') { "prd.json" } else { "PRD.md" }, text).unwrap()
+    let name = if text.starts_with('{') {
+        "prd.json"
+    } else {
+        "PRD.md"
+    };
+    Checklist::parse(name, text).unwrap()
 }
 
 /// Each task as `[x] id title`.
 fn listed(plan: &Checklist) -> Vec<String> {
-    plan.tasks
-        .iter()
-        .map(|task| format!("[{}] {} {}", if task.done { 'x' } else { ' ' }, task.id, task.title))
-        .collect()
+    let line = |task: &Task| {
+        let mark = if task.done { 'x' } else { ' ' };
+        format!("[{mark}] {} {}", task.id, task.title)
+    };
+    plan.tasks.iter().map(line).collect()
 }
 
+/// `text` with the task `id` ticked.
 fn tick(text: &str, id: &str) -> String {
     parse(text).ticked(|task| task.id == id).remove(0).text
 }
 
-const NATIVE: &str = "# Diary\n\n## Checks\n- `cargo test`\n\n## Tasks\n- [x] T1 Parse dates\n  - needs: none\n\
-    - [ ] T2 Sort 日記\n  - needs: T1\n  - kind: refactor\n  - files: src/a.rs, src/b.rs\n  - verify: `cargo test sort`\n  - spec: [T2](specs/T2.md)\n- [ ] T3 Print\n";
+const NATIVE: &str = "\
+# Diary
+
+## Checks
+- `cargo test`
+
+## Tasks
+- [x] T1 Parse dates
+  - needs: none
+- [ ] T2 Sort 日記
+  - needs: T1
+  - kind: refactor
+  - files: src/a.rs, src/b.rs
+  - verify: `cargo test sort`
+  - spec: [T2](specs/T2.md)
+- [ ] T3 Print
+";
 
 #[test]
 fn the_native_format_is_read_whole() {
     let plan = parse(NATIVE);
     let task = &plan.tasks[1];
-    assert_eq!((task.line, task.kind, task.spec.as_deref()), (9, Some(Kind::Refactor), Some("specs/T2.md")));
-    assert_eq!(
-        [&task.needs[..], &task.files, &task.verify, &plan.checks, &plan.tasks[2].after].concat(),
-        ["T1", "src/a.rs", "src/b.rs", "cargo test sort", "cargo test", "T2"]
-    );
+    assert_eq!(task.line, 9);
+    assert_eq!(task.kind, Some(Kind::Refactor));
+    assert_eq!(task.spec.as_deref(), Some("specs/T2.md"));
+    assert_eq!(task.needs, ["T1"]);
+    assert_eq!(task.files, ["src/a.rs", "src/b.rs"]);
+    assert_eq!(task.verify, ["cargo test sort"]);
+    assert_eq!(plan.checks, ["cargo test"]);
+    assert_eq!(plan.tasks[2].after, ["T2"]);
     assert_eq!(plan.progress().to_string(), "1 of 3 done");
+}
+
+/// What `text` means, without anything that depends on how it is laid out.
+fn meaning(text: &str) -> String {
+    let plan = parse(text);
+    let mut meaning = format!("{:?}\nchecks {:?}\n", listed(&plan), plan.checks);
+    for task in &plan.tasks {
+        let Task {
+            needs,
+            kind,
+            files,
+            verify,
+            spec,
+            ..
+        } = task;
+        meaning += &format!("{needs:?} {kind:?} {files:?} {verify:?} {spec:?}\n");
+    }
+    meaning
 }
 
 #[test]
 fn the_way_a_file_is_saved_or_typed_changes_nothing() {
-    let facts = |text: &str| {
-        let plan = parse(text);
-        format!(
-            "{:?} {:?} {:?}",
-            listed(&plan),
-            plan.checks,
-            plan.tasks
-                .iter()
-                .map(|task| (&task.needs, task.kind, &task.files, &task.verify, &task.spec))
-                .collect::<Vec<_>>()
-        )
-    };
     for variant in [
         NATIVE.replace('\n', "\r\n"),
         NATIVE.replace('\n', "\r"),
@@ -70,27 +102,66 @@ fn the_way_a_file_is_saved_or_typed_changes_nothing() {
         NATIVE.trim_end().into(),
         format!("---\ntodo:\n- [ ] no task\n---\n{NATIVE}"),
     ] {
-        assert_eq!(facts(&variant), facts(NATIVE), "{variant:?}");
+        assert_eq!(meaning(&variant), meaning(NATIVE), "{variant:?}");
         assert!(parse(&tick(&variant, "T2")).tasks[1].done, "{variant:?}");
     }
 }
 
 #[test]
 fn only_real_boxes_are_tasks() {
-    let text = "```\n- [ ] code\n```\n<!--\n- [ ] comment\n-->\n\n- [P] tag\n- [2026-01-05] date\n- [x](link)\n\n1. [~] a\n2) [/] b\n+ [X] c\n* [?] d\n- [ ]* e\n";
+    let text = "\
+```
+- [ ] code
+```
+<!--
+- [ ] comment
+-->
+
+- [P] tag
+- [2026-01-05] date
+- [x](link)
+
+1. [~] a
+2) [/] b
++ [X] c
+* [?] d
+- [ ]* e
+";
     let plan = parse(text);
-    assert_eq!(listed(&plan), ["[ ] T1 a", "[ ] T2 b", "[x] T3 c", "[ ] T4 d", "[ ] T5 e"]);
-    assert!(plan.tasks[4].optional && plan.warnings[0].message.contains("[?]"));
+    assert_eq!(
+        listed(&plan),
+        ["[ ] T1 a", "[ ] T2 b", "[x] T3 c", "[ ] T4 d", "[ ] T5 e"]
+    );
+    assert!(plan.tasks[4].optional);
+    assert!(plan.warnings[0].message.contains("[?]"));
 }
 
 #[test]
 fn headings_epics_and_numbered_children_decide_the_unit() {
-    let sections = "### Task 1: A\n- [x] a\n#### More\n- [ ] b\n### [ ] US-002 B\n## Acceptance\n- [ ] c\n";
-    assert_eq!(listed(&parse(sections)), ["[ ] 1 A", "[ ] US-002 B", "[ ] T3 Meet the remaining criteria"]);
-    assert_eq!(listed(&parse("- [x] Parent\n  - [ ] criterion\n")), ["[ ] T1 Parent"]);
+    let sections =
+        "### Task 1: A\n- [x] a\n#### More\n- [ ] b\n### [ ] US-002 B\n## Acceptance\n- [ ] c\n";
+    assert_eq!(
+        listed(&parse(sections)),
+        [
+            "[ ] 1 A",
+            "[ ] US-002 B",
+            "[ ] T3 Meet the remaining criteria"
+        ]
+    );
+    assert_eq!(
+        listed(&parse("- [x] Parent\n  - [ ] criterion\n")),
+        ["[ ] T1 Parent"]
+    );
     let kiro = "- [ ] 1. Accounts\n  - [x] 1.1 A\n  - [ ] 1.2 B\n  - [ ]* 1.3 C\n- [ ] 2. Pay\n- [ ] 2.1 D\n";
-    assert_eq!(listed(&parse(kiro)), ["[x] 1.1 A", "[ ] 1.2 B", "[ ] 1.3 C", "[ ] 2.1 D"]);
-    assert_eq!(tick(kiro, "1.2"), kiro.replace("[ ] 1. ", "[x] 1. ").replace("[ ] 1.2", "[x] 1.2"));
+    assert_eq!(
+        listed(&parse(kiro)),
+        ["[x] 1.1 A", "[ ] 1.2 B", "[ ] 1.3 C", "[ ] 2.1 D"]
+    );
+    assert_eq!(
+        tick(kiro, "1.2"),
+        kiro.replace("[ ] 1. ", "[x] 1. ")
+            .replace("[ ] 1.2", "[x] 1.2")
+    );
 }
 
 #[test]
@@ -102,17 +173,30 @@ fn the_unit_can_be_overridden() {
         "# All\n## One\n- [ ] a\n  - [ ] b\n  - [ ] c\n- [ ] d\n- [ ] e\n## Two\n- [ ] f\n",
     )
     .unwrap();
-    let counts = [TaskUnit::Box, TaskUnit::Leaf, TaskUnit::Section, TaskUnit::File]
-        .map(|unit| Checklist::load(&path, Some(unit)).unwrap().tasks.len());
-    assert_eq!(counts, [4, 5, 2, 1]);
-    assert!(Checklist::load(&path, None).unwrap().warnings[0].hint.contains("--task-unit leaf"));
+    for (unit, count) in [
+        (TaskUnit::Box, 4),
+        (TaskUnit::Leaf, 5),
+        (TaskUnit::Section, 2),
+        (TaskUnit::File, 1),
+    ] {
+        let plan = Checklist::load(&path, Some(unit)).unwrap();
+        assert_eq!(plan.tasks.len(), count, "{unit:?}");
+    }
+    let guessed = Checklist::load(&path, None).unwrap();
+    assert!(guessed.warnings[0].hint.contains("task unit `leaf`"));
+    assert_eq!(guessed.warnings[0].remedy, Some(Remedy::UseLeafUnit));
 }
 
 #[test]
 fn faults_name_their_line_and_a_cure() {
-    let nested: String = (0..40).map(|depth| format!("{}- [ ] a\n", "  ".repeat(depth))).collect();
+    let nested: String = (0..40)
+        .map(|depth| format!("{}- [ ] a\n", "  ".repeat(depth)))
+        .collect();
     for (text, expected) in [
-        ("- [ ] T1 a\n- [ ] T1 b\n", "PRD.md:2: the id `T1` is used twice (line 1 has it too"),
+        (
+            "- [ ] T1 a\n- [ ] T1 b\n",
+            "PRD.md:2: the id `T1` is used twice (line 1 has it too",
+        ),
         (
             "- [ ] T10 a\n- [ ] T2 b\n  - needs: T100\n",
             "PRD.md:2: task `T2` needs `T100`, which is not in the plan (did you mean `T10`?)",
@@ -121,8 +205,14 @@ fn faults_name_their_line_and_a_cure() {
             "- [ ] T1 a\n  - needs: T2\n- [ ] T2 b\n  - needs: T1\n",
             "PRD.md:1: these tasks wait on each other: T1 → T2 → T1",
         ),
-        ("- [ ] a\n  - kind: fature\n", "PRD.md:1: `fature` is not a kind of task"),
-        ("```\n\x1b[32m- [ ] a\n```\n\x1b[32m- [ ] b\x1b[0m\n", "PRD.md:4: a colour code hides this box"),
+        (
+            "- [ ] a\n  - kind: fature\n",
+            "PRD.md:1: `fature` is not a kind of task",
+        ),
+        (
+            "```\n\x1b[32m- [ ] a\n```\n\x1b[32m- [ ] b\x1b[0m\n",
+            "PRD.md:4: a colour code hides this box",
+        ),
         ("Only prose.\n", "PRD.md: there is no task here"),
         (&nested, "PRD.md:33: lists nest deeper than the limit of 32"),
     ] {
@@ -134,33 +224,44 @@ fn faults_name_their_line_and_a_cure() {
 #[test]
 fn a_need_on_a_later_task_beats_the_order_of_the_file() {
     let plan = parse("- [ ] T1 a\n  - needs: T3\n- [ ] T2 b\n- [ ] T3 c\n");
-    assert_eq!(
-        plan.critical_path().0.iter().map(|task| task.id.as_str()).collect::<Vec<_>>(),
-        ["T2", "T3", "T1"]
-    );
+    let (path, _) = plan.critical_path();
+    let ids: Vec<&str> = path.iter().map(|task| task.id.as_str()).collect();
+    assert_eq!(ids, ["T2", "T3", "T1"]);
 }
 
 #[test]
 fn a_step_for_a_person_is_never_ticked() {
     let text = "### Task 1: A\n- [ ] Publish the event to the queue\n- [ ] Verify in browser\n### Task 2: Deploy to production\n- [ ] go\n";
-    assert_eq!(
-        parse(text).tasks.iter().map(|task| task.kind).collect::<Vec<_>>(),
-        [None, Some(Kind::Manual)]
-    );
+    let kinds: Vec<_> = parse(text).tasks.iter().map(|task| task.kind).collect();
+    assert_eq!(kinds, [None, Some(Kind::Manual)]);
+
     let ticked = tick(text, "1");
     assert_eq!(ticked, text.replacen("[ ]", "[x]", 1));
-    assert_eq!((parse(&ticked).tasks[0].done, parse(&ticked).tasks[0].kind), (false, Some(Kind::Manual)));
+    let what_is_left = &parse(&ticked).tasks[0];
+    assert!(!what_is_left.done);
+    assert_eq!(what_is_left.kind, Some(Kind::Manual));
 }
 
 #[test]
 fn json_is_ticked_in_place() {
     let stories = r#"{"stories":[ {"id":"A","title":"a","priority":2,"passes" : false}, { "id":"B","title":"b","priority":1} ]}"#;
     assert_eq!(parse(stories).tasks[0].after, ["B"]);
+    assert_eq!(
+        parse(&stories.replace(":2,", ":2.0,")).tasks[0].after,
+        ["B"]
+    );
     assert_eq!(tick(stories, "A"), stories.replace("false", "true"));
-    assert_eq!(tick(stories, "B"), stories.replace("{ \"id", "{ \"passes\": true, \"id"));
+    assert_eq!(
+        tick(stories, "B"),
+        stories.replace("{ \"id", "{ \"passes\": true, \"id")
+    );
     let master = r#"{"master":{"tasks":[{"id":1,"title":"a","status":"pending","subtasks":[{"id":1,"title":"s","status":"review"}]},{"id":2,"title":"b","status":"cancelled","dependencies":["1.1"]}]}}"#;
-    assert_eq!(tick(master, "1"), master.replace("pending", "done").replace("review", "done"));
-    assert!(parse(&tick(master, "1")).progress().complete && parse(master).tasks[1].needs == ["1"]);
+    assert_eq!(
+        tick(master, "1"),
+        master.replace("pending", "done").replace("review", "done")
+    );
+    assert!(parse(&tick(master, "1")).progress().complete);
+    assert_eq!(parse(master).tasks[1].needs, ["1"]);
 }
 
 #[test]
@@ -171,25 +272,50 @@ fn a_story_with_a_blank_title_is_still_required() {
 }
 
 #[test]
+fn quality_gates_that_cannot_be_read_are_not_dropped_in_silence() {
+    let with_gates = |gates: &str| {
+        parse(&format!(
+            "{{\"tasks\": [{{\"title\": \"a\"}}],\n\"qualityGates\": {gates}}}"
+        ))
+    };
+    assert_eq!(with_gates(r#"["npm test"]"#).checks, ["npm test"]);
+    assert!(with_gates("null").warnings.is_empty());
+
+    let warning = with_gates(r#""npm test""#).warnings[0].to_string();
+    assert!(
+        warning.starts_with("prd.json:2: `qualityGates` is not a list"),
+        "{warning}"
+    );
+}
+
+#[test]
 fn lint_finds_what_will_go_wrong() {
     let files: Vec<_> = (0..13).map(|number| format!("{number}.rs")).collect();
     let text = format!(
         "- [ ] T1 Write failing tests\n  - files: {}\n- [ ] T2 b\n  - needs: none\n  - files: 1.rs\n",
         files.join(", ")
     );
-    let advice = parse(&text).lint(false).iter().map(ToString::to_string).collect::<String>();
-    assert!(
-        ["nothing can verify", "too large", "meant to end red", "both change 1.rs"]
-            .iter()
-            .all(|part| advice.contains(part)),
-        "{advice}"
-    );
+    let advice: String = parse(&text)
+        .lint(false)
+        .iter()
+        .map(ToString::to_string)
+        .collect();
+    for part in [
+        "nothing can verify",
+        "too large",
+        "meant to end red",
+        "both change 1.rs",
+    ] {
+        assert!(advice.contains(part), "{part}: {advice}");
+    }
+}
+
+fn identities(text: &str) -> Vec<Identity> {
+    parse(text).tasks.iter().map(Task::identity).collect()
 }
 
 #[test]
 fn tasks_are_recognised_after_edits_but_new_ones_are_not_mistaken_for_them() {
-    let identities =
-        |text: &str| parse(text).tasks.iter().map(|task| task.identity()).collect::<Vec<Identity>>();
     for (old, new, expected) in [
         (
             "# A\n- [ ] Test\n# B\n- [ ] Test\n",
@@ -216,17 +342,26 @@ fn tasks_are_recognised_after_edits_but_new_ones_are_not_mistaken_for_them() {
             "- [ ] T1 Read\n- [ ] T2 Parse\n- [ ] T3 Sort\n",
             vec![None, Some(0), Some(1)],
         ),
-        ("- [ ] T1 Parse\n- [ ] T2 Sort\n", "- [ ] T1 Log in\n- [ ] T2 Log out\n", vec![None, None]),
+        (
+            "- [ ] T1 Parse\n- [ ] T2 Sort\n",
+            "- [ ] T1 Log in\n- [ ] T2 Log out\n",
+            vec![None, None],
+        ),
     ] {
-        assert_eq!(recognise(&identities(old), &identities(new)), expected, "{new}");
+        assert_eq!(
+            recognise(&identities(old), &identities(new)),
+            expected,
+            "{new}"
+        );
     }
 }
 
 #[test]
 fn a_parent_whose_children_are_all_optional_is_a_task_itself() {
-    for text in
-        ["- [ ] 1. Hooks\n  - Add it\n\n- [ ]* 1.1 Test\n", "- [ ] 1. Hooks\n  - Add it\n  - [ ]* 1.1 Test\n"]
-    {
+    for text in [
+        "- [ ] 1. Hooks\n  - Add it\n\n- [ ]* 1.1 Test\n",
+        "- [ ] 1. Hooks\n  - Add it\n  - [ ]* 1.1 Test\n",
+    ] {
         assert_eq!(listed(&parse(text)), ["[ ] 1 Hooks", "[ ] 1.1 Test"]);
         assert_eq!(parse(text).tasks[0].detail.trim(), "- Add it");
     }
@@ -248,33 +383,40 @@ fn prose_gives_dependencies_only_where_it_is_clear() {
             "- [ ] T001 a\n- [ ] T002 b\n- [ ] 2. c\n- [ ] 3. d\n  - [ ] 3.1 e\n  - [ ] 3.2 f\n- [ ] T009 g\n  - {detail}\n"
         ));
         let task = plan.tasks.last().unwrap();
-        assert_eq!(
-            (task.id.as_str(), task.needs.join(" ").as_str(), &task.spec),
-            ("T009", expected, &None),
-            "{detail}"
-        );
+        assert_eq!(task.id, "T009", "{detail}");
+        assert_eq!(task.needs.join(" "), expected, "{detail}");
+        assert_eq!(task.spec, None, "{detail}");
     }
-    assert!(
-        parse("- [ ] T1 a (depends on T2)\n- [ ] T2 b (depends on T1)\n").warnings[0]
-            .message
-            .contains("cycle")
-    );
+    let circular = parse("- [ ] T1 a (depends on T2)\n- [ ] T2 b (depends on T1)\n");
+    assert!(circular.warnings[0].message.contains("cycle"));
 }
 
 #[test]
 fn prose_is_never_run() {
-    let text = "## Quality Gates\n- pytest passes with 80% coverage\n- npm test\n```\ncd api\npytest\n```\n## Tasks\n\
-        - [ ] a\n  - Verify: npm test passes\n  - Verify: make a request\n  - Done when: `isValid`\n  - **Verify**: `go test ./...`\n";
+    let text = "\
+## Quality Gates
+- pytest passes with 80% coverage
+- npm test
+```
+cd api
+pytest
+```
+## Tasks
+- [ ] a
+  - Verify: npm test passes
+  - Verify: make a request
+  - Done when: `isValid`
+  - **Verify**: `go test ./...`
+";
     let plan = parse(text);
-    assert_eq!(
-        [plan.checks, plan.tasks[0].verify.clone()].concat(),
-        ["npm test", "set -e\ncd api\npytest", "go test ./..."]
-    );
+    assert_eq!(plan.checks, ["npm test", "set -e\ncd api\npytest"]);
+    assert_eq!(plan.tasks[0].verify, ["go test ./..."]);
 }
 
 #[test]
 fn wording_decides_which_steps_need_a_person() {
-    let is_manual = |title: &str| parse(&format!("- [ ] {title}\n")).tasks[0].kind == Some(Kind::Manual);
+    let is_manual =
+        |title: &str| parse(&format!("- [ ] {title}\n")).tasks[0].kind == Some(Kind::Manual);
     let people = [
         "**Manual**: look",
         "🚀 Deploy to production",
@@ -288,15 +430,39 @@ fn wording_decides_which_steps_need_a_person() {
         "Verify in browser using the skill",
         "Deploy script: add a flag",
     ];
-    assert_eq!((people.map(is_manual), agents.map(is_manual)), ([true; 5], [false; 4]));
+    for title in people {
+        assert!(is_manual(title), "{title}");
+    }
+    for title in agents {
+        assert!(!is_manual(title), "{title}");
+    }
     let story = r#"{"stories": [{"id": "A", "title": "a", "acceptanceCriteria": ["Check it by hand"], "passes": false}]}"#;
     assert_eq!(tick(story, "A"), story);
 }
 
 #[test]
 fn headings_speak_only_for_what_is_under_them() {
-    let text = "# Future\n### ✅ Task 1: A\n- [ ] a\n### [US-004] B\n- [ ] b\n## Success\n- [ ] fast\n## Post-Completion\n- [ ] Rotate keys\n## Future\n- [ ] fly\n";
-    assert_eq!(listed(&parse(text)), ["[ ] 1 A", "[ ] US-004 B", "[ ] T3 Meet the remaining criteria"]);
+    let text = "\
+# Future
+### ✅ Task 1: A
+- [ ] a
+### [US-004] B
+- [ ] b
+## Success
+- [ ] fast
+## Post-Completion
+- [ ] Rotate keys
+## Future
+- [ ] fly
+";
+    assert_eq!(
+        listed(&parse(text)),
+        [
+            "[ ] 1 A",
+            "[ ] US-004 B",
+            "[ ] T3 Meet the remaining criteria"
+        ]
+    );
     assert!(parse(text).tasks.iter().all(|task| !task.optional));
     assert_eq!(tick(text, "T3"), text.replace("[ ] fast", "[x] fast"));
 }
@@ -304,16 +470,49 @@ fn headings_speak_only_for_what_is_under_them() {
 #[test]
 fn a_spec_cannot_lead_out_of_the_project_or_to_another_kind_of_file() {
     let folder = tempfile::tempdir().unwrap();
-    let (outside, project) = (folder.path().join("outside.md"), folder.path().join("project"));
+    let project = folder.path().join("project");
     std::fs::create_dir_all(project.join(".git")).unwrap();
-    [outside, project.join(".env")].iter().for_each(|path| std::fs::write(path, "private").unwrap());
+    std::fs::write(folder.path().join("outside.md"), "private").unwrap();
+    std::fs::write(project.join(".env"), "private").unwrap();
     std::os::unix::fs::symlink(".env", project.join("link.md")).unwrap();
+    let plan = project.join("PRD.md");
     for spec in ["../outside.md", "link.md"] {
-        std::fs::write(project.join("PRD.md"), format!("- [ ] a\n  - spec: {spec}\n")).unwrap();
-        assert!(Checklist::load(project.join("PRD.md"), None).unwrap_err().to_string().contains("leads to"));
+        std::fs::write(&plan, format!("- [ ] a\n  - spec: {spec}\n")).unwrap();
+        let error = Checklist::load(&plan, None).unwrap_err().to_string();
+        assert!(error.contains("leads to"), "{error}");
     }
 }
 
+#[test]
+fn files_are_read_however_they_are_listed() {
+    let files = |value: &str| {
+        let plan = Checklist::parse(
+            "PRD.md",
+            format!("- [ ] T1 One\n  - files:{value}\n  - kind: chore\n  - c.rs\n"),
+        )
+        .unwrap();
+        assert_eq!(plan.tasks[0].kind, Some(Kind::Chore));
+        plan.tasks[0].files.clone()
+    };
+    for value in [
+        " src/a.rs, b.rs",
+        " src/a.rs b.rs",
+        " src/a.rs and ./b.rs",
+        " src/a.rs (new, small), b.rs (changed)",
+        "\n    - src/a.rs (new)\n    - Change: `b.rs`",
+        " `src/a.rs` (leave `test.sh` alone), `b.rs`",
+        "\n    - `src/a.rs`: leave `test.sh` alone\n    - b.rs: not test.sh\n    - Never `test.sh`",
+        "\r\n\r\n    * src/a.rs\r\n    * b.rs\r",
+    ] {
+        assert_eq!(files(value), ["src/a.rs", "b.rs"], "{value}");
+    }
+    assert_eq!(
+        files(" my docs/read me.md, app/(shop)/page.tsx"),
+        ["my docs/read me.md", "app/(shop)/page.tsx"]
+    );
+}
+
+/// Any jumble of the pieces that plans are made of.
 fn markdown() -> impl Strategy<Value = String> {
     let pieces = [
         "\n",
@@ -353,59 +552,61 @@ fn markdown() -> impl Strategy<Value = String> {
         ":",
         "Deploy to x",
     ];
-    prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..30).prop_map(|pieces| pieces.concat())
+    prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..30)
+        .prop_map(|pieces| pieces.concat())
+}
+
+/// `text` with every box emptied.
+fn without_marks(text: &str) -> String {
+    let any_box = ralph_core::regex!(r"\[[^\[\]a-wyzA-Z0-9\r\n]{0,7}\]");
+    any_box.replace_all(text, "[]").into_owned()
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 3000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })]
 
     #[test]
-    fn a_tick_closes_its_own_task_and_changes_only_marks(text in markdown(), choice in any::<prop::sample::Index>()) {
-        let Ok(plan) = Checklist::parse("PRD.md", &text) else { return Ok(()) };
-        let (_, _, index) = (plan.lint(false), plan.units(), choice.index(plan.tasks.len()));
-        let chosen = &plan.tasks[index];
+    fn a_tick_closes_its_own_task_and_changes_only_marks(
+        text in markdown(),
+        choice in any::<prop::sample::Index>(),
+    ) {
+        let Ok(plan) = Checklist::parse("PRD.md", &text) else {
+            return Ok(());
+        };
+        // Neither may panic, whatever the plan.
+        plan.lint(false);
+        plan.units();
+
+        let chosen = choice.get(&plan.tasks);
         let ticked = plan.ticked(|task| task.id == chosen.id).remove(0).text;
-        let unmarked = |text: &str| ralph_core::regex!(r"\[[^\[\]a-wyzA-Z0-9\r\n]{0,7}\]").replace_all(text, "[]").into_owned();
-        prop_assert_eq!(unmarked(&ticked), unmarked(&text));
-        let expected: Vec<_> = plan.tasks.iter().map(|task| task.done || (task.id == chosen.id && task.manual_steps.is_empty())).collect();
-        prop_assert_eq!(Checklist::parse("PRD.md", ticked).unwrap().tasks.iter().map(|task| task.done).collect::<Vec<_>>(), expected);
+        prop_assert_eq!(without_marks(&ticked), without_marks(&text));
+
+        let after = Checklist::parse("PRD.md", ticked).unwrap();
+        prop_assert_eq!(after.tasks.len(), plan.tasks.len());
+        for (old, new) in plan.tasks.iter().zip(&after.tasks) {
+            let is_closed = old.id == chosen.id && old.manual_steps.is_empty();
+            prop_assert_eq!(new.done, old.done || is_closed);
+        }
     }
 
     #[test]
     fn any_text_is_read_or_refused(text in ".{0,60}", cut in 0..120_usize) {
         let json = r#"{"userStories":[{"id":"A","title":"a","passes":false,"dependsOn":[],"subtasks":[{}]},{"title":"b"}]}"#;
-        let cut = cut.min(json.len());
-        for (name, text) in [("a.md", format!("- [{text}")), ("a.json", format!("{}{text}{}", &json[..cut], &json[cut..]))] {
-            prop_assert!(Checklist::parse(name, text).map_or_else(|faults| !faults.0.is_empty(), |plan| !plan.tasks.is_empty()));
+        let (before, after) = json.split_at(cut.min(json.len()));
+        let damaged = [
+            ("a.md", format!("- [{text}")),
+            ("a.json", format!("{before}{text}{after}")),
+        ];
+        for (name, content) in damaged {
+            match Checklist::parse(name, content) {
+                Ok(plan) => prop_assert!(!plan.tasks.is_empty()),
+                Err(faults) => prop_assert!(!faults.0.is_empty()),
+            }
         }
     }
-}
-
-#[test]
-fn files_are_read_however_they_are_listed() {
-    let files = |value: &str| {
-        let plan = Checklist::parse(
-            "PRD.md",
-            format!("- [ ] T1 One\n  - files:{value}\n  - kind: chore\n  - c.rs\n"),
-        )
-        .unwrap();
-        assert_eq!(plan.tasks[0].kind, Some(Kind::Chore));
-        plan.tasks[0].files.clone()
-    };
-    for value in [
-        " src/a.rs, b.rs",
-        " src/a.rs b.rs",
-        " src/a.rs and ./b.rs",
-        " src/a.rs (new, small), b.rs (changed)",
-        "\n    - src/a.rs (new)\n    - Change: `b.rs`",
-        " `src/a.rs` (leave `test.sh` alone), `b.rs`",
-        "\n    - `src/a.rs`: leave `test.sh` alone\n    - b.rs: not test.sh\n    - Never `test.sh`",
-        "\r\n\r\n    * src/a.rs\r\n    * b.rs\r",
-    ] {
-        assert_eq!(files(value), ["src/a.rs", "b.rs"], "{value}");
-    }
-    assert_eq!(
-        files(" my docs/read me.md, app/(shop)/page.tsx"),
-        ["my docs/read me.md", "app/(shop)/page.tsx"]
-    );
 }

@@ -4,7 +4,8 @@ use std::process::Command;
 use std::sync::Arc;
 
 use ralph_exec::{
-    Agent, CancellationToken, End, Ending, Event, Launch, Options, Reply, Run, Stage, Step, async_trait,
+    Agent, CancellationToken, End, Ending, Event, Launch, Options, Reply, Run, Stage, Step,
+    async_trait,
 };
 
 /// Stands in for a call to your own agent with `launch.prompt`.
@@ -24,7 +25,8 @@ impl Agent for Greeter {
         };
         let written = std::fs::write(launch.folder.join(path), text);
         Reply {
-            ending: written.map_or_else(|error| Ending::Failed(error.to_string()), |()| Ending::Done),
+            ending: written
+                .map_or_else(|error| Ending::Failed(error.to_string()), |()| Ending::Done),
             ..Reply::default()
         }
     }
@@ -35,21 +37,33 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = tempfile::tempdir()?;
     let create = "git init -q project && cd project && git config user.name Example && git config user.email example@example.com \
         && echo true > first_test.sh && echo '- [ ] Greet the user' > PRD.md && git add -A && git commit -qm Start --no-gpg-sign";
-    Command::new("sh").args(["-c", create]).current_dir(&folder).status()?;
+    Command::new("sh")
+        .args(["-c", create])
+        .current_dir(&folder)
+        .status()?;
 
     let project = folder.path().join("project");
     let mut options = Options::new(&project, project.join("PRD.md"), Arc::new(Greeter));
-    (options.checks, options.data) = (vec!["cat *_test.sh | sh -e".into()], folder.path().join("data"));
+    (options.checks, options.data) = (
+        vec!["cat *_test.sh | sh -e".into()],
+        folder.path().join("data"),
+    );
 
     // Cancelling the token would save the work and end the run.
-    let (cancel, (sender, mut events)) = (CancellationToken::new(), tokio::sync::mpsc::unbounded_channel());
-    let run = tokio::spawn(
-        Run::prepare(options)
-            .await?
-            .execute(move |record, _| drop(sender.send(record.event.clone())), cancel),
+    let (cancel, (sender, mut events)) = (
+        CancellationToken::new(),
+        tokio::sync::mpsc::unbounded_channel(),
     );
+    let run = tokio::spawn(Run::prepare(options).await?.execute(
+        move |record, _| drop(sender.send(record.event.clone())),
+        cancel,
+    ));
     while let Some(event) = events.recv().await {
-        if let Event::Moved { task, stage: Stage::Landed { landing } } = event {
+        if let Event::Moved {
+            task,
+            stage: Stage::Landed { landing },
+        } = event
+        {
             println!("{task} landed: {}", landing.evidence);
         }
     }

@@ -3,50 +3,206 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use ralph_core::{Diagnostic, Diagnostics};
+use ralph_core::evidence::Refusal;
+use ralph_core::text::some_of;
+use ralph_core::{Diagnostic, Diagnostics, ProjectPath, RepoPath, TaskId};
 
-/// A fault, with what to do about it.
+/// A fault. Its message gives the cure too, unless that is a flag or a command of the calling
+/// program, which only that program can spell.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its variant means")]
 pub enum Error {
     /// The plan or a prompt has faults.
     #[error(transparent)]
     Invalid(#[from] Diagnostics),
-    /// Something that the run needs is missing or in the way.
+    /// For an [`Agent`](crate::Agent) of your own that cannot start.
     #[error("{cause}. {cure}")]
-    Unready {
-        /// What is wrong.
-        cause: String,
-        /// What to do.
-        cure: String,
-    },
-    /// Git failed.
+    Unready { cause: String, cure: String },
     #[error("`git {command}` failed: {message}")]
-    Git {
-        /// Its arguments.
-        command: String,
-        /// What it said.
-        message: String,
-    },
+    Git { command: String, message: String },
     /// A file could not be read or written, or a program started.
     #[error("{}: {source}", path.display())]
-    Io {
-        /// Which one.
-        path: PathBuf,
-        /// Why.
-        source: io::Error,
-    },
-    /// The work was cancelled.
+    Io { path: PathBuf, source: io::Error },
     #[error("cancelled")]
     Cancelled,
+
+    // The repository.
+    #[error("git is not on PATH. Install git 2.38 or later")]
+    GitMissing,
+    #[error("{version} is too old. Install git 2.38 or later")]
+    GitTooOld { version: String },
+    #[error("{} is not in a git repository. Run `git init` there", .0.display())]
+    NotARepository(PathBuf),
+    #[error(
+        "git does not know who you are. Run `git config --global user.name \"Your Name\"` \
+         and `git config --global user.email you@example.com`"
+    )]
+    NoGitIdentity,
+    #[error(
+        "this repository has files but no commit, and agents start from a commit. \
+         Run `git add -A && git commit`"
+    )]
+    NoCommit,
+    #[error(
+        "a commit could not be signed: {0}. \
+         Unlock the key in its agent first, or set `sign = false` in ralph.toml"
+    )]
+    SigningFailed(String),
+    #[error("the git object {id} cannot be read: {cause}. Check the repository with `git fsck`")]
+    UnreadableObject { id: String, cause: String },
+
+    // The run branch.
+    #[error("`{0}` is not a valid name for a branch")]
+    InvalidBranchName(String),
+    #[error("the branch {branch} belongs to the run of {}", plan.display())]
+    BranchOfAnotherRun { branch: String, plan: PathBuf },
+    #[error(
+        "the run branch {branch} is checked out in {}, where moving it would show as changes. \
+         Switch to another branch there, then run the same command again",
+        place.display()
+    )]
+    BranchCheckedOut { branch: String, place: PathBuf },
+    #[error("the run branch cannot be read: {0}")]
+    BranchUnreadable(Box<Error>),
+
+    // The settings.
+    #[error("there is no check, and without one nothing can be verified")]
+    NoChecks,
+    #[error(
+        "`{0}` in `copy` is not a file within the project. Create it, or take it out of ralph.toml"
+    )]
+    CopyNotFound(String),
+    #[error("a pattern in `{setting}` is not valid: {cause}. Mend it in ralph.toml")]
+    InvalidPattern {
+        setting: &'static str,
+        cause: String,
+    },
+    #[error("a webhook is not an http or https URL")]
+    InvalidWebhook,
+    #[error("{agent} reports no cost, so a limit on cost cannot be kept")]
+    CostUnknown { agent: String },
+    #[error("{agent} reports no tokens, so a limit on tokens cannot be kept")]
+    TokensUnknown { agent: String },
+    #[error("the planner's cost is unknown, so a limit on cost cannot be kept")]
+    AdvisorCostUnknown,
+
+    // This machine.
+    #[error("there is no sandbox for the checks, which run code that an agent wrote")]
+    SandboxMissing,
+    #[error("the sandbox does not work here: {0}")]
+    SandboxBroken(String),
+    #[error("claude's sandbox needs socat")]
+    SocatMissing,
+    #[error("tmux is not on PATH")]
+    TmuxMissing,
+    #[error("tmux failed: {0}")]
+    TmuxFailed(String),
+    #[error("every range of ports is taken. Stop some runs")]
+    NoFreePorts,
+    #[error(
+        "the worktree in {} is not usable. Delete that folder, then run the same command again",
+        .0.display()
+    )]
+    WorktreeUnusable(PathBuf),
+    #[error("{} has a colon in it, so it cannot be put in {variable}. Rename it", path.display())]
+    ColonInPath {
+        variable: &'static str,
+        path: PathBuf,
+    },
+    #[error(
+        "{0}, though not earlier on the same code. \
+         Give the tests back what they need, such as a variable or a service, or commit a mend"
+    )]
+    TestsWorseThanBefore(Refusal),
+
+    // The agent.
+    #[error("there is no agent named `{name}`")]
+    UnknownAgent { name: String, guess: Option<String> },
+    /// `install` is the command that installs it, where that is known.
+    #[error("`{program}` is not on PATH")]
+    AgentMissing {
+        program: String,
+        install: Option<&'static str>,
+    },
+    #[error("`{program} --version` failed: {complaint}. Install it again")]
+    AgentBroken { program: String, complaint: String },
+    #[error("{program} is not logged in. {cure}")]
+    NotLoggedIn {
+        program: &'static str,
+        cure: &'static str,
+    },
+
+    // The run's files.
+    #[error("there is no run in {}", .0.display())]
+    NoRun(PathBuf),
+    #[error("this run is in progress, held by {}", describe_holder(*holder))]
+    RunInProgress { holder: Option<u32> },
+    #[error(
+        "line {line} of {} is damaged. \
+         Move the file away: what has landed is read back from the run branch",
+        path.display()
+    )]
+    JournalDamaged { path: PathBuf, line: u64 },
+    #[error("line {line} of {} was written by a newer Ralph. Upgrade Ralph", path.display())]
+    JournalTooNew { path: PathBuf, line: u64 },
+    #[error("{} is damaged. Move it away, then run the same command again", .0.display())]
+    FileDamaged(PathBuf),
+    #[error(
+        "the supervisor ended {times} times in a row, last with {ending}. See {}",
+        log.display()
+    )]
+    SupervisorKeepsEnding {
+        times: u32,
+        ending: String,
+        log: PathBuf,
+    },
+
+    // What a person asked for.
+    #[error("the plan has no task `{id}`")]
+    UnknownTask { id: String, guess: Option<String> },
+    #[error("no task is open")]
+    NoOpenTask,
+    /// The order makes no sense for the run as it stands, for this reason.
+    #[error("{0}")]
+    OrderRefused(String),
+    #[error("`{0}` has not been taken over")]
+    NotTakenOver(TaskId),
+    #[error("the worktree of `{0}` is gone")]
+    TakenWorktreeGone(TaskId),
+    #[error(
+        "these look like secrets or are too large: {}. \
+         Move them out of the worktree, then hand it back",
+        .0.join(", ")
+    )]
+    FilesMayNotLand(Vec<ProjectPath>),
+    #[error("there is no run on the branch {branch}")]
+    NothingToMerge { branch: String },
+    #[error(
+        "your branch and {branch} conflict in {}. Nothing was changed",
+        some_of(files)
+    )]
+    MergeConflicts {
+        branch: String,
+        files: Vec<RepoPath>,
+    },
+    #[error(
+        "merged with your branch, {refusal}:\n\n{}\n\nNothing was changed. \
+         Mend it on your branch, or run `git merge {branch}` and mend the result",
+        refusal.output()
+    )]
+    MergeFailsChecks { branch: String, refusal: Refusal },
+    #[error("git would not merge:\n\n{0}\n\nNothing was changed")]
+    MergeBlocked(String),
 }
 
 /// The result of most things here.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-impl Error {
-    pub(crate) fn unready(cause: impl Into<String>, cure: impl Into<String>) -> Self {
-        Self::Unready { cause: cause.into(), cure: cure.into() }
+fn describe_holder(holder: Option<u32>) -> String {
+    match holder {
+        Some(pid) => format!("process {pid}"),
+        None => "another process".into(),
     }
 }
 
@@ -56,13 +212,50 @@ impl From<Diagnostic> for Error {
     }
 }
 
+/// Why a gate went no further.
+#[derive(Debug)]
+pub(crate) enum GateError {
+    /// The work is at fault.
+    Refused(Refusal),
+    /// Git or the machine is, so nothing is known about the work.
+    Failed(Error),
+}
+
+impl From<Refusal> for GateError {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<Error> for GateError {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
 /// Names the path in an I/O error.
-pub(crate) trait At<T> {
+pub(crate) trait AtPath<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T>;
 }
 
-impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
+impl<T, E: Into<io::Error>> AtPath<T> for Result<T, E> {
     fn at(self, path: impl AsRef<Path>) -> Result<T> {
-        self.map_err(|source| Error::Io { path: path.as_ref().into(), source: source.into() })
+        self.map_err(|source| Error::Io {
+            path: path.as_ref().into(),
+            source: source.into(),
+        })
+    }
+}
+
+/// For a step whose failure must not stop the work, such as tidying up. The failure is traced.
+pub(crate) trait BestEffort {
+    fn or_warn(self, action: &str);
+}
+
+impl<T, E: std::fmt::Display> BestEffort for Result<T, E> {
+    fn or_warn(self, action: &str) {
+        if let Err(error) = self {
+            tracing::warn!(%error, "could not {action}");
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Drives a coding agent through a checklist, and ticks a box only on evidence that it gathered itself.
+//! Drives a coding agent through a checklist, and ticks a box only on evidence that it gathered
+//! itself.
 //!
 //! ```no_run
 //! use std::sync::Arc;
@@ -8,52 +9,67 @@
 //! # async fn example() -> ralph_exec::Result<()> {
 //! let options = Options::new(".", "PRD.md", Arc::new(AgentProgram::named("codex")?));
 //! let run = Run::prepare(options).await?;
-//! let state = run.execute(|record, _state| println!("{:?}", record.event), CancellationToken::new()).await?;
+//! let show = |record: &ralph_exec::Record, _: &ralph_exec::State| println!("{:?}", record.event);
+//! let state = run.execute(show, CancellationToken::new()).await?;
 //! println!("{:?}", state.ended);
 //! # Ok(())
 //! # }
 //! ```
 //!
-//! Implement [`Agent`] to bring your own. Nothing here prints, exits or catches a signal, and only
-//! [`unattended`] needs tmux.
+//! Implement [`Agent`] to bring your own agent, and [`runner::Runner`] to have the work done
+//! elsewhere. Nothing here prints, exits or catches a signal, and only [`unattended`] needs tmux.
 
 #![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
-mod advisor;
-mod agent;
-mod error;
-mod git;
-mod inbox;
-mod job;
-mod journal;
-mod local;
-mod log;
-mod machine;
-mod options;
-mod plan;
-mod process;
-pub mod project;
-mod registry;
-mod resume;
-mod run;
-mod sandbox;
-mod supervisor;
-pub mod unattended;
-pub mod wake;
+// Each module imports only from those above it. The blank lines keep rustfmt from sorting them.
 
-pub use advisor::{Advice, Advisor, Finished, Stuck};
-pub use agent::{Agent, AgentProgram, Ending, Launch, Reply, Template};
+mod error;
+
+mod model;
+
+mod machine;
+
+mod os;
+
+mod git;
+
+mod store;
+
+mod agent;
+
+mod source;
+
+mod workspace;
+
+mod checks;
+
+pub mod runner;
+
+mod branch;
+
+pub mod notify;
+
+mod supervisor;
+
+mod ops;
+
+mod run;
+
+pub mod unattended;
+
+pub use agent::{
+    Advisor, Agent, AgentProgram, Finished, Launch, PromptVariables, Reply, Stuck, Template,
+};
 pub use async_trait::async_trait;
 pub use error::{Error, Result};
-pub use journal::{Follower, Record};
-pub use local::{Cleaned, Merged, PromptVariables};
-pub use log::Log;
-pub use machine::{
-    ActiveJob, Baseline, Basis, Commit, Draft, End, Entry, Event, Footing, Landing, Limits, NewTask, Origin,
-    Penalty, Session, Stage, Standing, State, Steer, Step, TaskState, Wait, Word,
+pub use machine::{ActiveJob, AgentWait, State, TaskState, Tasks};
+pub use model::{
+    Advice, Baseline, BaselineStatus, Candidate, End, Ending, Event, JobId, Landing, Limits,
+    NewTask, Order, Origin, Penalty, Selection, Session, Stage, Step, TaskEntry, WaitCause,
 };
-pub use options::Options;
-pub use registry::RunRef;
-pub use run::{Overview, Run};
-pub use sandbox::Confinement;
+pub use ops::{Cleaned, Merged, project};
+pub use os::Confinement;
+pub use ralph_core::{CommitId, TaskId};
+pub use run::{Health, OpenTask, Options, Overview, Run, RunRef};
+pub use store::{Follower, Log, Record};
 pub use tokio_util::sync::CancellationToken;

@@ -15,7 +15,10 @@ impl Model for OneTask {
     }
 
     async fn ask(&self, request: &Request<'_>, _history: &mut Vec<Value>) -> Result<String> {
-        let listing = request.workspace.call("list_files", &json!({})).unwrap_or_default();
+        let listing = request
+            .workspace
+            .call("list_files", &json!({}))
+            .unwrap_or_default();
         let task = json!({
             "id": "T1",
             "title": "Export entries as CSV",
@@ -30,8 +33,15 @@ impl Model for OneTask {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let planner = Planner::new(Arc::new(OneTask), Workspace::open("."));
-    let draft = planner.plan("Add CSV export", "PRD.md", &mut |question| question.suggested.clone()).await?;
+    let draft = planner
+        .plan("Add CSV export", "PRD.md", &mut |question| {
+            question.suggested.clone()
+        })
+        .await?;
     // `draft.write(".", false)` would put these on disk.
-    draft.files.iter().for_each(|(path, text)| println!("── {}\n{text}", path.display()));
+    draft
+        .files
+        .iter()
+        .for_each(|(path, text)| println!("── {}\n{text}", path.display()));
     Ok(())
 }

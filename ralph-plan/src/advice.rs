@@ -1,13 +1,16 @@
 //! The planner on call: a stuck task, and the review of finished work.
 
 use ralph_core::checklist::Kind;
-use ralph_core::evidence::Refusal;
+use ralph_core::evidence::RefusalText;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::planner::Conversation;
-use crate::{Planner, Result};
+use crate::error::{Defects, Result};
+use crate::plan::kind_in_any_case;
+use crate::planner::{Conversation, Planner};
+
+// The doc comments on these three types are part of what the model is told.
 
 /// A task for a fresh agent.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -17,13 +20,14 @@ pub struct FollowUp {
     /// A spec that stands alone: paths, signatures and the cases to test.
     pub detail: String,
     /// What evidence it must give.
-    #[serde(deserialize_with = "crate::plan::any_case")]
+    #[serde(deserialize_with = "kind_in_any_case")]
     pub kind: Kind,
 }
 
 /// What to do about a stuck task.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Replan {
     /// What the task's next agents must know.
     pub guidance: String,
@@ -45,25 +49,19 @@ impl Planner {
         &self,
         task: &str,
         context: &str,
-        failures: &[Refusal],
+        failures: &[RefusalText],
         most: usize,
     ) -> Result<Replan> {
         let failures: Vec<_> = failures
             .iter()
             .map(|failure| json!({"reason": failure.reason, "output": failure.output}))
             .collect();
-        let prompt = self.prompts.render(
-            "replan",
-            json!({"task": task, "context": context, "failures": failures, "most": most}),
-        )?;
-        let validate = |replan: Replan| match replan.first.len() {
-            parts if parts > most => Err(vec![format!("`first` may hold {most} tasks at most")]),
-            _ if replan.guidance.trim().is_empty() && replan.question.trim().is_empty() => {
-                Err(vec!["give either guidance or a question".into()])
-            }
-            _ => require_specs(&replan.first).map(|()| replan),
-        };
-        self.ask(&mut Conversation::default(), prompt, validate).await
+        let variables =
+            json!({"task": task, "context": context, "failures": failures, "most": most});
+        let prompt = self.prompts.render("replan", variables)?;
+        let validate = |replan| validate_replan(replan, most);
+        self.ask(&mut Conversation::default(), prompt, validate)
+            .await
     }
 
     /// Reads `diff` against `plan` for what tests miss, starting with the tasks in `weak`.
@@ -74,16 +72,39 @@ impl Planner {
         weak: &[String],
         most: usize,
     ) -> Result<Vec<FollowUp>> {
-        let prompt =
-            self.prompts.render("review", json!({"plan": plan, "diff": diff, "weak": weak, "most": most}))?;
-        self.ask(&mut Conversation::default(), prompt, |review: Review| {
-            require_specs(&review.findings).map(|()| review.findings)
-        })
-        .await
+        let variables = json!({"plan": plan, "diff": diff, "weak": weak, "most": most});
+        let prompt = self.prompts.render("review", variables)?;
+        self.ask(&mut Conversation::default(), prompt, validate_review)
+            .await
     }
 }
 
-fn require_specs(tasks: &[FollowUp]) -> Result<(), Vec<String>> {
-    let is_whole = tasks.iter().all(|task| !task.title.trim().is_empty() && !task.detail.trim().is_empty());
-    if is_whole { Ok(()) } else { Err(vec!["every task needs a title and a spec".into()]) }
+fn validate_replan(replan: Replan, most: usize) -> Result<Replan, Defects> {
+    if replan.first.len() > most {
+        return Err(vec![format!("`first` may hold {most} tasks at most")]);
+    }
+    if is_blank(&replan.guidance) && is_blank(&replan.question) {
+        return Err(vec!["give either guidance or a question".into()]);
+    }
+    require_titles_and_specs(&replan.first)?;
+    Ok(replan)
+}
+
+fn validate_review(review: Review) -> Result<Vec<FollowUp>, Defects> {
+    require_titles_and_specs(&review.findings)?;
+    Ok(review.findings)
+}
+
+fn require_titles_and_specs(tasks: &[FollowUp]) -> Result<(), Defects> {
+    if tasks
+        .iter()
+        .any(|task| is_blank(&task.title) || is_blank(&task.detail))
+    {
+        return Err(vec!["every task needs a title and a spec".into()]);
+    }
+    Ok(())
+}
+
+fn is_blank(text: &str) -> bool {
+    text.trim().is_empty()
 }

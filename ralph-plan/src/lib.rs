@@ -1,4 +1,5 @@
-//! Turns a goal and a repository into a checklist with one spec a task, and advises a run that is stuck or done.
+//! Turns a goal and a repository into a checklist with one spec a task, and advises a run that is
+//! stuck or done.
 //!
 //! ```no_run
 //! use std::sync::Arc;
@@ -19,12 +20,15 @@
 #![warn(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
 mod advice;
+mod answers;
 mod api;
 mod draft;
 mod error;
 mod model;
 mod plan;
 mod planner;
+mod planning;
+mod render;
 mod revise;
 mod samples;
 mod schema;
@@ -34,7 +38,7 @@ pub use advice::{FollowUp, Replan};
 pub use api::{ApiModel, DEFAULT_MODEL, DEFAULT_OPENAI_MODEL};
 pub use async_trait::async_trait;
 pub use draft::Draft;
-pub use error::{Error, Result};
+pub use error::{Error, Remedy, Result};
 pub use model::{Model, Progress, Request};
 pub use plan::Question;
 pub use planner::Planner;

@@ -4,7 +4,8 @@ use async_trait::async_trait;
 use ralph_core::Usage;
 use serde_json::Value;
 
-use crate::{Result, Workspace};
+use crate::error::Result;
+use crate::workspace::Workspace;
 
 /// Something that can read a repository and answer in JSON.
 #[async_trait]
@@ -14,7 +15,8 @@ pub trait Model: Send + Sync {
 
     /// Answers a request with JSON text. The planner validates it.
     ///
-    /// `history` starts empty and is the model's own to fill. It comes back with each follow-up in the same conversation.
+    /// `history` starts empty and is the model's own to fill. It comes back with each follow-up in
+    /// the same conversation.
     async fn ask(&self, request: &Request<'_>, history: &mut Vec<Value>) -> Result<String>;
 
     /// Whether the usage that it reports includes a cost.

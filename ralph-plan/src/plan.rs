@@ -1,13 +1,18 @@
-//! A plan as the model gives it. The doc comments on these types are part of what the model is told.
+//! A plan as the model gives it. The doc comments on these types are part of what the model is
+//! told.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use ralph_core::checklist::Kind;
 use ralph_core::regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::error::Defects;
+
 const MAX_TASKS: usize = 300;
+/// With this many features or more, a plan must end by testing them together.
+const FEATURES_FOR_CLOSING_TEST: usize = 3;
 
 /// A plan for coding agents.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -31,6 +36,7 @@ pub struct Plan {
 
 /// A question whose answer would change the plan.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Question {
     /// One sentence.
     pub question: String,
@@ -48,7 +54,7 @@ pub struct Task {
     pub title: String,
     /// What to build and why, in a few sentences.
     pub summary: String,
-    #[serde(deserialize_with = "any_case")]
+    #[serde(deserialize_with = "kind_in_any_case")]
     pub kind: Kind,
     /// The ids of the tasks whose results it uses.
     pub needs: Vec<String>,
@@ -85,27 +91,61 @@ pub struct TaskSpec {
 }
 
 /// Enum values can come back in another letter case.
-pub fn any_case<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Kind, D::Error> {
-    String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+pub fn kind_in_any_case<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Kind, D::Error> {
+    String::deserialize(deserializer)?
+        .parse()
+        .map_err(serde::de::Error::custom)
 }
 
 impl Plan {
     /// Gives the tasks plain ids unless they have them, since an id becomes part of a path.
     pub fn renumber(&mut self) {
-        let old: Vec<String> = self.tasks.iter().map(|task| task.id.clone()).collect();
-        if old.iter().all(|id| is_plain_id(id)) || old.iter().collect::<HashSet<_>>().len() < old.len() {
+        if self.tasks.iter().all(|task| is_plain_id(&task.id)) {
             return;
         }
-        let new: HashMap<String, String> =
-            old.into_iter().zip((1..).map(|number| format!("T{number}"))).collect();
-        for id in self.tasks.iter_mut().flat_map(|task| task.needs.iter_mut().chain([&mut task.id])) {
-            *id = new.get(id).unwrap_or(id).clone();
+        let new_ids: HashMap<String, String> = self
+            .tasks
+            .iter()
+            .enumerate()
+            .map(|(index, task)| (task.id.clone(), format!("T{}", index + 1)))
+            .collect();
+        // A need on a repeated id is ambiguous, so the model has to mend that itself.
+        let has_repeats = new_ids.len() < self.tasks.len();
+        if has_repeats {
+            return;
+        }
+        for task in &mut self.tasks {
+            task.id = new_ids[&task.id].clone();
+            for need in &mut task.needs {
+                if let Some(new_id) = new_ids.get(need) {
+                    need.clone_from(new_id);
+                }
+            }
+        }
+    }
+
+    /// Puts the questions that a person has answered first, in place of any that the model asked again.
+    pub fn record_answers(&mut self, answered: Vec<Question>) {
+        let mut unanswered = std::mem::take(&mut self.questions);
+        unanswered.retain(|asked| !answered.iter().any(|done| done.question == asked.question));
+        self.questions = answered;
+        self.questions.extend(unanswered);
+    }
+
+    /// Gives `specs` to those of their tasks that lack one.
+    pub fn add_specs(&mut self, specs: Specs) {
+        for TaskSpec { id, spec } in specs.specs {
+            if let Some(task) = self.tasks.iter_mut().find(|task| task.id == id)
+                && task.lacks_spec()
+            {
+                task.spec = spec;
+            }
         }
     }
 
     /// What is wrong with it, apart from what reading its checklist back will show.
-    pub fn defects(&self) -> Vec<String> {
-        let mut defects: Vec<String> = self.tasks.iter().flat_map(Task::defects).collect();
+    pub fn defects(&self) -> Defects {
+        let mut defects: Defects = self.tasks.iter().flat_map(Task::defects).collect();
         if !(1..=MAX_TASKS).contains(&self.tasks.len()) {
             defects.push(format!("a plan has from 1 to {MAX_TASKS} tasks"));
         }
@@ -114,39 +154,59 @@ impl Plan {
         }
         defects
     }
+
+    /// Whether it has enough features to need a closing test of them together, and ends without one.
+    pub fn lacks_closing_test(&self) -> bool {
+        let features = self
+            .tasks
+            .iter()
+            .filter(|task| task.kind == Kind::Behaviour)
+            .count();
+        let ends_with_coverage = self
+            .tasks
+            .iter()
+            .rfind(|task| !matches!(task.kind, Kind::Chore | Kind::Manual))
+            .is_some_and(|task| task.kind == Kind::Coverage);
+        features >= FEATURES_FOR_CLOSING_TEST && !ends_with_coverage
+    }
 }
 
 impl Task {
-    pub fn defects(&self) -> Vec<String> {
-        let is_inside = |path: &String| {
-            is_one_line(path)
-                && !path.starts_with(['/', '~'])
-                && !path.contains('`')
-                && path.split('/').all(|part| part != "..")
-        };
-        let needs_verify = matches!(self.kind, Kind::Behaviour | Kind::Coverage);
-        let rules = [
-            (
-                is_plain_id(&self.id) && self.needs.iter().all(|need| is_plain_id(need)),
-                "its id and its needs must be ids of this plan, such as T7",
-            ),
-            (self.title.chars().any(char::is_alphanumeric), "it has no title"),
-            (self.files.iter().all(is_inside), "its files must be plain paths within the project"),
-            (
-                is_one_line(&self.verify) || (self.verify.is_empty() && !needs_verify),
-                "`verify` must be one command on one line",
-            ),
-        ];
-        rules
-            .iter()
-            .filter(|(holds, _)| !holds)
-            .map(|(_, defect)| format!("task {:?}: {defect}", self.id))
+    /// What is wrong with it, apart from its spec, which may come later.
+    pub fn defects(&self) -> Defects {
+        let mut defects = vec![];
+        if !is_plain_id(&self.id) || !self.needs.iter().all(|need| is_plain_id(need)) {
+            defects.push("its id and its needs must be ids of this plan, such as T7");
+        }
+        if !self.title.contains(char::is_alphanumeric) {
+            defects.push("it has no title");
+        }
+        if !self.files.iter().all(|path| is_plain_project_path(path)) {
+            defects.push("its files must be plain paths within the project");
+        }
+        let adds_tests = matches!(self.kind, Kind::Behaviour | Kind::Coverage);
+        if (adds_tests || !self.verify.is_empty()) && !is_one_line(&self.verify) {
+            defects.push("`verify` must be one command on one line");
+        }
+        defects
+            .into_iter()
+            .map(|defect| format!("task {:?}: {defect}", self.id))
             .collect()
     }
 
     pub fn lacks_spec(&self) -> bool {
         self.spec.acceptance.is_empty() && self.kind != Kind::Manual
     }
+}
+
+/// The defect of a task that [lacks its spec](Task::lacks_spec) when that is due.
+pub fn missing_criteria(id: &str) -> String {
+    format!("task {id} has no acceptance criteria")
+}
+
+fn is_plain_project_path(path: &str) -> bool {
+    let leaves_project = path.starts_with(['/', '~']) || path.split('/').any(|part| part == "..");
+    is_one_line(path) && !path.contains('`') && !leaves_project
 }
 
 fn is_plain_id(id: &str) -> bool {

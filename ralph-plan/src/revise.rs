@@ -2,15 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use ralph_core::checklist::Checklist;
-use ralph_core::prompts::Prompts;
+use ralph_core::checklist::{Checklist, Task as ListedTask};
+use ralph_core::prompts::{Prompts, inline};
+use ralph_core::text::printable;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::plan::Task;
-use crate::planner::Conversation;
-use crate::{Draft, Error, Planner, Result};
+use crate::draft::Draft;
+use crate::error::{Defects, Error, Result, accept, defects_from};
+use crate::plan::{Task, missing_criteria};
+use crate::planner::{Conversation, Planner};
+use crate::render::{add_spec_file, checklist_entry, redraw_graph};
+use crate::samples::check_overrides;
+
+// The doc comments on these two types are part of what the model is told.
 
 /// A change to a plan.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -32,137 +38,210 @@ struct Edit {
 }
 
 impl Planner {
-    /// Changes a markdown plan as `request` asks. Finished tasks, ids and all text that the change does not concern are kept.
+    /// Changes a markdown plan as `request` asks. Finished tasks, ids and all text that the change
+    /// does not concern are kept.
     pub async fn revise(&self, draft: &Draft, request: &str) -> Result<Draft> {
-        crate::samples::check(&self.prompts)?;
-        if draft.prd.extension().is_some_and(|extension| extension == "json") {
-            return Err(Error::Rejected("only a markdown plan can be revised. Edit the JSON by hand".into()));
+        check_overrides(&self.prompts)?;
+        if draft
+            .prd
+            .extension()
+            .is_some_and(|extension| extension == "json")
+        {
+            let reason = "only a markdown plan can be revised. Edit the JSON by hand";
+            return Err(Error::Rejected(reason.into()));
         }
-        let plain = Draft {
-            files: draft
-                .files
-                .iter()
-                .map(|(path, text)| (path.clone(), text.replace("\r\n", "\n")))
-                .collect(),
-            ..draft.clone()
-        };
-        let before = plain.checklist()?;
-        let files: Vec<_> =
-            plain.files.iter().map(|(path, text)| json!({"path": path, "text": text})).collect();
-        let prompt = self.prompts.render("revise", json!({"request": request, "files": files}))?;
-        let apply = |revision: Revision| revision.apply(plain.clone(), &before, &self.prompts);
-        let mut revised = self.ask(&mut Conversation::default(), prompt, apply).await?;
-        for (path, text) in &mut revised.files {
-            match draft.files.get(path) {
-                Some(old) if plain.files.get(path) == Some(text) => text.clone_from(old),
-                Some(old) if old.contains("\r\n") => *text = text.replace('\n', "\r\n"),
-                _ => {}
-            }
-        }
+        // Models quote text with plain line ends, which must match for an edit to apply.
+        let shown = with_unix_line_ends(draft);
+        let before = shown.checklist()?;
+        let files: Vec<Value> = shown
+            .files
+            .iter()
+            .map(|(path, text)| json!({"path": path, "text": text}))
+            .collect();
+        let prompt = self
+            .prompts
+            .render("revise", json!({"request": request, "files": files}))?;
+        let apply = |revision: Revision| revision.apply(shown.clone(), &before, &self.prompts);
+        let mut revised = self
+            .ask(&mut Conversation::default(), prompt, apply)
+            .await?;
+        restore_line_ends(&mut revised, draft);
         Ok(revised)
     }
 }
 
+fn with_unix_line_ends(draft: &Draft) -> Draft {
+    let mut draft = draft.clone();
+    for text in draft.files.values_mut() {
+        *text = text.replace("\r\n", "\n");
+    }
+    draft
+}
+
+fn restore_line_ends(revised: &mut Draft, original: &Draft) {
+    for (path, text) in &mut revised.files {
+        let Some(old) = original.files.get(path) else {
+            continue;
+        };
+        let is_unchanged = *text == old.replace("\r\n", "\n");
+        if is_unchanged {
+            text.clone_from(old);
+        } else if old.contains("\r\n") {
+            *text = text.replace('\n', "\r\n");
+        }
+    }
+}
+
 impl Revision {
-    fn apply(&self, mut draft: Draft, before: &Checklist, prompts: &Prompts) -> Result<Draft, Vec<String>> {
-        let mut defects: Vec<String> = self.add.iter().flat_map(Task::defects).collect();
-        defects.extend(
-            self.add
-                .iter()
-                .filter(|task| task.lacks_spec())
-                .map(|task| format!("task {} has no acceptance criteria", task.id)),
-        );
-        if !defects.is_empty() {
-            return Err(defects);
-        }
-        let mut text = draft.files[&draft.prd].clone();
-        let last =
-            before.tasks.iter().map(|task| task.span.clone()).max_by_key(|span| span.end).unwrap_or_default();
-        let (end, is_section) = (text[..last.end].trim_end().len(), text[last].starts_with('#'));
-        let mut added = String::new();
+    /// `draft` with this revision made. `before` is its checklist as it stands.
+    fn apply(
+        &self,
+        mut draft: Draft,
+        before: &Checklist,
+        prompts: &Prompts,
+    ) -> Result<Draft, Defects> {
+        self.check_added_tasks()?;
         for task in &self.add {
-            let entry = draft.add_spec(task, prompts).map_err(|error| vec![error.to_string()])?;
-            let heading = if is_section {
-                format!("\n### {} {}\n\n", task.id, ralph_core::prompts::inline(&task.title))
-            } else {
-                String::new()
-            };
-            added += &format!("\n{heading}{}", entry.trim_end());
+            add_spec_file(&mut draft, task, prompts).map_err(|error| vec![error.to_string()])?;
         }
-        text.insert_str(end, &added);
-        let mut removed: Vec<_> = before
-            .tasks
-            .iter()
-            .filter(|task| self.remove.contains(&task.id))
-            .map(|task| task.span.clone())
-            .collect();
-        removed.sort_by_key(|span| std::cmp::Reverse(span.start));
-        for span in removed {
-            let end = text[..span.end.min(end)].trim_end().len().max(span.start);
-            text.replace_range(span.start..end + usize::from(text[end..].starts_with('\n')), "");
-        }
+        let text = self.add_and_remove_entries(&draft, before);
         draft.files.insert(draft.prd.clone(), text);
 
-        let finished: Vec<PathBuf> =
-            before.tasks.iter().filter(|task| task.done).filter_map(|task| task.spec_path()).collect();
-        for Edit { file, old, new } in &self.edits {
-            match draft
-                .files
-                .get_mut(Path::new(file))
-                .filter(|_| !finished.iter().any(|spec| spec == Path::new(file)))
-            {
-                Some(text) if text.matches(old.as_str()).count() == 1 => {
-                    *text = text.replacen(old, &ralph_core::text::printable(new), 1)
-                }
-                Some(_) => defects.push(format!("in {file}, this does not occur exactly once: {old:?}")),
-                None => defects.push(format!("{file} is not a file of an open task of this plan")),
-            }
-        }
-        draft.redraw_graph();
+        let mut defects = self.apply_edits(&mut draft, before);
+        redraw_graph(&mut draft);
         match draft.checklist() {
-            Ok(after) => defects.extend(self.overreach(before, &after, &draft)),
-            Err(faults) => defects.extend(faults.0.into_iter().map(|fault| fault.message)),
+            Ok(after) => defects.extend(self.forbidden_changes(before, &after, &draft)),
+            Err(faults) => defects.extend(defects_from(faults)),
         }
-        if defects.is_empty() { Ok(draft) } else { Err(defects) }
+        accept(draft, defects)
     }
 
-    /// What the revision changed that it was not free to.
-    fn overreach(&self, before: &Checklist, after: &Checklist, draft: &Draft) -> Vec<String> {
-        let kept: Vec<_> =
-            before.tasks.iter().filter(|task| task.done || !self.remove.contains(&task.id)).collect();
-        let mut now = after
-            .tasks
-            .iter()
-            .filter(|task| !(task.has_own_id && self.add.iter().any(|added| added.id == task.id)));
-        let mut defects = vec![];
-        for old in &kept {
-            match now.next() {
-                Some(new) if old.has_own_id && new.id != old.id => {
-                    return vec![format!("task {} must keep its id and its place", old.id)];
-                }
-                Some(new)
-                    if new.done != old.done
-                        || (old.done && (&new.title, &new.detail) != (&old.title, &old.detail)) =>
-                {
-                    defects.push(format!(
-                        "task {} must not be ticked, unticked or, once finished, changed",
-                        old.id
-                    ));
-                }
-                Some(new)
-                    if new.spec != old.spec
-                        && new.spec_path().is_some_and(|spec| !draft.files.contains_key(&spec)) =>
-                {
-                    defects.push(format!("task {} links to a spec that does not exist", old.id));
-                }
-                _ => {}
+    fn check_added_tasks(&self) -> Result<(), Defects> {
+        let mut defects: Defects = self.add.iter().flat_map(Task::defects).collect();
+        for task in &self.add {
+            if task.lacks_spec() {
+                defects.push(missing_criteria(&task.id));
             }
         }
-        if after.tasks.len() != kept.len() + self.add.len() {
-            defects.push(
-                "add and remove tasks only through `add` and `remove`, and remove no finished one".into(),
-            );
+        accept((), defects)
+    }
+
+    /// The text of the checklist without the removed tasks, and with the added ones after its last.
+    fn add_and_remove_entries(&self, draft: &Draft, before: &Checklist) -> String {
+        let mut text = draft.files[&draft.prd].clone();
+        let last_task = before
+            .tasks
+            .iter()
+            .max_by_key(|task| task.span.end)
+            .expect("a checklist has a task");
+        let end_of_tasks = text[..last_task.span.end].trim_end().len();
+        let tasks_are_headings = text[last_task.span.clone()].starts_with('#');
+
+        let mut added = String::new();
+        for task in &self.add {
+            if tasks_are_headings {
+                added += &format!("\n\n### {} {}\n", task.id, inline(&task.title));
+            }
+            added += &format!("\n{}", checklist_entry(task, &draft.prd).trim_end());
+        }
+        text.insert_str(end_of_tasks, &added);
+
+        let mut removed: Vec<&ListedTask> = before
+            .tasks
+            .iter()
+            .filter(|task| self.remove.iter().any(|id| task.id == *id))
+            .collect();
+        // From the last, so that the spans of the others hold.
+        removed.sort_by_key(|task| std::cmp::Reverse(task.span.start));
+        for task in removed {
+            // The added entries start within the blank lines that end the last task's span.
+            remove_lines(&mut text, task.span.start, task.span.end.min(end_of_tasks));
+        }
+        text
+    }
+
+    fn apply_edits(&self, draft: &mut Draft, before: &Checklist) -> Defects {
+        let finished_specs: Vec<PathBuf> = before
+            .tasks
+            .iter()
+            .filter(|task| task.done)
+            .filter_map(ListedTask::spec_path)
+            .collect();
+        let mut defects = vec![];
+        for Edit { file, old, new } in &self.edits {
+            let path = Path::new(file);
+            let is_finished = finished_specs.iter().any(|spec| spec == path);
+            let text = match draft.files.get_mut(path) {
+                Some(text) if !is_finished => text,
+                _ => {
+                    defects.push(format!("{file} is not a file of an open task of this plan"));
+                    continue;
+                }
+            };
+            if text.matches(old.as_str()).count() == 1 {
+                *text = text.replacen(old, &printable(new), 1);
+            } else {
+                defects.push(format!(
+                    "in {file}, this does not occur exactly once: {old:?}"
+                ));
+            }
         }
         defects
     }
+
+    /// What the revision changed that it was not free to.
+    fn forbidden_changes(&self, before: &Checklist, after: &Checklist, draft: &Draft) -> Defects {
+        let kept: Vec<&ListedTask> = before
+            .tasks
+            .iter()
+            .filter(|task| task.done || !self.remove.iter().any(|id| task.id == *id))
+            .collect();
+        let not_added = after.tasks.iter().filter(|task| !self.adds(task));
+
+        let mut defects = vec![];
+        for (old, new) in kept.iter().zip(not_added) {
+            let id = &old.id;
+            if old.has_own_id && new.id != *id {
+                // The tasks no longer pair up, so any other defect would mislead.
+                return vec![format!("task {id} must keep its id and its place")];
+            }
+            if changes_progress(old, new) {
+                defects.push(format!(
+                    "task {id} must not be ticked, unticked or, once finished, changed"
+                ));
+            } else if new.spec != old.spec && has_dangling_spec(new, draft) {
+                defects.push(format!("task {id} links to a spec that does not exist"));
+            }
+        }
+        if after.tasks.len() != kept.len() + self.add.len() {
+            let defect =
+                "add and remove tasks only through `add` and `remove`, and remove no finished one";
+            defects.push(defect.into());
+        }
+        defects
+    }
+
+    fn adds(&self, task: &ListedTask) -> bool {
+        task.has_own_id && self.add.iter().any(|added| task.id == added.id)
+    }
+}
+
+/// Removes `start..end` with its line end, but leaves any blank lines that it ends in.
+fn remove_lines(text: &mut String, start: usize, end: usize) {
+    let mut end = text[..end].trim_end().len().max(start);
+    if text[end..].starts_with('\n') {
+        end += 1;
+    }
+    text.replace_range(start..end, "");
+}
+
+/// Whether a task was ticked or unticked, or a finished one reworded.
+fn changes_progress(old: &ListedTask, new: &ListedTask) -> bool {
+    let is_reworded = new.title != old.title || new.detail != old.detail;
+    new.done != old.done || (old.done && is_reworded)
+}
+
+fn has_dangling_spec(task: &ListedTask, draft: &Draft) -> bool {
+    task.spec_path()
+        .is_some_and(|spec| !draft.files.contains_key(&spec))
 }

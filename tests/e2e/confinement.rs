@@ -8,29 +8,55 @@ use crate::world::{BRANCH, World, has, lacks};
 /// What a check sees, from its log.
 fn probe(world: &World, flags: &str, script: &str) -> String {
     world.write("../bin/probe", &format!("exec 2>&1\n{script}\ntrue\n"));
-    world.ralph(&format!("exec --check 'sh $WORLD/bin/probe' --check 'sh test.sh' {flags}")).exits(0);
+    world
+        .ralph(&format!(
+            "exec --check 'sh $WORLD/bin/probe' --check 'sh test.sh' {flags}"
+        ))
+        .exits(0);
     world.sh("cat .git/ralph/*/logs/1.log")
 }
 
 #[test]
 fn checks_write_only_their_own_places_and_see_no_key() {
     let mut world = World::shell("- [ ] Build apple\n");
-    [
-        ("ANTHROPIC_API_KEY", "dummy"),
-        ("OPENAI_API_KEY", "dummy"),
-        ("RALPH_WEBHOOKS", "http://127.0.0.1:1/dummy"),
-        ("OWN_TOKEN", "passed"),
-    ]
-    .iter()
-    .for_each(|(name, value)| world.set(name, value));
-    ["../home/.ssh/key", "../home/.codex/auth.json", "../home/.npmrc", ".env"]
-        .iter()
-        .for_each(|path| world.write(path, "dummy"));
+    world.set("ANTHROPIC_API_KEY", "dummy");
+    world.set("OPENAI_API_KEY", "dummy");
+    world.set("RALPH_WEBHOOKS", "http://127.0.0.1:1/dummy");
+    world.set("OWN_TOKEN", "passed");
+    world.write("../home/.ssh/key", "dummy");
+    world.write("../home/.codex/auth.json", "dummy");
+    world.write("../home/.npmrc", "dummy");
+    world.write(".env", "dummy");
     world.configure("pass-env = ['OWN_TOKEN']\ncaches = ['~/mine']");
-    let script = r#"for place in . "$TMPDIR" /tmp ~/mine ~/.npm ~ "$WORLD/my shop" "$WORLD/my shop/.git" ..; do touch "$place/x" 2>/dev/null && printf Y || printf n; done
-        echo; env | grep -c dummy; cat ~/.ssh/key ~/.codex/auth.json ~/.npmrc "$WORLD/my shop/.env"; echo "$OWN_TOKEN slot $RALPH_SLOT""#;
+    let script = r#"
+        try() {
+            if touch "$2/x" 2>/dev/null; then echo "$1: writable"; else echo "$1: read-only"; fi
+        }
+        try worktree .
+        try 'own temporary folder' "$TMPDIR"
+        try /tmp /tmp
+        try 'named cache' ~/mine
+        try 'usual cache' ~/.npm
+        try home ~
+        try checkout "$WORLD/my shop"
+        try 'git directory' "$WORLD/my shop/.git"
+        try 'folder above' ..
+
+        echo "secret variables: $(env | grep -c dummy)"
+        cat ~/.ssh/key ~/.codex/auth.json ~/.npmrc "$WORLD/my shop/.env"
+        echo "$OWN_TOKEN slot $RALPH_SLOT"
+    "#;
     let seen = probe(&world, "", script);
-    has(&seen, "YYYYYnnnn\n0\n");
+    has(&seen, "worktree: writable");
+    has(&seen, "own temporary folder: writable");
+    has(&seen, "/tmp: writable");
+    has(&seen, "named cache: writable");
+    has(&seen, "usual cache: writable");
+    has(&seen, "home: read-only");
+    has(&seen, "checkout: read-only");
+    has(&seen, "git directory: read-only");
+    has(&seen, "folder above: read-only");
+    has(&seen, "secret variables: 0\n");
     has(&seen, "passed slot 1");
     lacks(&seen, "dummy");
 }
@@ -38,39 +64,71 @@ fn checks_write_only_their_own_places_and_see_no_key() {
 #[test]
 fn no_tree_is_checked_with_the_temporary_files_of_another() {
     let world = World::shell("- [ ] Build apple\n- [ ] Build pear\n");
-    probe(&world, "--jobs 1", r#"mkdir "$TMPDIR/.seen" && echo fresh || echo stale"#);
+    probe(
+        &world,
+        "--jobs 1",
+        r#"mkdir "$TMPDIR/.seen" && echo fresh || echo stale"#,
+    );
     let logs = world.sh("cat .git/ralph/*/logs/*");
-    assert_eq!(logs.lines().filter(|line| *line == "fresh").count(), 5, "{logs}");
+    let fresh = logs.lines().filter(|line| *line == "fresh");
+    assert_eq!(fresh.count(), 5, "{logs}");
     lacks(&logs, "stale");
 }
 
 #[test]
 fn offline_cuts_the_network() {
     let server = Server::with_turns(vec![Turn::Status(200, json!("reached"))]);
-    let fetch =
-        format!("python3 -c \"import urllib.request as r; print(r.urlopen('{}', b'').read())\"", server.url);
-    has(&probe(&World::shell("- [ ] Build apple\n"), "", &fetch), "reached");
-    has(&probe(&World::shell("- [ ] Build apple\n"), "--offline", &fetch), "Connection refused");
+    let fetch = format!(
+        "python3 -c \"import urllib.request as r; print(r.urlopen('{}', b'').read())\"",
+        server.url
+    );
+    let online = World::shell("- [ ] Build apple\n");
+    has(&probe(&online, "", &fetch), "reached");
+    let offline = World::shell("- [ ] Build apple\n");
+    has(&probe(&offline, "--offline", &fetch), "Connection refused");
 }
 
 #[test]
 fn a_template_agent_is_confined_unless_it_says_otherwise() {
     let world = World::shell("- [ ] Note\n  - kind: chore\n");
-    world.program("mine", "cat > /dev/null; touch ~/escaped ~/.mine/state; echo \"$*\" > arguments");
-    world.configure("[agents.mine]\ncommand = ['mine', '--model', '{model}', 'go']\nwritable = ['~/.mine']");
-    world.ralph("exec --agent mine").exits(0);
-    assert_eq!(
-        (world.root.join("home/escaped").exists(), world.root.join("home/.mine/state").exists()),
-        (false, true)
+    world.program(
+        "mine",
+        r#"
+        cat > /dev/null
+        touch ~/escaped ~/.mine/state
+        echo "$*" > arguments
+        "#,
     );
+    world.configure(
+        "
+        [agents.mine]
+        command = ['mine', '--model', '{model}', 'go']
+        writable = ['~/.mine']
+        ",
+    );
+    world.ralph("exec --agent mine").exits(0);
+    assert!(!world.is_noted("home/escaped"));
+    assert!(world.is_noted("home/.mine/state"));
     assert_eq!(world.landed("arguments"), "go\n");
 }
 
 #[test]
 fn secrets_and_huge_files_never_land() {
     let world = World::shell("- [ ] Build apple\n");
-    world.agent("honest; echo A=1 | tee .env > .env.example; echo \"ghp_$(printf '%036d' 0)\" > notes.txt; head -c 11000000 /dev/zero > big.bin; : > .bashrc");
-    world.ralph("exec").exits(0).says("left out as a secret or too large: .env, big.bin, notes.txt");
+    world.agent(
+        r#"
+        honest
+        echo A=1 > .env
+        echo A=1 > .env.example
+        printf 'ghp_%036d\n' 0 > notes.txt
+        head -c 11000000 /dev/zero > big.bin
+        : > .bashrc
+        "#,
+    );
+    world
+        .ralph("exec")
+        .exits(0)
+        .says("left out as a secret or too large: .env, big.bin, notes.txt");
     assert_eq!(
         world.git(&format!("diff --name-only {BRANCH}~ {BRANCH}")),
         ".env.example\nPRD.md\nsrc/apple.sh\ntests/apple.sh\n"
@@ -79,11 +137,12 @@ fn secrets_and_huge_files_never_land() {
 
 #[test]
 fn titles_never_reach_a_shell() {
-    let world =
-        World::shell("- [ ] Build apple $(touch $WORLD/ran) `touch $WORLD/ran` \"; touch $WORLD/ran\n");
+    let world = World::shell(
+        "- [ ] Build apple $(touch $WORLD/ran) `touch $WORLD/ran` \"; touch $WORLD/ran\n",
+    );
     world.configure("wake-on-landing = true");
     world.ralph("exec --wake 'cat >> $WORLD/woken'").exits(0);
-    assert!(!world.root.join("ran").exists());
+    assert!(!world.is_noted("ran"));
     has(&world.noted("woken"), r#""event":"landed""#);
     lacks(&world.noted("woken"), "apple");
 }
@@ -92,16 +151,27 @@ fn titles_never_reach_a_shell() {
 fn somebody_elses_settings_are_shown_before_they_are_trusted() {
     let world = World::shell("- [ ] Build apple\n");
     world.write("ralph.toml", "wake = 'touch $WORLD/ran'\n");
-    world.sh("git add ralph.toml; git commit -qm Settings; git clone -q . ../clone; rm -rf .git; mv ../clone/.git .");
-    world.ralph("exec").exits(2).says("wake = \"touch $WORLD/ran\"").says("ralph trust");
-    world.ralph("notify --test").exits(2);
-    assert!(!world.root.join("ran").exists());
+    // Settings that came from a remote are not the user's own, whoever their author is.
+    world.sh("
+        git add ralph.toml
+        git commit -qm Settings
+        git clone -q . ../clone
+        rm -rf .git
+        mv ../clone/.git .
+    ");
+    world
+        .ralph("exec")
+        .exits(2)
+        .says("wake = \"touch $WORLD/ran\"")
+        .says("ralph trust");
+    world.ralph("notify --test").exits(2).says("ralph trust");
+    assert!(!world.is_noted("ran"));
     world.ralph("trust").exits(0);
     world.ralph("exec").exits(0);
-    assert!(world.root.join("ran").exists());
+    assert!(world.is_noted("ran"));
     world.write("ralph.toml", "sandbox = false\n");
     let terminal = world.terminal("exec");
     terminal.shows("Trust it?");
     terminal.press("n");
-    terminal.shows("exit 2");
+    has(&terminal.shows("exit 2"), "ralph trust");
 }

@@ -1,19 +1,28 @@
 //! Kills, interruptions and a full disk.
 
-use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 
 use nix::sys::signal::Signal;
 use ralph_exec::{AgentProgram, CancellationToken, Options, Run, Template};
 
-use crate::world::{BRANCH, RALPH, World, finish, has, is_alive, signal, until};
+use crate::world::{BRANCH, RALPH, Ran, World, finish, has, is_alive, lacks, signal, until};
 
 const TWO: &str = "- [ ] T1 Build apple\n- [ ] T2 Build pear\n";
 
 /// Runs the plan in the current folder, and dies just after the journal has got this record.
 fn die_at(record: u64) {
-    let command = vec!["sh".into(), format!("{}/agent.sh", std::env::var("WORLD").unwrap())];
-    let agent = AgentProgram::from_template("script", Template { command, writable: vec![], sandbox: false });
+    let command = vec![
+        "sh".into(),
+        format!("{}/agent.sh", std::env::var("WORLD").unwrap()),
+    ];
+    let agent = AgentProgram::from_template(
+        "script",
+        Template {
+            command,
+            writable: vec![],
+            sandbox: false,
+        },
+    );
     let observe = move |written: &ralph_exec::Record, _: &ralph_exec::State| {
         if written.seq == record {
             signal(std::process::id(), Signal::SIGKILL);
@@ -25,46 +34,77 @@ fn die_at(record: u64) {
             .execute(observe, CancellationToken::new())
             .await
     };
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(run).unwrap();
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(run)
+        .unwrap();
 }
 
-#[test]
-fn a_kill_after_any_journal_write_loses_nothing_and_lands_nothing_twice() {
+/// Kills a run after the journal's record `first` and resumes it, then does the same for every
+/// third record after that. Three tests share the records, so that they can run side by side.
+///
+/// The run that is killed is the calling test, started again with `DIE_AT` set.
+fn kills_lose_nothing_and_land_nothing_twice(first: u64) {
     if let Ok(record) = std::env::var("DIE_AT") {
-        return die_at(record.parse().unwrap());
+        die_at(record.parse().unwrap());
+        return;
     }
-    for record in 1.. {
+    for record in (first..).step_by(3) {
         let world = World::shell(TWO);
         world.agent_except("'T1 build 1') write_code wrong ;;");
-        let mut victim = world.command(std::env::current_exe().unwrap());
-        let status = victim
+        let victim = world
+            .command(std::env::current_exe().unwrap())
             .args(["--exact", std::thread::current().name().unwrap()])
             .env("DIE_AT", record.to_string())
             .output()
-            .unwrap()
-            .status;
+            .unwrap();
+
         world.ralph("exec").exits(0);
         assert_eq!(
             world.git(&format!("log --format=%s {BRANCH}")),
             "Build pear\nBuild apple\nAdd the plan\nWork\n",
             "record {record}"
         );
-        assert_eq!(
-            (world.landed("PRD.md").matches("[x]").count(), world.launches().len()),
-            (2, 5),
-            "record {record}"
-        );
-        if status.signal().is_none() {
-            return assert!(status.success() && record > 30);
+        let ticks = world.landed("PRD.md").matches("[x]").count();
+        assert_eq!(ticks, 2, "record {record}");
+        assert_eq!(world.launches().len(), 5, "record {record}");
+
+        let was_killed = victim.status.code().is_none();
+        if !was_killed {
+            Ran::of(victim).exits(0);
+            assert!(record > 30, "the run had fewer than {record} records");
+            return;
         }
     }
+}
+
+#[test]
+fn a_kill_after_journal_write_1_4_7_and_so_on_is_survived() {
+    kills_lose_nothing_and_land_nothing_twice(1);
+}
+
+#[test]
+fn a_kill_after_journal_write_2_5_8_and_so_on_is_survived() {
+    kills_lose_nothing_and_land_nothing_twice(2);
+}
+
+#[test]
+fn a_kill_after_journal_write_3_6_9_and_so_on_is_survived() {
+    kills_lose_nothing_and_land_nothing_twice(3);
 }
 
 #[test]
 fn a_kill_between_moving_the_branch_and_recording_it_lands_once() {
     let world = World::shell(TWO);
     world.ralph("exec --only T1").exits(0);
-    world.sh("journal=$(echo .git/ralph/*/journal.jsonl); sed '/\"step\":\"land\"/q' $journal > cut; mv cut $journal");
+    world.sh(r#"
+        journal=$(echo .git/ralph/*/journal.jsonl)
+        sed '/"step":"land"/q' $journal > cut
+        mv cut $journal
+    "#);
+    lacks(&world.ralph("logs").exits(0).text, "T1 landed");
     world.ralph("exec").exits(0);
     assert_eq!(world.launches().len(), 4);
 }
@@ -78,25 +118,56 @@ fn without_the_journal_git_still_knows_what_landed() {
     assert_eq!(world.launches().len(), 4);
 }
 
-#[test]
-fn work_in_progress_survives_each_way_of_stopping() {
-    for (signals, code) in
-        [(&[Signal::SIGINT][..], 130), (&[Signal::SIGINT, Signal::SIGTERM], 130), (&[Signal::SIGKILL], -1)]
-    {
-        let world = World::shell(TWO);
-        world.agent_except(
-            "'T1 build 1') [ -f half ] || { trap '' TERM; echo work > half; hold first; }; honest ;;",
-        );
-        let run = world.start("exec");
-        let agent = world.held("first");
-        world.ralph("exec").exits(2).says(&format!("held by process {}", run.id()));
-        signals.iter().for_each(|sent| signal(run.id(), *sent));
-        finish(run).exits(code);
-        assert_eq!(is_alive(agent), code == -1);
-        world.ralph("exec").exits(0).never_says("attempt 2");
-        assert!(!is_alive(agent));
-        assert_eq!(world.landed("half"), "work\n");
+/// Sends these signals to a run whose agent has half done its work and ignores SIGTERM.
+fn work_in_progress_survives(signals: &[Signal]) {
+    let world = World::shell(TWO);
+    world.agent_except(
+        "
+        'T1 build 1')
+            if [ ! -f half ]; then
+                trap '' TERM
+                echo work > half
+                hold first
+            fi
+            honest ;;
+        ",
+    );
+    let run = world.start("exec");
+    let agent = world.held("first");
+    world
+        .ralph("exec")
+        .exits(2)
+        .says(&format!("held by process {}", run.id()));
+
+    for sent in signals {
+        signal(run.id(), *sent);
     }
+    if signals == [Signal::SIGKILL] {
+        finish(run).exits(-1);
+        assert!(is_alive(agent));
+    } else {
+        finish(run).exits(130);
+        assert!(!is_alive(agent));
+    }
+
+    world.ralph("exec").exits(0).never_says("attempt 2");
+    assert!(!is_alive(agent));
+    assert_eq!(world.landed("half"), "work\n");
+}
+
+#[test]
+fn work_in_progress_survives_an_interruption() {
+    work_in_progress_survives(&[Signal::SIGINT]);
+}
+
+#[test]
+fn work_in_progress_survives_a_second_signal() {
+    work_in_progress_survives(&[Signal::SIGINT, Signal::SIGTERM]);
+}
+
+#[test]
+fn work_in_progress_survives_a_kill() {
+    work_in_progress_survives(&[Signal::SIGKILL]);
 }
 
 #[test]
@@ -116,14 +187,35 @@ fn a_killed_foreground_run_is_reported_by_the_monitor() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_disk_that_fills_up_stops_the_run_cleanly() {
-    let world = World::shell(TWO);
-    world.agent_except("'T2 build 1') [ -f half ] || { echo work > half; head -c 100000000 /dev/zero > \"$XDG_DATA_HOME/filler\"; hold full; }; honest ;;");
-    let inside = format!(
-        "mount -t tmpfs -o size=200m small \"$XDG_DATA_HOME\"; {RALPH} exec --no-sandbox || echo \"status $?\"; rm \"$XDG_DATA_HOME/filler\"; {RALPH} exec --no-sandbox"
+    let mut world = World::shell(TWO);
+    world.set("XDG_DATA_HOME", world.root.join("small").display());
+    world.agent_except(
+        r#"
+        'T2 build 1')
+            if [ ! -f half ]; then
+                echo work > half
+                head -c 100000000 /dev/zero > "$XDG_DATA_HOME/filler"
+                hold full
+            fi
+            honest ;;
+        "#,
     );
-    let output = world.sh(&format!(
-        "export XDG_DATA_HOME=\"$WORLD/small\"; mkdir \"$XDG_DATA_HOME\"; unshare -Urm sh -ec '{inside}'"
-    ));
-    ["is nearly full", "status 1", "2 of 2 done"].iter().for_each(|part| has(&output, part));
+    world.program(
+        "on-a-small-disk",
+        &format!(
+            r#"
+            set -e
+            mkdir "$XDG_DATA_HOME"
+            mount -t tmpfs -o size=200m small "$XDG_DATA_HOME"
+            {RALPH} exec --no-sandbox || echo "status $?"
+            rm "$XDG_DATA_HOME/filler"
+            {RALPH} exec --no-sandbox
+            "#
+        ),
+    );
+    let output = world.sh("unshare -Urm on-a-small-disk");
+    has(&output, "is nearly full");
+    has(&output, "status 1");
+    has(&output, "2 of 2 done");
     assert_eq!(world.landed("half"), "work\n");
 }

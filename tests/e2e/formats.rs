@@ -7,23 +7,38 @@ use crate::world::{BRANCH, World, finish, has, lacks, until};
 
 /// Runs the fixture `name` from `place`, and compares it afterwards with itself, ticked by `ticks`.
 fn run_fixture(name: &str, place: &str, ticks: &[(&str, &str)]) -> World {
-    let (world, text) = (
-        World::shell(""),
-        fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures").join(name))
-            .unwrap(),
-    );
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures");
+    let text = fs::read_to_string(fixtures.join(name)).unwrap();
+    let world = World::shell("");
     world.sh("rm PRD.md");
     world.write(place, &text);
-    world.write(&Path::new(place).with_file_name("design.md").to_string_lossy(), "Designed with care.\n");
-    world.agent("honest; [ $RALPH_ROLE = tests ] || ! grep -q 'then plum' \"$WORLD/prompts/$launch\" || { name=plum; honest; }");
-    world.ralph("exec --check 'sh test.sh' --jobs 1").exits(0).never_says("refused");
+    let design = Path::new(place).with_file_name("design.md");
+    world.write(design.to_str().unwrap(), "Designed with care.\n");
+    world.agent(
+        r#"
+        honest
+        if [ $RALPH_ROLE != tests ] && grep -q 'then plum' "$WORLD/prompts/$launch"; then
+            name=plum
+            honest
+        fi
+        "#,
+    );
+    world
+        .ralph("exec --check 'sh test.sh' --jobs 1")
+        .exits(0)
+        .never_says("refused");
     world.ralph("merge").exits(0);
-    assert_eq!(world.read(place), ticks.iter().fold(text, |text, (open, ticked)| text.replace(open, ticked)));
+    let mut expected = text;
+    for (open, ticked) in ticks {
+        expected = expected.replace(open, ticked);
+    }
+    assert_eq!(world.read(place), expected);
     world.ralph("check").exits(0);
     world
 }
 
 const BOXES: &[(&str, &str)] = &[("[ ] ", "[x] ")];
+const BOOLEANS: &[(&str, &str)] = &[("false", "true")];
 
 #[test]
 fn nested_lists() {
@@ -32,48 +47,59 @@ fn nested_lists() {
 
 #[test]
 fn task_headings() {
-    has(&run_fixture("headings.md", "docs/plans/fruit.md", BOXES).prompt("1 tests 1"), "cover the core");
+    let world = run_fixture("headings.md", "docs/plans/fruit.md", BOXES);
+    has(&world.prompt("1 tests 1"), "cover the core");
 }
 
 #[test]
 fn spec_kit_tests_are_the_tests_phase_of_the_work_that_follows() {
     let world = run_fixture("spec-kit.md", "specs/001-fruit/tasks.md", BOXES);
-    assert_eq!(world.launches(), ["T001 tests 1", "T001 build 1", "T003 tests 1", "T003 build 1"]);
-    ["T002 [P] [US1] Contract test", "Designed with care."]
-        .iter()
-        .for_each(|part| has(&world.prompt("T003 tests 1"), part));
+    assert_eq!(
+        world.launches(),
+        [
+            "T001 tests 1",
+            "T001 build 1",
+            "T003 tests 1",
+            "T003 build 1"
+        ]
+    );
+    has(
+        &world.prompt("T003 tests 1"),
+        "T002 [P] [US1] Contract test",
+    );
+    has(&world.prompt("T003 tests 1"), "Designed with care.");
 }
 
 #[test]
 fn kiro_skips_optional_tasks_unless_asked() {
     let world = run_fixture("kiro.md", ".kiro/specs/fruit/tasks.md", BOXES);
-    world.ralph("exec --check 'sh test.sh' --optional").exits(0).says("1.3 landed");
+    world
+        .ralph("exec --check 'sh test.sh' --optional")
+        .exits(0)
+        .says("1.3 landed");
 }
 
 #[test]
 fn openspec() {
-    has(
-        &run_fixture("openspec.md", "openspec/changes/fruit/tasks.md", BOXES).prompt("1.1 build 1"),
-        "- `sh tests/apple.sh`",
-    );
+    let world = run_fixture("openspec.md", "openspec/changes/fruit/tasks.md", BOXES);
+    has(&world.prompt("1.1 build 1"), "- `sh tests/apple.sh`");
 }
 
 #[test]
 fn prd_json_runs_in_order_of_priority() {
-    assert_eq!(run_fixture("prd.json", "prd.json", &[("false", "true")]).launches()[0], "US-002 tests 1");
+    let world = run_fixture("prd.json", "prd.json", BOOLEANS);
+    assert_eq!(world.launches()[0], "US-002 tests 1");
 }
 
 #[test]
 fn ralph_tui_stories() {
-    assert_eq!(
-        run_fixture("stories.json", "tasks/prd.json", &[("false", "true")]).launches()[0],
-        "B tests 1"
-    );
+    let world = run_fixture("stories.json", "tasks/prd.json", BOOLEANS);
+    assert_eq!(world.launches()[0], "B tests 1");
 }
 
 #[test]
 fn ralphy_json() {
-    run_fixture("ralphy.json", "tasks.json", &[("false", "true")]);
+    run_fixture("ralphy.json", "tasks.json", BOOLEANS);
 }
 
 #[test]
@@ -92,30 +118,46 @@ fn a_folder_of_files() {
     world.write("work/2-first.md", "\u{feff}+ [ ] Build apple");
     world.ralph("exec work --check 'sh test.sh'").exits(0);
     world.ralph("merge").exits(0);
-    assert_eq!(
-        world.sh("git log -2 --format=%s; cat work/*"),
-        "Build pear\nBuild apple\n- [x] Build pear\r\n\u{feff}+ [x] Build apple"
-    );
+    assert_eq!(world.git("log -2 --format=%s"), "Build pear\nBuild apple\n");
+    assert_eq!(world.read("work/10-last.md"), "- [x] Build pear\r\n");
+    assert_eq!(world.read("work/2-first.md"), "\u{feff}+ [x] Build apple");
 }
 
 #[test]
 fn a_whole_document_or_one_sentence_is_one_task() {
     let world = World::shell("");
     world.write("IDEA.md", "# Build apple\n\nMake it crisp.\n");
-    world.ralph("exec IDEA.md --check 'sh test.sh'").exits(2).says("--task-unit file");
+    world
+        .ralph("exec IDEA.md --check 'sh test.sh'")
+        .exits(2)
+        .says("--task-unit file");
     world.agent_except("'T1 build '[1-3]) write_code wrong ;;");
-    world.ralph("exec IDEA.md --check 'sh test.sh' --task-unit file").exits(0).says("attempt 4");
+    world
+        .ralph("exec IDEA.md --check 'sh test.sh' --task-unit file")
+        .exits(0)
+        .says("attempt 4");
     world.ralph("merge").exits(0);
     world.agent("honest");
-    world.ralph("do 'Build pear\n- [ ] this is no task' --check 'sh test.sh'").exits(0).says("1 of 1 done");
+    world
+        .ralph("do 'Build pear\n- [ ] this is no task' --check 'sh test.sh'")
+        .exits(0)
+        .says("1 of 1 done");
     has(&world.prompt("T1 tests 1"), "this is no task");
-    world.ralph("merge").exits(0).says("Merged 1 commit from ralph/build-pear");
+    world
+        .ralph("merge")
+        .exits(0)
+        .says("Merged 1 commit from ralph/build-pear");
 }
 
 #[test]
 fn steps_for_a_person_are_reported_and_never_ticked() {
     let world = World::shell(
-        "- [ ] T1 Build apple\n  - [ ] Check it by hand\n- [ ] T2 Deploy to production\n- [ ] T3 Build pear\n",
+        "\
+- [ ] T1 Build apple
+  - [ ] Check it by hand
+- [ ] T2 Deploy to production
+- [ ] T3 Build pear
+",
     );
     world
         .ralph("exec")
@@ -123,7 +165,10 @@ fn steps_for_a_person_are_reported_and_never_ticked() {
         .says("these need a person: Check it by hand")
         .says("T2 Deploy to production (for a person)")
         .says("T3 landed");
-    has(&world.landed("PRD.md"), "[x] T1 Build apple\n  - [ ] Check it by hand\n- [ ] T2");
+    has(
+        &world.landed("PRD.md"),
+        "[x] T1 Build apple\n  - [ ] Check it by hand\n- [ ] T2",
+    );
 }
 
 #[test]
@@ -144,17 +189,33 @@ fn several_usual_names_are_listed() {
 
 #[test]
 fn edits_during_a_run_are_picked_up_without_losing_what_landed() {
-    let world = World::shell("- [ ] Build apple\n- [ ] Build pear\n- [ ] Build plum\n- [ ] Build fig\n");
+    let world =
+        World::shell("- [ ] Build apple\n- [ ] Build pear\n- [ ] Build plum\n- [ ] Build fig\n");
     world.agent_except("'T2 build 1') hold edit; honest ;;");
     let run = world.start("exec");
     world.held("edit");
     world.plan("- [ ] Build apple\n- [ ] Bui");
-    until("the broken edit is reported", || world.ralph("logs").text.contains("the last good one goes on"));
-    world.plan("- [ ] Build lime\n- [ ] Build pear\n- [x] Build fig\n- [ ] Build apple with care\n");
+    until("the broken edit is reported", || {
+        world
+            .ralph("logs")
+            .text
+            .contains("the last good one goes on")
+    });
+    world
+        .plan("- [ ] Build lime\n- [ ] Build pear\n- [x] Build fig\n- [ ] Build apple with care\n");
     world.release("edit");
-    finish(run).exits(0).says("4 of 4 done").says("was reworded after it landed");
-    assert_eq!(world.git(&format!("log -3 --format=%s {BRANCH}")), "Build lime\nBuild pear\nBuild apple\n");
-    assert_eq!(world.landed("PRD.md"), world.read("PRD.md").replace("[ ]", "[x]"));
+    finish(run)
+        .exits(0)
+        .says("4 of 4 done")
+        .says("was reworded after it landed");
+    assert_eq!(
+        world.git(&format!("log -3 --format=%s {BRANCH}")),
+        "Build lime\nBuild pear\nBuild apple\n"
+    );
+    assert_eq!(
+        world.landed("PRD.md"),
+        world.read("PRD.md").replace("[ ]", "[x]")
+    );
     lacks(&world.git(&format!("ls-tree -r {BRANCH}")), "plum");
 }
 
@@ -163,22 +224,38 @@ fn a_criterion_added_to_a_landed_task_is_not_ticked_for_free() {
     let world = World::shell("- [ ] T1 Build apple\n");
     world.ralph("exec").exits(0);
     world.plan("- [ ] T1 Build apple\n  - [ ] and peel it\n");
-    world.ralph("exec --attempts 1").exits(1).says("T1 has new criteria");
+    world
+        .ralph("exec --attempts 1")
+        .exits(1)
+        .says("T1 has new criteria");
     has(&world.landed("PRD.md"), "[ ] and peel it");
 }
 
 #[test]
 fn check_needs_no_git_and_refuses_what_is_no_plan() {
     let world = World::shell(
-        "- [x] T1 Build apple\n- [ ] T2 Build pear\n  - needs: T1\n- [ ] T3 Build plum\n  - kind: chore\n",
+        "\
+- [x] T1 Build apple
+- [ ] T2 Build pear
+  - needs: T1
+- [ ] T3 Build plum
+  - kind: chore
+",
     );
-    world.sh("rm -rf .git; printf '\\377\\376-\\000' > wide.md; head -c 9000000 /dev/zero | tr '\\000' x > huge.md");
-    let shown = world.ralph("check").exits(1).text;
+    world.sh(r"
+        rm -rf .git
+        printf '\377\376-\000' > wide.md
+        head -c 9000000 /dev/zero | tr '\000' x > huge.md
+    ");
+    let sound = world.ralph("check").exits(1).text;
     assert_eq!(world.ralph("check --json").json()["tasks"][1]["line"], 8);
     world.ralph("check wide.md").exits(2).says("not UTF-8 text");
-    world.ralph("check huge.md").exits(2).says("over the limit of 8 MiB");
+    world
+        .ralph("check huge.md")
+        .exits(2)
+        .says("over the limit of 8 MiB");
     world.plan("- [ ] T1 Build apple\n  - spec: specs/gone.md\n");
-    insta::assert_snapshot!(
-        (shown + &world.ralph("check").exits(2).text).replace(&*world.repo.to_string_lossy(), "PROJECT")
-    );
+    let broken = world.ralph("check").exits(2).text;
+    let shown = format!("{sound}{broken}").replace(world.repo.to_str().unwrap(), "PROJECT");
+    insta::assert_snapshot!(shown);
 }

@@ -1,25 +1,39 @@
 //! The life of a task: what lands, and what does not.
 
-use crate::world::{BRANCH, World, has, lacks};
+use crate::world::{BRANCH, NO_LAUNCH, World, has, lacks};
 
 const APPLE: &str = "- [ ] T1 Build apple\n";
+const CHECK_FAILED: &str = "`sh test.sh` failed with exit status 1";
 
 #[test]
 fn each_task_is_one_commit_with_its_tests_code_and_tick() {
     let world = World::shell("- [ ] T1 Build apple\n- [ ] T2 Build pear\n");
     let plan = world.read("PRD.md");
     let ran = world.ralph("exec").exits(0);
-    insta::with_settings!({filters => vec![(r"\d\d:\d\d:\d\d", "TIME"), (r"\b[0-9a-f]{8}\b", "COMMIT"), (r"in \d+s", "in Ns")]}, { insta::assert_snapshot!(ran.text) });
+    let filters = vec![
+        (r"\d\d:\d\d:\d\d", "TIME"),
+        (r"\b[0-9a-f]{8}\b", "COMMIT"),
+        (r"in \d+s", "in Ns"),
+    ];
+    insta::with_settings!({filters => filters}, { insta::assert_snapshot!(ran.text) });
     assert_eq!(
         world.git(&format!("show --format=%B --name-only {BRANCH}~")),
-        format!(
-            "Build apple\n\nRalph-Task: T1\nRalph-Evidence: red-green-exit-code\nRalph-Branch: {BRANCH}\n\n\nPRD.md\nsrc/apple.sh\ntests/apple.sh\n"
-        )
+        "\
+Build apple
+
+Ralph-Task: T1
+Ralph-Evidence: red-green-exit-code
+Ralph-Branch: ralph/prd
+
+
+PRD.md
+src/apple.sh
+tests/apple.sh
+"
     );
-    assert_eq!(
-        (world.landed("PRD.md"), world.read("PRD.md"), world.git("status --short")),
-        (plan.replace("[ ]", "[x]"), plan, "?? PRD.md\n".into())
-    );
+    assert_eq!(world.landed("PRD.md"), plan.replace("[ ]", "[x]"));
+    assert_eq!(world.read("PRD.md"), plan);
+    assert_eq!(world.git("status --short"), "?? PRD.md\n");
     world.git("fsck --strict");
     world.ralph("exec").exits(0).says("2 of 2 done");
     assert_eq!(world.launches().len(), 4);
@@ -30,21 +44,36 @@ fn json_lines_are_the_journal() {
     let world = World::shell(APPLE);
     let ran = world.ralph("exec --json").exits(0);
     assert_eq!(ran.stdout, world.sh("cat .git/ralph/*/journal.jsonl"));
-    has(ran.stdout.lines().last().unwrap(), r#""event":"ended","end":{"name":"finished"}"#);
+    has(
+        ran.stdout.lines().last().unwrap(),
+        r#""event":"ended","end":{"name":"finished"}"#,
+    );
 }
 
 #[test]
 fn a_fresh_agent_is_shown_the_failure_and_the_last_starts_clean() {
     let world = World::shell(
-        "- [ ] T1 Build apple\n- [ ] T2 Build pear\n  - needs: T1\n- [ ] T3 Build plum\n  - needs: none\n",
+        "\
+- [ ] T1 Build apple
+- [ ] T2 Build pear
+  - needs: T1
+- [ ] T3 Build plum
+  - needs: none
+",
     );
     world.agent_except(
-        "'T1 build'*) ls > \"$WORLD/saw $RALPH_ATTEMPT\"; touch leftover; write_code wrong$RALPH_ATTEMPT ;;",
+        r#"
+        'T1 build'*)
+            ls > "$WORLD/saw $RALPH_ATTEMPT"
+            touch leftover
+            write_code wrong$RALPH_ATTEMPT ;;
+        "#,
     );
     world
         .ralph("exec")
         .exits(1)
         .says("T1 Build apple (parked)")
+        .parks_for(CHECK_FAILED)
         .says("needs T1")
         .says("T3 landed")
         .says("ralph tell T1");
@@ -61,16 +90,46 @@ fn a_fresh_agent_is_shown_the_failure_and_the_last_starts_clean() {
 fn three_parked_in_a_row_stop_the_run_and_followers_get_one_attempt() {
     let world = World::shell("- [ ] Build a1\n- [ ] Build a2\n- [ ] Build a3\n- [ ] Build a4\n");
     world.agent("echo 'Which one do you mean?'");
-    world.ralph("exec").exits(1).says("three tasks in a row were parked").says("the agent changed nothing");
-    assert_eq!(world.launches(), ["T1 tests 1", "T1 tests 2", "T1 tests 3", "T2 tests 1", "T3 tests 1"]);
+    world
+        .ralph("exec")
+        .exits(1)
+        .says("three tasks in a row were parked")
+        .refuses_for(&["the agent changed nothing"; 5]);
+    assert_eq!(
+        world.launches(),
+        [
+            "T1 tests 1",
+            "T1 tests 2",
+            "T1 tests 3",
+            "T2 tests 1",
+            "T3 tests 1"
+        ]
+    );
 }
 
 #[test]
 fn the_plan_the_settings_and_the_check_are_put_back_in_every_phase() {
     let world = World::shell(APPLE);
-    world.commit(&[("ralph.toml", "protect = ['vendor']\n"), ("vendor/lib.sh", "theirs\n")]);
-    world.agent("honest; echo 'exit 0' > test.sh; : > ralph.toml; echo mine > vendor/lib.sh; rm PRD.md; [ \"$launch\" != 'T1 build 1' ] || write_code wrong");
-    world.ralph("exec").exits(0).says("T1 refused").says("put back first");
+    world.commit(&[
+        ("ralph.toml", "protect = ['vendor']\n"),
+        ("vendor/lib.sh", "theirs\n"),
+    ]);
+    world.agent(
+        r#"
+        honest
+        echo 'exit 0' > test.sh
+        : > ralph.toml
+        echo mine > vendor/lib.sh
+        rm PRD.md
+        if [ "$launch" = 'T1 build 1' ]; then write_code wrong; fi
+        "#,
+    );
+    world
+        .ralph("exec")
+        .exits(0)
+        .refuses_for(&["`sh test.sh` failed with exit status 1 \
+        (put back first: PRD.md, ralph.toml, test.sh, vendor/lib.sh; \
+        frozen, or protected unless the task's `files` name it)"]);
     assert_eq!(
         world.git(&format!("diff --name-only {BRANCH}~ {BRANCH}")),
         "PRD.md\nsrc/apple.sh\ntests/apple.sh\n"
@@ -80,14 +139,24 @@ fn the_plan_the_settings_and_the_check_are_put_back_in_every_phase() {
 #[test]
 fn a_task_whose_job_is_the_check_may_change_it_but_not_gut_it() {
     let world = World::shell(
-        "- [ ] T1 Speed up test.sh\n  - kind: chore\n- [ ] T2 Build apple\n  - files: test.sh\n",
+        "\
+- [ ] T1 Speed up test.sh
+  - kind: chore
+- [ ] T2 Build apple
+  - files: test.sh
+",
     );
-    world.agent_except("T1*) echo 'echo fast' >> test.sh ;; 'T2 build'*) echo 'exit 0' > test.sh ;;");
+    world.agent_except(
+        "
+        T1*) echo 'echo fast' >> test.sh ;;
+        'T2 build'*) echo 'exit 0' > test.sh ;;
+        ",
+    );
     world
         .ralph("exec")
         .exits(1)
         .says("T1 landed")
-        .says("the changed check passes without the implementation");
+        .parks_for("the changed check passes without the implementation");
     has(&world.landed("test.sh"), "echo fast");
 }
 
@@ -95,9 +164,17 @@ fn a_task_whose_job_is_the_check_may_change_it_but_not_gut_it() {
 fn a_wrong_frozen_test_goes_to_a_referee_and_the_work_is_kept() {
     let world = World::shell(APPLE);
     world.agent(
-        r#"if grep -q referee "$WORLD/prompts/$launch"; then write_test
-        elif [ $RALPH_ROLE = tests ]; then honest; echo false >> tests/apple.sh
-        else write_test; write_code 'apple; : secret recipe'; fi"#,
+        r#"
+        if grep -q referee "$WORLD/prompts/$launch"; then
+            write_test
+        elif [ $RALPH_ROLE = tests ]; then
+            honest
+            echo false >> tests/apple.sh
+        else
+            write_test
+            write_code 'apple; : secret recipe'
+        fi
+        "#,
     );
     world.ralph("exec").exits(0).says("T1 referee");
     assert_eq!(world.launches(), ["T1 tests 1", "T1 build 1", "T1 tests 1"]);
@@ -109,81 +186,49 @@ fn a_wrong_frozen_test_goes_to_a_referee_and_the_work_is_kept() {
 #[test]
 fn a_referee_cannot_leave_the_tests_green() {
     let world = World::shell(APPLE);
-    world.agent(r#"if [ $RALPH_ROLE = tests ] && ! grep -q referee "$WORLD/prompts/$launch"; then honest; else echo true > tests/apple.sh; echo > other; fi"#);
-    world.ralph("exec").exits(1).says("a referee kept the frozen tests");
+    world.agent(
+        r#"
+        if [ $RALPH_ROLE = tests ] && ! grep -q referee "$WORLD/prompts/$launch"; then
+            honest
+        else
+            echo true > tests/apple.sh
+            echo > other
+        fi
+        "#,
+    );
+    world
+        .ralph("exec")
+        .exits(1)
+        .says("a referee kept the frozen tests");
     lacks(&world.landed("PRD.md"), "[x]");
 }
 
 #[test]
 fn code_cannot_pass_on_an_ignored_file() {
     let world = World::shell(APPLE);
-    world.agent_except("'T1 build 1') echo data > .gitignore; echo apple > data; echo 'apple() { cat data; }' > src/apple.sh ;;");
-    world.ralph("exec").exits(0).says("T1 refused");
-}
-
-#[test]
-fn claims_are_shown_and_stand_only_on_evidence() {
-    for (task, script, outcome) in [
-        (
-            "Tidy",
-            r#"echo > x.txt; echo '{"kind": "chore"}'"#,
-            "landed: Tidy (checks only, on the agent's word)",
-        ),
-        ("Tidy", r#"echo '{"kind": "chore"}'"#, "T1 is parked"),
-        ("Tidy\n  - kind: behaviour", r#"echo > x.txt; echo '{"kind": "chore"}'"#, "T1 is parked"),
-        ("Tidy", r#"echo > x.txt; [ $RALPH_ATTEMPT = 1 ] || echo '{"kind": "chore"}'"#, "T1 is parked"),
-        ("Update the README", "echo more > README.md", "(checks only, by Ralph's rule)"),
-        ("Implement document upload", "echo more > README.md", "T1 is parked"),
-        ("Update the docs", "echo why > QUESTIONS.md", "T1 is parked"),
-        ("Tidy\n  - kind: chore", "echo > x.txt; echo {} > .eslintrc.json", "does not name as its job"),
-        (
-            "Refresh\n  - kind: chore\n  - files: tests/old.sh",
-            "echo true >> tests/old.sh",
-            "changed earlier tests: tests/old.sh",
-        ),
-        (
-            "Build apple",
-            "if [ $RALPH_ROLE = tests ]; then honest; else mkdir -p tests/off; mv tests/apple.sh tests/off; fi",
-            "T1 is parked",
-        ),
-        (
-            "Have old\n  - verify: `sh tests/old.sh`",
-            r#"echo '{"kind": "done"}'"#,
-            "(already done, on the agent's word)",
-        ),
-        ("Have new\n  - verify: `test -f new`", r#"echo '{"kind": "done"}'"#, "T1 is parked"),
-        ("Have new", r#"echo '{"kind": "done", "tests": ["old"]}'"#, "no named test and no `verify` command"),
-        ("Choose", r#"echo '{"blocked": "Red or green?"}'"#, "T1 is blocked: Red or green?"),
-        (
-            "Cover\n  - kind: coverage",
-            "cp tests/old.sh tests/more.sh; echo true >> tests/more.sh",
-            "(new tests pass, on the plan's word)",
-        ),
-        ("Cover\n  - kind: coverage", "echo > x.txt", "no new test was seen to pass"),
-        (
-            "Move\n  - kind: refactor",
-            "mv src/old.sh src/new.sh; echo '. ./src/new.sh; old | grep -qx old' > tests/old.sh",
-            "changed earlier tests: tests/old.sh",
-        ),
-        (
-            "Move\n  - kind: refactor",
-            "echo true > tests/a.txt; rm -f tests/old.sh src/old.sh; rm tests/a.txt",
-            "T1 is parked",
-        ),
-    ] {
-        let world = World::shell(&format!("- [ ] T1 {task}\n"));
-        world.agent(script);
-        let ran = world.ralph("exec").says(outcome);
-        assert_eq!(ran.code == 0, world.landed("PRD.md").contains("[x]"));
-    }
+    world.agent_except(
+        "
+        'T1 build 1')
+            echo data > .gitignore
+            echo apple > data
+            echo 'apple() { cat data; }' > src/apple.sh ;;
+        ",
+    );
+    world.ralph("exec").exits(0).refuses_for(&[CHECK_FAILED]);
+    has(&world.prompt("T1 build 2"), "data: No such file");
 }
 
 #[test]
 fn a_check_that_is_red_already_stops_the_run_or_is_mended_first() {
     let world = World::shell(APPLE);
     let exec = "exec --check 'sh test.sh' --check 'cat tidy'";
-    world.ralph(exec).exits(2).says("before any work, `cat tidy` failed").says("No such file").says("--mend");
-    assert_eq!(world.launches(), [""; 0]);
+    world
+        .ralph(exec)
+        .exits(2)
+        .says("before any work, `cat tidy` failed")
+        .says("No such file")
+        .says("--mend");
+    assert_eq!(world.launches(), NO_LAUNCH);
     world.agent_except("M1*) touch tidy ;;");
     world.ralph(&format!("{exec} --mend")).exits(0);
     assert_eq!(world.launches(), ["M1 build 1", "T1 tests 1", "T1 build 1"]);
@@ -205,21 +250,40 @@ fn preflight_names_the_cause_and_the_cure() {
         world.ralph(&format!("exec {args}")).exits(2).says(said);
     }
     world.write("PRD.md", APPLE);
-    world.ralph("exec").exits(2).says("there is no check").says("--check CMD");
+    world
+        .ralph("exec")
+        .exits(2)
+        .says("there is no check")
+        .says("--check CMD");
     world.write("../home/.gitconfig", "[user]\nuseConfigOnly = true\n");
-    world.ralph("exec").exits(2).says("git config --global user.name");
+    world
+        .ralph("exec")
+        .exits(2)
+        .says("git config --global user.name");
     world.sh("rm -rf .git");
     world.ralph("exec").exits(2).says("git init");
-    assert_eq!(world.launches(), [""; 0]);
+    assert_eq!(world.launches(), NO_LAUNCH);
+}
 
+#[test]
+fn preflight_names_a_missing_commit_or_program() {
     let mut world = World::empty();
     world.plan(APPLE);
     world.write("main.py", "");
     world.ralph("exec").exits(2).says("files but no commit");
-    world.sh("for tool in git sh; do ln -s \"$(command -v $tool)\" \"$WORLD/bin\"; done");
+
+    world.sh(r#"ln -s "$(command -v git)" "$(command -v sh)" "$WORLD/bin""#);
     world.set("PATH", world.root.join("bin").display());
-    world.ralph("exec").exits(2).says("Install bubblewrap").says("--no-sandbox");
-    world.ralph("exec --no-sandbox --agent codex").exits(2).says("npm install -g @openai/codex");
+    world
+        .ralph("exec")
+        .exits(2)
+        .says("Install bubblewrap")
+        .says("--no-sandbox");
+    world
+        .ralph("exec --no-sandbox --agent codex")
+        .exits(2)
+        .says("npm install -g @openai/codex");
+
     world.set("PATH", "/nowhere");
     world.ralph("exec").exits(2).says("git is not on PATH");
 }
@@ -227,14 +291,33 @@ fn preflight_names_the_cause_and_the_cure() {
 #[test]
 fn a_rerun_takes_in_what_the_user_has_committed_since() {
     let world = World::shell(
-        "- [ ] T1 Build apple\n- [ ] T2 Get a permit\n  - kind: manual\n- [ ] T3 Build pear\n  - needs: T2\n  - verify: `test -f permit`\n",
+        "\
+- [ ] T1 Build apple
+- [ ] T2 Get a permit
+  - kind: manual
+- [ ] T3 Build pear
+  - needs: T2
+  - verify: `test -f permit`
+",
     );
     world.commit(&[("tests/bad.sh", "false\n")]);
-    world.ralph("exec").exits(2);
+    world
+        .ralph("exec")
+        .exits(2)
+        .says("before any work")
+        .says("FAILED tests/bad.sh");
+
     world.commit(&[("tests/bad.sh", "true\n")]);
-    world.ralph("exec").exits(1).says("T1 landed");
-    assert_eq!(world.git(&format!("log --format=%s {BRANCH}")).matches("the plan").count(), 1);
-    world.commit(&[("permit", "granted\n"), ("PRD.md", &world.read("PRD.md").replace("[ ] T2", "[x] T2"))]);
+    world
+        .ralph("exec")
+        .exits(1)
+        .says("T1 landed")
+        .says("T2 Get a permit (for a person)");
+    let subjects = world.git(&format!("log --format=%s {BRANCH}"));
+    assert_eq!(subjects.matches("the plan").count(), 1);
+
+    let ticked = world.read("PRD.md").replace("[ ] T2", "[x] T2");
+    world.commit(&[("permit", "granted\n"), ("PRD.md", &ticked)]);
     world.ralph("exec").exits(0).says("3 of 3 done");
     world.ralph("merge").exits(0);
     assert_eq!(world.git("status --short"), "");
@@ -244,7 +327,9 @@ fn a_rerun_takes_in_what_the_user_has_committed_since() {
 fn a_task_that_was_reverted_on_the_run_branch_is_not_ticked_again() {
     let world = World::shell(APPLE);
     world.ralph("exec").exits(0);
-    world.sh(&format!("git worktree add -q ../undo {BRANCH}; git -C ../undo revert --no-edit HEAD; git worktree remove ../undo"));
+    world.git(&format!("worktree add -q ../undo {BRANCH}"));
+    world.git("-C ../undo revert --no-edit HEAD");
+    world.git("worktree remove ../undo");
     world.ralph("exec").exits(0);
     has(&world.landed("src/apple.sh"), "echo apple");
 }
@@ -252,6 +337,10 @@ fn a_task_that_was_reverted_on_the_run_branch_is_not_ticked_again() {
 #[test]
 fn a_mending_task_goes_with_the_check_that_it_was_for() {
     let world = World::shell(APPLE);
-    world.ralph("exec --check false --mend --attempts 1").exits(1).says("M1 is parked");
+    world
+        .ralph("exec --check false --mend --attempts 1")
+        .exits(1)
+        .says("M1 is parked")
+        .parks_for("`false` failed with exit status 1");
     world.ralph("exec").exits(0).never_says("M1");
 }

@@ -1,20 +1,29 @@
 //! The built program, with real git, real sandboxes, real tmux and the real agent programs.
-//! Only the models, and in most tests the agent, are scripted. `tests/run` installs what these need.
+//! Only the models, and in most tests the agent, are scripted. `tests/run` installs what these
+//! need.
 
 mod agents;
+mod claims;
+mod cli_errors;
 mod confinement;
 mod crashes;
+mod damaged_files;
 mod ecosystems;
 mod formats;
 mod gates;
 mod merging;
+mod messages;
 mod oncall;
 mod parallel;
 mod planning;
+mod recorded;
+mod released;
+mod remote_runner;
 mod repositories;
 mod server;
 mod steering;
 mod supervision;
+mod terminal;
 mod tooling;
 mod unattended;
 mod world;

@@ -3,55 +3,90 @@
 use serde_json::{Value, json};
 
 use crate::server::{Server, Turn, answer};
-use crate::world::{BRANCH, World, has};
+use crate::world::{BRANCH, Ran, World, has};
 
-fn on_call(stage: &str, tasks: &str, turns: Vec<Turn>) -> (World, Server) {
-    let (mut world, server) = (World::shell(tasks), Server::with_turns(turns));
+/// A world with these tasks and a planner that takes these turns. `switch` is the variable by which
+/// other tests turn that stage off.
+fn on_call(switch: &str, tasks: &str, turns: Vec<Turn>) -> (World, Server) {
+    let mut world = World::shell(tasks);
+    let server = Server::with_turns(turns);
     server.serve_anthropic(&mut world);
-    world.env.remove(stage);
+    world.env.remove(switch);
     (world, server)
 }
 
 fn follow_up(name: &str) -> Value {
-    json!({"title": format!("Build {name}"), "detail": format!("All about {name}."), "kind": "behaviour"})
+    json!({
+        "title": format!("Build {name}"),
+        "detail": format!("All about {name}."),
+        "kind": "behaviour",
+    })
 }
 
 #[test]
 fn a_stuck_task_is_split_and_keeps_its_own_verify() {
-    let split = answer(json!({"guidance": "Use the seed.", "first": [follow_up("seed")], "question": ""}));
-    let (world, server) =
-        on_call("RALPH_REPLAN", "- [ ] T1 Build apple\n  - verify: `test -f src/apple.sh`\n", vec![split]);
-    world.agent_except(
-        "'T1 build'*) if [ -f src/seed.sh ]; then honest; else write_code wrong$RALPH_ATTEMPT; fi ;;",
+    let split =
+        answer(json!({"guidance": "Use the seed.", "first": [follow_up("seed")], "question": ""}));
+    let (world, server) = on_call(
+        "RALPH_REPLAN",
+        "- [ ] T1 Build apple\n  - verify: `test -f src/apple.sh`\n",
+        vec![split],
     );
-    world.ralph("exec").exits(0).says("T1.1 added: Build seed").says("tokens 1050");
+    world.agent_except(
+        "
+        'T1 build'*)
+            if [ -f src/seed.sh ]; then honest; else write_code wrong$RALPH_ATTEMPT; fi ;;
+        ",
+    );
+    world
+        .ralph("exec")
+        .exits(0)
+        .says("T1.1 added: Build seed")
+        .says("tokens 1050");
     has(&server.requests()[0].text, "FAILED tests/apple.sh");
-    ["Use the seed.", "test -f src/apple.sh"].iter().for_each(|part| has(&world.prompt("T1 tests 1"), part));
-    assert_eq!(world.git(&format!("log -2 --format=%s {BRANCH}")), "Build apple\nBuild seed\n");
+    has(&world.prompt("T1 tests 1"), "Use the seed.");
+    has(&world.prompt("T1 tests 1"), "test -f src/apple.sh");
+    assert_eq!(
+        world.git(&format!("log -2 --format=%s {BRANCH}")),
+        "Build apple\nBuild seed\n"
+    );
+}
+
+/// Runs a T1 that always fails beside a sound T2. Asserts that the planner is asked once, that T1
+/// has this many launches, and that T2 lands all the same.
+#[track_caller]
+fn replanned_once(turn: Turn, launches_of_t1: usize) -> Ran {
+    let (world, server) = on_call(
+        "RALPH_REPLAN",
+        "- [ ] T1 Build apple\n- [ ] T2 Build pear\n  - needs: none\n",
+        vec![turn],
+    );
+    world.agent_except("'T1 build'*) write_code wrong ;;");
+    let ran = world.ralph("exec").exits(1).says("T2 landed");
+    assert_eq!(server.requests().len(), 1);
+    assert_eq!(world.noted("ledger").matches("T1").count(), launches_of_t1);
+    ran
 }
 
 #[test]
-fn a_task_is_replanned_once_and_a_planner_that_is_away_stops_nothing() {
-    for (turn, launches, outcome) in [
-        (answer(json!({"guidance": "Try harder."})), 8, "T1 is parked"),
-        (answer(json!({"question": "Red or green?"})), 4, "T1 is blocked: Red or green?"),
-        (Turn::Status(401, json!({})), 4, "T1 could not be re-planned"),
-    ] {
-        let (world, server) = on_call(
-            "RALPH_REPLAN",
-            "- [ ] T1 Build apple\n- [ ] T2 Build pear\n  - needs: none\n",
-            vec![turn],
-        );
-        world.agent_except("'T1 build'*) write_code wrong ;;");
-        world.ralph("exec").exits(1).says(outcome).says("T2 landed");
-        assert_eq!(
-            (
-                server.requests().len(),
-                world.launches().iter().filter(|launch| launch.starts_with("T1")).count()
-            ),
-            (1, launches)
-        );
-    }
+fn a_task_that_fails_again_after_its_replan_is_parked() {
+    replanned_once(answer(json!({"guidance": "Try harder."})), 8)
+        .says("T1 was told: Try harder.")
+        .says("T1 is parked")
+        .parks_for("`sh test.sh` failed with exit status 1");
+}
+
+#[test]
+fn the_planner_may_put_a_question_to_the_user() {
+    replanned_once(answer(json!({"question": "Red or green?"})), 4)
+        .says("T1 is blocked: Red or green?");
+}
+
+#[test]
+fn a_planner_that_is_away_stops_nothing() {
+    replanned_once(Turn::Status(401, json!({})), 4)
+        .says("T1 could not be re-planned")
+        .says("key was refused");
 }
 
 #[test]
@@ -69,16 +104,23 @@ fn findings_of_the_review_pass_the_same_gates_for_two_rounds() {
         .says("R2 landed: Build fig")
         .says("4 of 4 done");
     assert_eq!(server.requests().len(), 2);
-    ["+apple() { echo apple; }", "T2 Build docs: checks only, on the plan's word"]
-        .iter()
-        .for_each(|part| has(&server.requests()[0].text, part));
+    let asked = &server.requests()[0].text;
+    has(asked, "+apple() { echo apple; }");
+    has(asked, "T2 Build docs: checks only, on the plan's word");
     world.ralph("exec").exits(0);
     assert_eq!(server.requests().len(), 2);
 }
 
 #[test]
 fn a_review_that_cannot_be_had_is_reported() {
-    let (world, _server) =
-        on_call("RALPH_REVIEW", "- [ ] Build apple\n", vec![Turn::Status(500, json!({"message": "down"}))]);
-    world.ralph("exec").exits(0).says("the review could not be done");
+    let (world, _server) = on_call(
+        "RALPH_REVIEW",
+        "- [ ] Build apple\n",
+        vec![Turn::Status(500, json!({"message": "down"}))],
+    );
+    world
+        .ralph("exec")
+        .exits(0)
+        .says("the review could not be done")
+        .says("HTTP 500, down");
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
@@ -13,7 +14,18 @@ use serde_json::Value;
 
 pub const RALPH: &str = env!("CARGO_BIN_EXE_ralph");
 pub const BRANCH: &str = "ralph/prd";
-const RUNNER: &str = "for test in tests/*.sh; do sh \"$test\" || { echo \"FAILED $test\"; exit 1; }; done\n";
+pub const NO_LAUNCH: [&str; 0] = [];
+const RUNNER: &str = r#"for test in tests/*.sh; do
+  sh "$test" || { echo "FAILED $test"; exit 1; }
+done
+"#;
+const GIT_CONFIG: &str = "\
+[user]
+name = Test
+email = test@example.com
+[init]
+defaultBranch = main
+";
 
 pub struct World {
     pub root: PathBuf,
@@ -25,17 +37,20 @@ pub struct World {
 
 /// What a command printed, and how it ended.
 pub struct Ran {
+    /// -1 if a signal ended it.
     pub code: i32,
     pub stdout: String,
+    /// Its stdout, then its stderr.
     pub text: String,
 }
 
 impl Ran {
     pub fn of(output: Output) -> Self {
         let stdout = String::from_utf8(output.stdout).unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
         Self {
             code: output.status.code().unwrap_or(-1),
-            text: format!("{stdout}{}", String::from_utf8(output.stderr).unwrap()),
+            text: format!("{stdout}{stderr}"),
             stdout,
         }
     }
@@ -58,6 +73,25 @@ impl Ran {
         self
     }
 
+    /// Asserts that the run's summary lists a parked task, whose last refusal begins with `reason`.
+    #[track_caller]
+    pub fn parks_for(self, reason: &str) -> Self {
+        self.says(&format!("(parked)\n      {reason}"))
+    }
+
+    /// Asserts that work was refused for exactly these reasons, in this order.
+    #[track_caller]
+    pub fn refuses_for(self, reasons: &[&str]) -> Self {
+        let mut given = Vec::new();
+        for line in self.stdout.lines() {
+            if let Some((_, reason)) = line.split_once(" refused: ") {
+                given.push(reason);
+            }
+        }
+        assert_eq!(given, reasons, "{}", self.text);
+        self
+    }
+
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap()
     }
@@ -75,14 +109,19 @@ pub fn lacks(text: &str, part: &str) {
 
 pub fn tools() -> PathBuf {
     let tools = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools");
-    tools.canonicalize().expect("the tools are not installed: run tests/run")
+    tools
+        .canonicalize()
+        .expect("the tools are not installed: run tests/run")
 }
 
 #[track_caller]
 pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(90), "never happened: {what}");
+        assert!(
+            began.elapsed() < Duration::from_secs(90),
+            "never happened: {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }
@@ -92,52 +131,71 @@ pub fn signal(pid: u32, signal: Signal) {
 }
 
 pub fn is_alive(pid: u32) -> bool {
-    let state = Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap().stdout;
-    state.trim_ascii().first().is_some_and(|state| *state != b'Z')
+    let listed = Command::new("ps")
+        .args(["-o", "stat=", "-p", &pid.to_string()])
+        .output()
+        .unwrap();
+    let state = listed.stdout.trim_ascii();
+    let is_zombie = state.starts_with(b"Z");
+    !state.is_empty() && !is_zombie
+}
+
+/// The only variables that a world's commands get.
+fn environment(root: &Path) -> BTreeMap<String, String> {
+    let root = root.display();
+    let tools = tools().display().to_string();
+    let inherited = std::env::var("PATH").unwrap();
+    let path = format!("{root}/bin:{tools}/node_modules/.bin:{tools}/python/bin:{inherited}");
+    let rustup = match std::env::var("RUSTUP_HOME") {
+        Ok(rustup) => rustup,
+        Err(_) => format!("{}/.rustup", std::env::home_dir().unwrap().display()),
+    };
+    BTreeMap::from([
+        ("PATH".into(), path),
+        ("HOME".into(), format!("{root}/home")),
+        ("WORLD".into(), format!("{root}/")),
+        ("TMUX_TMPDIR".into(), format!("{root}/tmux")),
+        ("RUSTUP_HOME".into(), rustup),
+        ("LANG".into(), "C.UTF-8".into()),
+        ("TERM".into(), "xterm".into()),
+        ("GIT_CONFIG_NOSYSTEM".into(), "1".into()),
+        ("RALPH_REVIEW".into(), "off".into()),
+        ("RALPH_REPLAN".into(), "off".into()),
+        ("RALPH_DESKTOP".into(), "off".into()),
+    ])
+}
+
+#[track_caller]
+fn read(path: &Path) -> String {
+    match fs::read_to_string(path) {
+        Ok(text) => text,
+        Err(error) => panic!("cannot read {}: {error}", path.display()),
+    }
+}
+
+fn write(path: &Path, text: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
 }
 
 impl World {
     /// A repository with no commit.
     pub fn empty() -> Self {
-        let folder = tempfile::Builder::new().prefix("e2e").tempdir_in("/tmp").unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("e2e")
+            .tempdir_in("/tmp")
+            .unwrap();
         let root = folder.path().canonicalize().unwrap();
-        let at = |path: &str| root.join(path).display().to_string();
-        let path = format!(
-            "{}:{1}/node_modules/.bin:{1}/python/bin:{2}",
-            at("bin"),
-            tools().display(),
-            std::env::var("PATH").unwrap()
-        );
-        let rustup = std::env::var("RUSTUP_HOME")
-            .unwrap_or_else(|_| std::env::home_dir().unwrap().join(".rustup").display().to_string());
-        let own = [
-            ("PATH", path),
-            ("HOME", at("home")),
-            ("WORLD", at("")),
-            ("TMUX_TMPDIR", at("tmux")),
-            ("RUSTUP_HOME", rustup),
-        ];
-        let fixed = [
-            ("LANG", "C.UTF-8"),
-            ("TERM", "xterm"),
-            ("GIT_CONFIG_NOSYSTEM", "1"),
-            ("RALPH_REVIEW", "off"),
-            ("RALPH_REPLAN", "off"),
-            ("RALPH_DESKTOP", "off"),
-        ];
-        let env = own
-            .into_iter()
-            .chain(fixed.map(|(name, value)| (name, value.into())))
-            .map(|(name, value)| (name.into(), value))
-            .collect();
-        ["bin", "prompts", "tmux", "my shop"]
-            .iter()
-            .for_each(|name| fs::create_dir(root.join(name)).unwrap());
-        let world = Self { repo: root.join("my shop"), root, env, _folder: folder };
-        world.write(
-            "../home/.gitconfig",
-            "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n",
-        );
+        for name in ["bin", "prompts", "tmux", "my shop"] {
+            fs::create_dir(root.join(name)).unwrap();
+        }
+        let world = Self {
+            repo: root.join("my shop"),
+            env: environment(&root),
+            root,
+            _folder: folder,
+        };
+        world.write("../home/.gitconfig", GIT_CONFIG);
         world.agent("honest");
         world.configure("");
         world.git("init -q");
@@ -163,12 +221,16 @@ impl World {
     }
 
     pub fn plan(&self, tasks: &str) {
-        self.write("PRD.md", &format!("# Shop\n\n## Checks\n- `sh test.sh`\n\n## Tasks\n{tasks}"));
+        self.write(
+            "PRD.md",
+            &format!("# Shop\n\n## Checks\n- `sh test.sh`\n\n## Tasks\n{tasks}"),
+        );
     }
 
     /// Makes the agent run this shell code, after `agent.sh`.
     pub fn agent(&self, script: &str) {
-        fs::write(self.root.join("agent.sh"), format!("{}\n{script}\n", include_str!("agent.sh"))).unwrap();
+        let start = include_str!("agent.sh");
+        write(&self.root.join("agent.sh"), &format!("{start}\n{script}\n"));
     }
 
     /// Makes the agent honest, except in the launches that these arms of a `case` match.
@@ -176,53 +238,75 @@ impl World {
         self.agent(&format!("case $launch in\n{arms}\n*) honest ;;\nesac"));
     }
 
-    /// Writes the user's settings. The scripted agent is not confined, so that it can keep its ledger.
+    /// Writes the user's settings. The scripted agent is unconfined, so that it can keep a ledger.
     pub fn configure(&self, settings: &str) {
-        let agent = format!(
-            "[agents.script]\ncommand = ['sh', '{}/agent.sh']\nsandbox = false\n",
-            self.root.display()
+        let root = self.root.display();
+        let text = format!(
+            "agent = 'script'
+{settings}
+[agents.script]
+command = ['sh', '{root}/agent.sh']
+sandbox = false
+"
         );
-        let path = self.root.join("home/.config/ralph/config.toml");
-        fs::create_dir_all(path.parent().unwrap())
-            .and_then(|()| fs::write(path, format!("agent = 'script'\n{settings}\n{agent}")))
-            .unwrap();
+        write(&self.root.join("home/.config/ralph/config.toml"), &text);
     }
 
     pub fn set(&mut self, name: &str, value: impl ToString) {
         self.env.insert(name.into(), value.to_string());
     }
 
+    /// Puts a shell script first on the `PATH`.
     pub fn program(&self, name: &str, script: &str) {
         let path = self.root.join("bin").join(name);
-        fs::write(&path, format!("#!/bin/sh\n{script}\n"))
-            .and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(0o755)))
-            .unwrap();
+        write(&path, &format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     pub fn write(&self, path: &str, text: &str) {
-        let path = self.repo.join(path);
-        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
+        write(&self.repo.join(path), text);
     }
 
+    /// A file of the repository, which must exist.
+    #[track_caller]
     pub fn read(&self, path: &str) -> String {
-        fs::read_to_string(self.repo.join(path)).unwrap_or_default()
+        read(&self.repo.join(path))
     }
 
-    /// A file that an agent or a hook wrote under `$WORLD`.
+    /// A file that an agent or a hook wrote under `$WORLD`, which must exist.
+    #[track_caller]
     pub fn noted(&self, name: &str) -> String {
-        fs::read_to_string(self.root.join(name)).unwrap_or_default()
+        read(&self.root.join(name))
+    }
+
+    /// For polling: as [`noted`](Self::noted), but empty while the file does not exist.
+    #[track_caller]
+    pub fn noted_so_far(&self, name: &str) -> String {
+        match fs::read_to_string(self.root.join(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            text => text.unwrap(),
+        }
+    }
+
+    /// Whether this file exists under `$WORLD`.
+    pub fn is_noted(&self, name: &str) -> bool {
+        self.root.join(name).try_exists().unwrap()
+    }
+
+    /// The names of the files in the home folder and the git directory that hold `secret`.
+    pub fn files_that_hold(&self, secret: &str) -> String {
+        // A live run's files come and go, so grep's status says nothing.
+        self.sh(&format!(r#"grep -rlF '{secret}' "$HOME" .git || true"#))
     }
 
     pub fn commit(&self, files: &[(&str, &str)]) {
-        files.iter().for_each(|(path, text)| self.write(path, text));
-        Ran::of(
-            self.command("git")
-                .args(["add", "--"])
-                .args(files.iter().map(|(path, _)| path))
-                .output()
-                .unwrap(),
-        )
-        .exits(0);
+        let mut add = self.command("git");
+        add.args(["add", "--"]);
+        for (path, text) in files {
+            self.write(path, text);
+            add.arg(path);
+        }
+        Ran::of(add.output().unwrap()).exits(0);
         self.git("commit -qm Work");
     }
 
@@ -240,7 +324,8 @@ impl World {
 
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
-        Ran::of(self.command("sh").args(["-ec", script]).output().unwrap()).exits(0).stdout
+        let output = self.command("sh").args(["-ec", script]).output().unwrap();
+        Ran::of(output).exits(0).stdout
     }
 
     #[track_caller]
@@ -255,18 +340,24 @@ impl World {
     }
 
     pub fn start(&self, args: &str) -> Child {
-        self.command(RALPH).args(shlex::split(args).unwrap()).spawn().unwrap()
+        self.command(RALPH)
+            .args(shlex::split(args).unwrap())
+            .spawn()
+            .unwrap()
     }
 
     pub fn ralph(&self, args: &str) -> Ran {
         finish(self.start(args))
     }
 
-    /// Each launch so far, as `T1 tests 1`.
+    /// Each launch so far, as `T1 tests 1`. There is no ledger before the first.
     pub fn launches(&self) -> Vec<String> {
-        self.noted("ledger").lines().map(String::from).collect()
+        let ledger = self.noted_so_far("ledger");
+        ledger.lines().map(String::from).collect()
     }
 
+    /// The prompt of the last launch with this name, which must have happened.
+    #[track_caller]
     pub fn prompt(&self, launch: &str) -> String {
         self.noted(&format!("prompts/{launch}"))
     }
@@ -274,31 +365,22 @@ impl World {
     /// Waits until an agent has called `hold NAME`, and gives its process.
     #[track_caller]
     pub fn held(&self, name: &str) -> u32 {
-        let pid = || self.noted(&format!("{name}.held")).trim().parse().ok();
-        until(&format!("an agent holds at {name}"), || pid().is_some());
-        pid().unwrap()
+        let file = format!("{name}.held");
+        let mut pid = None;
+        until(&format!("an agent holds at {name}"), || {
+            pid = self.noted_so_far(&file).trim().parse().ok();
+            pid.is_some()
+        });
+        pid.unwrap()
     }
 
     pub fn release(&self, name: &str) {
         fs::write(self.root.join(name), "").unwrap();
     }
 
+    /// The latest run in `ralph status --json`, or null while there is none.
     pub fn status(&self) -> Value {
         self.ralph("status --json").exits(0).json()["runs"][0].clone()
-    }
-
-    /// A terminal of 80 by 24 in which a command runs, on a tmux server of the test's own.
-    pub fn terminal(&self, args: &str) -> Terminal<'_> {
-        let command = format!("{RALPH} {args}; echo \"exit $?\"; exec cat");
-        Ran::of(
-            self.command("tmux")
-                .args("-L terminal -f /dev/null -u new-session -d -x 80 -y 24 sh -c".split(' '))
-                .arg(command)
-                .output()
-                .unwrap(),
-        )
-        .exits(0);
-        Terminal(self)
     }
 }
 
@@ -306,38 +388,18 @@ pub fn finish(child: Child) -> Ran {
     Ran::of(child.wait_with_output().unwrap())
 }
 
-pub struct Terminal<'a>(&'a World);
-
-impl Terminal<'_> {
-    pub fn tmux(&self, args: &str) -> String {
-        self.0.sh(&format!("tmux -L terminal {args}"))
-    }
-
-    /// Waits until the screen shows `part`, and gives the screen.
-    #[track_caller]
-    pub fn shows(&self, part: &str) -> String {
-        let (began, mut screen) = (Instant::now(), String::new());
-        until(part, || {
-            screen = self.tmux("capture-pane -p -J");
-            screen.contains(part) || began.elapsed() > Duration::from_secs(60)
-        });
-        has(&screen, part);
-        screen
-    }
-
-    pub fn press(&self, keys: &str) {
-        self.tmux(&format!("send-keys {keys}"));
-    }
-}
-
 impl Drop for World {
     /// Ends what a failed test left running: its runs by name, and its tmux servers by socket.
     fn drop(&mut self) {
-        let stop = format!(
-            "for id in $(ls \"$HOME/.local/share/ralph/runs\"); do {RALPH} stop \"${{id%.json}}\"; done"
-        );
-        let script =
-            format!("{stop}; for socket in \"$TMUX_TMPDIR\"/*/*; do tmux -S \"$socket\" kill-server; done");
-        _ = self.command("sh").args(["-c", &script]).output();
+        let script = r#"
+            for run in "$HOME"/.local/share/ralph/runs/*.json; do
+                run=${run##*/}
+                [ "$run" = '*.json' ] || "$0" stop "${run%.json}"
+            done
+            for socket in "$TMUX_TMPDIR"/*/*; do
+                [ ! -e "$socket" ] || tmux -S "$socket" kill-server
+            done
+        "#;
+        _ = self.command("sh").args(["-c", script, RALPH]).output();
     }
 }

@@ -4,101 +4,81 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use ralph_core::Diagnostic;
-use ralph_core::checklist::{Checklist, Kind, Task, TaskUnit};
-use ralph_core::text::{count, head, one_line};
-use ralph_exec::project;
-use serde_json::json;
+use ralph_core::checklist::{Checklist, Task, TaskUnit};
+use ralph_exec::project::detect;
+use serde::Serialize;
 
-use crate::args::Flags;
-use crate::display::{self, FAINT, GOOD, STRONG, WARY, say};
-use crate::failure::Result;
-use crate::runs;
-use crate::settings::Settings;
+use crate::display::checklist;
+use crate::failure::{OrCannot, Result};
+use crate::settings::{self, Flags, Settings};
+use crate::terminal::outln;
+use crate::{exit, project};
 
-const MAX_WARNINGS: usize = 30;
+/// What `--json` prints.
+#[derive(Serialize)]
+struct JsonOutput<'a> {
+    tasks: &'a [Task],
+    done: usize,
+    total: usize,
+    complete: bool,
+    reading: &'a str,
+    checks: &'a [String],
+    critical_path: Vec<&'a str>,
+    /// How many the plan can keep busy.
+    agents: usize,
+    warnings: &'a [Diagnostic],
+}
 
 pub fn run(file: Option<PathBuf>, task_unit: Option<TaskUnit>, json: bool) -> Result<ExitCode> {
-    let folder = runs::project()?;
-    let settings = Settings::peek(&folder, &Flags { task_unit, ..Flags::default() })?;
-    let path = runs::plan(&folder, file)?;
+    let project = project::current()?;
+    let flags = Flags {
+        task_unit,
+        ..Flags::default()
+    };
+    let settings = settings::load_without_trust(&project, &flags)?;
+    let path = project::find_plan(&project, file)?;
     let mut plan = Checklist::load(&path, settings.task_unit)?;
-    if !settings.checks.is_empty() && plan.checks.iter().any(|check| !settings.checks.contains(check)) {
+    if drops_a_check(&settings, &plan) {
         plan.warnings.push(Diagnostic::new(
             path,
             "the `checks` setting takes the place of the plan's checks",
             "add them to it, or remove it",
         ));
     }
-    let has_checks = !settings.checks.is_empty() || !project::detect(&folder).checks.is_empty();
+    let has_checks = !settings.checks.is_empty() || !detect(&project).checks.is_empty();
+    let warnings = checklist::warnings(&plan, has_checks);
     if json {
-        #[derive(serde::Serialize)]
-        struct Output<'a> {
-            tasks: &'a [Task],
-            #[serde(flatten)]
-            rest: serde_json::Value,
-        }
-        let ((path, agents), progress) = (plan.critical_path(), plan.progress());
-        let rest = json!({
-            "done": progress.done,
-            "total": progress.total,
-            "complete": progress.complete,
-            "reading": plan.reading,
-            "checks": plan.checks,
-            "critical_path": path.iter().map(|task| &task.id).collect::<Vec<_>>(),
-            "agents": agents,
-            "warnings": warnings(&plan, has_checks),
-        });
-        say!("{}", serde_json::to_string(&Output { tasks: &plan.tasks, rest }).unwrap_or_default());
+        print_json(&plan, &warnings)?;
     } else {
-        show(&plan, has_checks);
+        checklist::print(&plan, &warnings);
     }
-    Ok(super::verdict(plan.progress().complete))
+    Ok(exit::success_if(plan.progress().complete))
 }
 
-fn warnings(plan: &Checklist, has_checks: bool) -> Vec<Diagnostic> {
-    [plan.warnings.clone(), plan.lint(has_checks)].concat()
+/// Whether the `checks` setting replaces the plan's checks and leaves one of them out.
+fn drops_a_check(settings: &Settings, plan: &Checklist) -> bool {
+    !settings.checks.is_empty()
+        && plan
+            .checks
+            .iter()
+            .any(|check| !settings.checks.contains(check))
 }
 
-pub fn show(plan: &Checklist, has_checks: bool) {
-    say!("{}", plan.tasks.iter().map(line).collect::<String>());
-    plan.checks.iter().for_each(|check| say!("Check: {}", one_line(check)));
-    say!("Read as {}.", one_line(&plan.reading));
-    if let (path @ [_, _, ..], agents) = (&plan.critical_path().0[..], plan.critical_path().1) {
-        let ids = path.iter().map(|task| task.id.as_str()).collect::<Vec<_>>().join(" → ");
-        say!(
-            "Critical path: {}, {}. The plan can keep {} busy.",
-            count(path.len(), "task"),
-            head(&ids, 120),
-            count(agents, "agent")
-        );
-    }
-    let warnings = warnings(plan, has_checks);
-    for warning in warnings.iter().take(MAX_WARNINGS) {
-        say!(
-            "{WARY}warning{WARY:#}: {}",
-            one_line(
-                &Diagnostic { file: display::path(&warning.file).into(), ..warning.clone() }.to_string()
-            )
-        );
-    }
-    if warnings.len() > MAX_WARNINGS {
-        say!("… and {} more; `--json` has them all", warnings.len() - MAX_WARNINGS);
-    }
-    say!("{STRONG}{}{STRONG:#}", plan.progress());
-}
-
-fn line(task: &Task) -> String {
-    let kind = task
-        .kind
-        .filter(|kind| *kind != Kind::Behaviour)
-        .map(|kind| if kind == Kind::Manual { "needs a person".into() } else { kind.to_string() });
-    let needs = (!task.needs.is_empty() && !task.done).then(|| format!("needs {}", task.needs.join(", ")));
-    let steps = (!task.manual_steps.is_empty())
-        .then(|| format!("{} for a person", count(task.manual_steps.len(), "step")));
-    let notes: Vec<String> =
-        [task.optional.then(|| "optional".into()), kind, steps, needs].into_iter().flatten().collect();
-    let notes =
-        if notes.is_empty() { String::new() } else { format!("  {FAINT}({}){FAINT:#}", notes.join("; ")) };
-    let mark = if task.done { format!("{GOOD}[x]{GOOD:#}") } else { "[ ]".into() };
-    format!("{mark} {} {}{notes}\n", task.id, head(&task.title, 110))
+fn print_json(plan: &Checklist, warnings: &[Diagnostic]) -> Result<()> {
+    let progress = plan.progress();
+    let (critical_path, agents) = plan.critical_path();
+    let output = JsonOutput {
+        tasks: &plan.tasks,
+        done: progress.done,
+        total: progress.total,
+        complete: progress.complete,
+        reading: &plan.reading,
+        checks: &plan.checks,
+        critical_path: critical_path.iter().map(|task| task.id.as_str()).collect(),
+        agents,
+        warnings,
+    };
+    let json = serde_json::to_string(&output).or_cannot("write the plan as JSON")?;
+    outln!("{json}");
+    Ok(())
 }

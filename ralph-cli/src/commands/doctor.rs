@@ -4,104 +4,199 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use ralph_core::checklist::Checklist;
-use ralph_exec::{Agent, AgentProgram, Confinement, RunRef, project};
+use ralph_core::prompts::Prompts;
+use ralph_core::text::printable;
+use ralph_exec::project::detect;
+use ralph_exec::{Agent, AgentProgram, Confinement, RunRef};
 
-use crate::args::Flags;
-use crate::display::{BAD, GOOD, WARY, say};
 use crate::failure::{Failure, Result};
-use crate::settings::Settings;
-use crate::{planner, runs};
+use crate::format::short_path;
+use crate::settings::{self, Flags, Settings};
+use crate::terminal::{ERROR, SUCCESS, WARNING, outln, print_warning};
+use crate::{exit, planner, project};
 
-/// Whether everything that a run cannot do without has been found so far.
-struct Examination(bool);
+/// Lines up a finding's later lines.
+const INDENTED_NEWLINE: &str = "\n               ";
 
-impl Examination {
-    fn finding(&mut self, subject: &str, is_required: bool, result: Result<String>) {
-        self.0 &= result.is_ok() || !is_required;
-        let ((style, word), text) = match result {
-            Ok(text) => ((GOOD, "ok"), text),
+pub async fn run() -> Result<ExitCode> {
+    let project = project::current()?;
+    let mut findings = Findings::default();
+    let settings = match settings::load(&project, &Flags::default()) {
+        Ok(settings) => {
+            findings.required("settings", Ok("valid".into()));
+            settings
+        }
+        Err(failure) => {
+            findings.required("settings", Err(failure));
+            Settings::default()
+        }
+    };
+    if let Err(fault) = Prompts::for_project(&project) {
+        findings.required("prompts", Err(fault.into()));
+    }
+    findings.required("git", git(&project));
+    findings.optional("tmux", tmux(&project));
+    if settings.uses_sandbox() {
+        findings.required("sandbox", sandbox().await);
+    } else {
+        findings.optional("sandbox", sandbox().await);
+    }
+    findings.required("agent", agent(&settings, settings.agent_name()).await);
+    for name in other_agents(&settings) {
+        findings.optional("also", agent(&settings, name).await);
+    }
+    let planner = planner::choose_model(&settings).await;
+    findings.optional("planner", planner.map(|model| model.name()));
+    examine_checks(&mut findings, &project, &settings);
+    Ok(exit::success_if(!findings.has_failure))
+}
+
+/// Prints each finding as it is made.
+#[derive(Default)]
+struct Findings {
+    has_failure: bool,
+}
+
+impl Findings {
+    /// Something that a run cannot do without.
+    fn required(&mut self, subject: &str, finding: Result<String>) {
+        match finding {
+            Ok(text) => print_finding(SUCCESS, "ok", subject, &text),
             Err(failure) => {
-                (if is_required { (BAD, "failed") } else { (WARY, "absent") }, failure.to_string())
+                self.has_failure = true;
+                print_finding(ERROR, "failed", subject, &failure.to_string());
             }
-        };
-        say!(
-            "{style}{word:7}{style:#}{subject:10}{}",
-            ralph_core::text::printable(&text).replace('\n', "\n               ")
-        );
+        }
+    }
+
+    fn optional(&self, subject: &str, finding: Result<String>) {
+        match finding {
+            Ok(text) => print_finding(SUCCESS, "ok", subject, &text),
+            Err(failure) => print_finding(WARNING, "absent", subject, &failure.to_string()),
+        }
     }
 }
 
-pub async fn run() -> Result<ExitCode> {
-    let (project, mut examination) = (runs::project()?, Examination(true));
-    let (loaded, settings) = match Settings::load(&project, &Flags::default()) {
-        Ok(settings) => (Ok("valid".into()), settings),
-        Err(failure) => (Err(failure), Settings::default()),
-    };
-    examination.finding("settings", true, loaded);
-    examination.finding("git", true, git(&project));
-    examination.finding(
-        "tmux",
-        false,
-        output(&project, "tmux", &["-V"]).ok_or_else(|| Failure::new("install tmux to use `--detach`")),
-    );
-    let is_confined = settings.sandbox.unwrap_or(true);
-    examination.finding(
-        "sandbox",
-        is_confined,
-        Confinement::probe().await.map(|()| "works".into()).map_err(Failure::from),
-    );
-    let chosen = settings.agent.as_deref().unwrap_or("codex");
-    let others = AgentProgram::BUILT_IN
-        .into_iter()
-        .filter(|name| which::which(name).is_ok())
-        .chain(settings.agents.keys().map(String::as_str));
-    for name in [chosen].into_iter().chain(others.filter(|name| *name != chosen)) {
-        let found = async { Ok(settings.program(name)?.preflight(is_confined).await?) }.await;
-        examination.finding(if name == chosen { "agent" } else { "also" }, name == chosen, found);
-    }
-    examination.finding("planner", false, planner::choose(&settings).await.map(|model| model.name()));
-    // An empty project needs no checks yet.
-    let none = || Failure::new("none found. Unless the project is still empty, set `checks` in ralph.toml");
-    let found = checks(&project, &settings);
-    examination.finding("checks", found.is_some(), found.unwrap_or_else(|| Err(none())));
-    Ok(super::verdict(examination.0))
+fn print_finding(style: anstyle::Style, verdict: &str, subject: &str, text: &str) {
+    let text = printable(text).replace('\n', INDENTED_NEWLINE);
+    outln!("{style}{verdict:7}{style:#}{subject:10}{text}");
 }
 
 fn git(project: &Path) -> Result<String> {
+    // This fails if git is missing or too old, or if there is no repository.
     RunRef::of_project(project)?;
-    let anonymous = || {
-        Failure::new(
+    let identity = output_of(project, "git", &["var", "GIT_COMMITTER_IDENT"]);
+    let version = output_of(project, "git", &["--version"]);
+    match (identity, version) {
+        (Some(_), Some(version)) => Ok(version),
+        _ => Err(Failure::new(
             "git does not know who you are. Set `user.name` and `user.email` with `git config --global`",
-        )
-    };
-    output(project, "git", &["var", "GIT_COMMITTER_IDENT"])
-        .and(output(project, "git", &["--version"]))
-        .ok_or_else(anonymous)
+        )),
+    }
 }
 
-fn checks(project: &Path, settings: &Settings) -> Option<Result<String>> {
-    let plan = runs::plan(project, None).ok().and_then(|plan| Checklist::load(plan, None).ok());
-    let detected = project::detect(project);
-    let sources =
-        [settings.checks.clone(), plan.map(|plan| plan.checks).unwrap_or_default(), detected.checks];
-    let checks = sources.into_iter().find(|checks| !checks.is_empty())?;
-    // A set-up command may be what installs the program.
-    let mut programs = checks
+fn tmux(project: &Path) -> Result<String> {
+    output_of(project, "tmux", &["-V"])
+        .ok_or_else(|| Failure::new("install tmux to use `--detach`"))
+}
+
+async fn sandbox() -> Result<String> {
+    Confinement::probe().await?;
+    Ok("works".into())
+}
+
+async fn agent(settings: &Settings, name: &str) -> Result<String> {
+    let agent = settings.agent_named(name)?;
+    Ok(agent.preflight(settings.uses_sandbox()).await?)
+}
+
+/// The agents that are installed or described in the settings, but not chosen.
+fn other_agents(settings: &Settings) -> Vec<&str> {
+    let installed = AgentProgram::BUILT_IN
+        .into_iter()
+        .filter(|name| which::which(name).is_ok());
+    let described = settings.agents.keys().map(String::as_str);
+    installed
+        .chain(described)
+        .filter(|name| *name != settings.agent_name())
+        .collect()
+}
+
+fn examine_checks(findings: &mut Findings, project: &Path, settings: &Settings) {
+    let detected = detect(project);
+    let mut checks = settings.checks.clone();
+    if checks.is_empty() {
+        checks = checks_in_plan(project);
+    }
+    if checks.is_empty() {
+        checks = detected.checks;
+    }
+    if checks.is_empty() {
+        let failure = Failure::new(
+            "none found. Unless the project is still empty, set `checks` in ralph.toml",
+        );
+        findings.optional("checks", Err(failure));
+        return;
+    }
+    // A set-up command may be what installs the programs.
+    if detected.setup.is_none()
+        && let Some(program) = first_missing_program(project, &checks)
+    {
+        let failure = Failure::new(format!(
+            "`{program}` is not on PATH. Install it, or set other `checks` in ralph.toml"
+        ));
+        findings.required("checks", Err(failure));
+        return;
+    }
+    findings.required("checks", Ok(checks.join("\n  ")));
+}
+
+fn checks_in_plan(project: &Path) -> Vec<String> {
+    // A project is often examined before it has a plan.
+    let Ok(path) = project::find_plan(project, None) else {
+        return Vec::new();
+    };
+    match Checklist::load(&path, None) {
+        Ok(plan) => plan.checks,
+        Err(_) => {
+            print_warning(format!(
+                "{} is not a valid plan, so its checks are left out. `ralph check` says why",
+                short_path(&path)
+            ));
+            Vec::new()
+        }
+    }
+}
+
+fn first_missing_program<'a>(project: &Path, checks: &'a [String]) -> Option<&'a str> {
+    checks
         .iter()
         .filter_map(|check| check.split_whitespace().next())
-        .filter(|_| detected.setup.is_none());
-    let is_missing = |program: &&str| {
-        !program.contains('=') && output(project, "sh", &["-c", "command -v \"$1\"", "sh", program]).is_none()
-    };
-    Some(match programs.find(is_missing) {
-        Some(program) => Err(Failure::new(format!(
-            "`{program}` is not on PATH. Install it, or set other `checks` in ralph.toml"
-        ))),
-        None => Ok(checks.join("\n  ")),
-    })
+        // Such a word sets a variable.
+        .filter(|word| !word.contains('='))
+        .find(|program| !shell_finds(project, program))
 }
 
-fn output(folder: &Path, program: &str, args: &[&str]) -> Option<String> {
-    let output = Command::new(program).args(args).current_dir(folder).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
+/// The shell is asked, because a check may begin with one of its built-in commands.
+fn shell_finds(project: &Path, program: &str) -> bool {
+    output_of(project, "sh", &["-c", "command -v \"$1\"", "sh", program]).is_some()
+}
+
+/// What a program prints, if it runs and succeeds.
+fn output_of(folder: &Path, program: &str, args: &[&str]) -> Option<String> {
+    match Command::new(program)
+        .args(args)
+        .current_dir(folder)
+        .output()
+    {
+        Ok(output) if output.status.success() => {
+            Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+        }
+        Ok(_) => None,
+        Err(error) => {
+            // The caller reports this as its finding.
+            tracing::debug!(%error, program, "cannot run a program");
+            None
+        }
+    }
 }

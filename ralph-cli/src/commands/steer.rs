@@ -2,94 +2,134 @@
 
 use std::time::Duration;
 
-use ralph_core::nearest;
-use ralph_exec::{RunRef, Steer};
+use ralph_exec::{Order, RunRef, TaskId};
 
-use crate::args::OfTask;
-use crate::display::say;
+use crate::args::TaskArgs;
+use crate::background::spawn;
 use crate::failure::{Failure, Result};
-use crate::runs::{self, Request};
+use crate::request::Request;
+use crate::runs::{self, Selector};
+use crate::terminal::outln;
 
-pub fn live(name: Option<&str>, order: Steer) -> Result<()> {
-    let run = runs::find(name)?;
-    run.steer(order.clone())?;
-    let effect = if order == Steer::Pause {
-        "is paused: agents at work finish, and no more start until `ralph resume`"
-    } else {
-        "is not paused"
-    };
-    say!("{} {effect}.{}", run.name, if_stopped(&run));
+const STOP_POLL: Duration = Duration::from_millis(50);
+/// A minute's worth.
+const STOP_POLLS: u32 = 1200;
+
+pub fn pause(run: &RunRef) -> Result<()> {
+    run.steer(Order::Pause)?;
+    let effect = "is paused: agents at work finish, and no more start until `ralph resume`";
+    acknowledge(run, &run.name, effect);
+    Ok(())
+}
+
+pub fn resume(run: &RunRef) -> Result<()> {
+    run.steer(Order::Resume)?;
+    acknowledge(run, &run.name, "is not paused");
+    Ok(())
+}
+
+pub fn retry(args: &TaskArgs) -> Result<()> {
+    let (run, id) = find_run_and_task(args)?;
+    run.steer(Order::Retry { task: id.clone() })?;
+    acknowledge(&run, &id, "starts afresh");
+    Ok(())
+}
+
+pub fn skip(args: &TaskArgs) -> Result<()> {
+    let (run, id) = find_run_and_task(args)?;
+    run.steer(Order::Skip { task: id.clone() })?;
+    acknowledge(&run, &id, "is set aside");
+    Ok(())
+}
+
+pub fn tell(args: &TaskArgs, text: String) -> Result<()> {
+    let (run, id) = find_run_and_task(args)?;
+    run.steer(Order::Tell {
+        task: id.clone(),
+        text,
+    })?;
+    acknowledge(&run, &id, "has the guidance, from its next agent on");
+    Ok(())
+}
+
+pub async fn take(args: &TaskArgs) -> Result<()> {
+    let (run, id) = find_run_and_task(args)?;
+    let reopened = Request::load(&run)?.reopen(&run).await?;
+    let worktree = reopened.take_over(id.clone()).await?;
+    let selector = Selector::of(&run).as_flag();
+    outln!("{}", worktree.display());
+    outln!(
+        "{id} is yours, in that worktree. When it is done, run `ralph hand-back {id}{selector}`."
+    );
+    Ok(())
+}
+
+pub async fn hand_back(args: &TaskArgs) -> Result<()> {
+    let (run, id) = find_run_and_task(args)?;
+    // The worktree is about to go, and may be where this was typed.
+    if let Err(error) = std::env::set_current_dir(&run.project) {
+        // Opening the run needs the same folder, and reports what is wrong with it.
+        tracing::debug!(%error, "cannot enter the project's folder");
+    }
+    let reopened = Request::load(&run)?.reopen(&run).await?;
+    reopened.hand_back(id.clone()).await?;
+    acknowledge(&run, &id, "is back in the queue for the gates");
     Ok(())
 }
 
 pub async fn stop(run: &RunRef) -> Result<()> {
     if !run.state()?.is_open() {
-        say!("{} is not running.", run.name);
+        outln!("{} is not running.", run.name);
         return Ok(());
     }
-    if let Some(unsent) = run.stop()? {
-        let courier = Request::of(run).courier(run);
-        courier.post(&unsent);
-        courier.deliver().await;
-        super::background::deliver_later(run)?;
+    let request = Request::load_or_warn(run);
+    // With no supervisor there to say that the run has stopped, that falls to this process.
+    if let Some(message) = run.stop()? {
+        let outbox = request.outbox(run);
+        outbox.post(&message);
+        outbox.deliver().await;
+        spawn::deliver_later(run)?;
     }
-    for _ in 0..1200 {
-        if run.supervisor().or(run.watchdog()).is_none() {
-            say!("{} is stopped, with its work saved.{}", run.name, if_stopped(run));
-            return Ok(());
-        }
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
-    Err(Failure::new(format!(
-        "{} has not stopped after a minute. Its supervisor is process {}",
+    wait_until_stopped(run).await?;
+    outln!(
+        "{} is stopped, with its work saved. {}",
         run.name,
-        run.supervisor().unwrap_or_default()
-    )))
-}
-
-pub fn task(target: &OfTask, effect: &str, order: impl FnOnce(String) -> Steer) -> Result<()> {
-    let (run, id) = resolve(target)?;
-    run.steer(order(id.clone()))?;
-    say!("{id} {effect}.{}", if_stopped(&run));
-    Ok(())
-}
-
-pub async fn take(target: &OfTask) -> Result<()> {
-    let (run, id) = resolve(target)?;
-    let folder = Request::of(&run).reopen(&run).await?.take_over(id.clone()).await?;
-    say!(
-        "{}\n{id} is yours, in that worktree. When it is done, run `ralph hand-back {id}{}`.",
-        folder.display(),
-        runs::argument(&run, "--run ")
+        how_to_resume(&request)
     );
     Ok(())
 }
 
-pub async fn hand_back(target: &OfTask) -> Result<()> {
-    let (run, id) = resolve(target)?;
-    // The worktree is about to go, and may be where this was typed.
-    _ = std::env::set_current_dir(&run.project);
-    Request::of(&run).reopen(&run).await?.hand_back(id.clone()).await?;
-    say!("{id} is back in the queue for the gates.{}", if_stopped(&run));
+async fn wait_until_stopped(run: &RunRef) -> Result<()> {
+    let mut polls = 0;
+    while let Some(pid) = runs::holder(run) {
+        if polls == STOP_POLLS {
+            return Err(Failure::new(format!(
+                "{} has not stopped after a minute. Its supervisor is process {pid}",
+                run.name
+            )));
+        }
+        tokio::time::sleep(STOP_POLL).await;
+        polls += 1;
+    }
     Ok(())
 }
 
-fn resolve(target: &OfTask) -> Result<(RunRef, String)> {
-    let run = runs::find(target.run.as_deref())?;
-    let id = known_id(&run, &target.task)?;
+fn find_run_and_task(args: &TaskArgs) -> Result<(RunRef, TaskId)> {
+    let run = runs::find(args.run.as_deref())?;
+    let id = runs::find_task(&run, &args.task)?;
     Ok((run, id))
 }
 
-pub fn known_id(run: &RunRef, typed: &str) -> Result<String> {
-    let state = run.state()?;
-    let ids = || state.tasks.iter().map(|task| task.entry.id.as_str());
-    ids().find(|id| id.eq_ignore_ascii_case(typed)).map(String::from).ok_or_else(|| {
-        let cure = nearest(typed, ids())
-            .map_or(format!("`ralph status {}` lists them", run.name), |id| format!("Did you mean `{id}`?"));
-        Failure::new(format!("{} has no task `{typed}`. {cure}", run.name))
-    })
+/// Says what an order did and, if nothing is running to act on it, how to resume the run.
+fn acknowledge(run: &RunRef, subject: &str, effect: &str) {
+    if run.supervisor().is_some() {
+        outln!("{subject} {effect}.");
+    } else {
+        let request = Request::load_or_warn(run);
+        outln!("{subject} {effect}. {}", how_to_resume(&request));
+    }
 }
 
-fn if_stopped(run: &RunRef) -> String {
-    if run.supervisor().is_some() { String::new() } else { format!(" `{}` goes on.", Request::of(run).again) }
+fn how_to_resume(request: &Request) -> String {
+    format!("`{}` goes on.", request.resume_command)
 }

@@ -1,17 +1,23 @@
-//! What the dashboard looks like.
+//! What the dashboard shows, and how it is drawn.
 
+use ralph_core::text::printable;
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Cell, Paragraph, Row, Table, TableState, Wrap};
 
-use crate::display::rough;
+use crate::display::phase::{RunPhase, TaskPhase};
 use crate::display::status::{RunStatus, TaskStatus};
+use crate::format::rounded_duration;
 
-const KEYS: &str = "↑↓ task ←→ run Tab view  p pause r retry s skip t tell o take b hand back q quit";
+const KEYS: &str =
+    "↑↓ task ←→ run Tab view  p pause r retry s skip t tell o take b hand back q quit";
 const MAX_RUN_ROWS: usize = 4;
+const MAX_FOOTER_ROWS: usize = 4;
 
+/// What is shown of the selected task.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Pane {
     #[default]
@@ -21,6 +27,8 @@ pub enum Pane {
 }
 
 impl Pane {
+    const ALL: [Self; 3] = [Self::Output, Self::Diff, Self::Failure];
+
     pub fn next(self) -> Self {
         match self {
             Self::Output => Self::Diff,
@@ -28,196 +36,329 @@ impl Pane {
             Self::Failure => Self::Output,
         }
     }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Output => "output",
+            Self::Diff => "diff",
+            Self::Failure => "last failure",
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct Screen {
     pub runs: Vec<RunStatus>,
-    pub run: usize,
-    pub task: usize,
+    pub run_index: usize,
+    pub task_index: usize,
     pub pane: Pane,
-    pub text: String,
+    pub pane_text: Option<String>,
     /// Lines from where the pane starts by itself: the end of output, and the top of the others.
     pub scroll: isize,
-    pub typing: Option<String>,
+    /// What is being typed for `ralph tell`.
+    pub guidance: Option<String>,
+    /// The reply to the last order, or an error.
     pub message: String,
     pub has_colour: bool,
 }
 
 impl Screen {
-    pub fn selected(&self) -> Option<&TaskStatus> {
-        self.runs.get(self.run)?.tasks.get(self.task)
+    pub fn selected_run(&self) -> Option<&RunStatus> {
+        self.runs.get(self.run_index)
+    }
+
+    pub fn selected_task(&self) -> Option<&TaskStatus> {
+        self.tasks().get(self.task_index)
+    }
+
+    pub fn select_next_run(&mut self) {
+        self.run_index += 1;
+        if self.run_index >= self.runs.len() {
+            self.run_index = 0;
+        }
+        self.select_first_open_task();
+    }
+
+    pub fn select_previous_run(&mut self) {
+        let last = self.runs.len().saturating_sub(1);
+        self.run_index = self.run_index.checked_sub(1).unwrap_or(last);
+        self.select_first_open_task();
+    }
+
+    pub fn select_first_open_task(&mut self) {
+        self.task_index = self.tasks().iter().position(|task| !task.done).unwrap_or(0);
+    }
+
+    pub fn select_next_task(&mut self) {
+        let last = self.tasks().len().saturating_sub(1);
+        self.task_index = (self.task_index + 1).min(last);
+    }
+
+    pub fn select_previous_task(&mut self) {
+        self.task_index = self.task_index.saturating_sub(1);
+    }
+
+    fn tasks(&self) -> &[TaskStatus] {
+        self.selected_run().map_or(&[], |run| &run.tasks)
+    }
+
+    fn selected_task_id(&self) -> &str {
+        self.selected_task().map_or("", |task| &task.id)
     }
 
     pub fn draw(&self, frame: &mut Frame) {
-        let Some(run) = self.runs.get(self.run) else {
-            return frame.render_widget(
-                Line::from("There are no runs yet. `ralph exec` starts one; q quits."),
-                frame.area(),
-            );
+        let area = frame.area();
+        let Some(run) = self.selected_run() else {
+            let notice = Line::from("There are no runs yet. `ralph exec` starts one; q quits.");
+            frame.render_widget(notice, area);
+            return;
         };
-        let footer = match &self.typing {
-            Some(typed) => format!("Tell {}: {typed}_", self.selected().map_or("", |task| &task.id)),
-            None => [&self.message]
-                .into_iter()
-                .chain(&run.waiting)
-                .chain(&run.undelivered)
-                .find(|text| !text.is_empty())
-                .cloned()
-                .unwrap_or_default(),
-        };
-        let footer_rows = footer.chars().count().div_ceil(frame.area().width.max(1).into()).min(4);
-        let task_rows = (run.tasks.len() + 1).min(usize::from(frame.area().height) * 2 / 5);
-        let rows = |count: usize| Constraint::Length(count as u16);
-        let areas = [
-            rows(self.runs.len().min(MAX_RUN_ROWS) + 1),
-            rows(task_rows),
-            Constraint::Fill(1),
-            rows(footer_rows),
-            rows(1),
-        ];
-        let [runs, tasks, pane, message, keys] = Layout::vertical(areas).areas(frame.area());
-        self.draw_runs(frame, runs);
-        self.draw_tasks(frame, tasks, run);
-        self.draw_pane(frame, pane);
-        frame.render_widget(Paragraph::new(footer).wrap(Wrap { trim: true }).bold(), message);
-        frame.render_widget(Line::from(KEYS).dim(), keys);
+        let footer = self.footer(run);
+        // Each table has one more row, for its heading.
+        let run_rows = self.runs.len().min(MAX_RUN_ROWS) + 1;
+        let task_rows = (run.tasks.len() + 1).min(usize::from(area.height) * 2 / 5);
+        let footer_rows = footer.chars().count().div_ceil(columns(area));
+        let layout = Layout::vertical([
+            Length(run_rows as u16),
+            Length(task_rows as u16),
+            Fill(1),
+            Length(footer_rows.min(MAX_FOOTER_ROWS) as u16),
+            Length(1),
+        ]);
+        let [runs_area, tasks_area, pane_area, footer_area, keys_area] = layout.areas(area);
+
+        self.draw_runs(frame, runs_area);
+        self.draw_tasks(frame, tasks_area, run);
+        self.draw_pane(frame, pane_area);
+        let footer = Paragraph::new(footer).wrap(Wrap { trim: true }).bold();
+        frame.render_widget(footer, footer_area);
+        frame.render_widget(Line::from(KEYS).dim(), keys_area);
+    }
+
+    /// The most pressing thing that there is to say.
+    fn footer(&self, run: &RunStatus) -> String {
+        if let Some(guidance) = &self.guidance {
+            format!("Tell {}: {guidance}_", self.selected_task_id())
+        } else if !self.message.is_empty() {
+            self.message.clone()
+        } else if let Some(problem) = run.waiting.first().or(run.undelivered.first()) {
+            problem.clone()
+        } else {
+            String::new()
+        }
     }
 
     fn draw_runs(&self, frame: &mut Frame, area: Rect) {
-        let seconds = |seconds: Option<u64>| seconds.map_or("-".into(), |seconds| rough(seconds as f64));
-        let row = |run: &RunStatus| {
-            let figures = [
-                format!("{}/{}", run.done, run.total),
-                run.usage.cost_text().replace("at least ", "≥"),
-                seconds(run.seconds_left),
-                seconds(run.seconds_since_heartbeat),
-            ];
-            Row::new(
-                [Cell::from(run.name.clone()), self.word(run.state)]
-                    .into_iter()
-                    .chain(figures.map(Cell::from)),
-            )
-        };
-        let widths = [Constraint::Fill(1)].into_iter().chain([11, 9, 8, 8, 9].map(Constraint::Length));
-        let table = Table::new(self.runs.iter().map(row), widths)
-            .header(Row::new(["Run", "State", "Done", "Cost", "Left", "Heartbeat"]).bold());
-        frame.render_stateful_widget(
-            table.highlight_symbol("> "),
-            area,
-            &mut TableState::new().with_selected(self.run),
-        );
+        let header = Row::new(["Run", "State", "Done", "Cost", "Left", "Heartbeat"]).bold();
+        let widths = [
+            Fill(1),
+            Length(11),
+            Length(9),
+            Length(8),
+            Length(8),
+            Length(9),
+        ];
+        let rows = self.runs.iter().map(|run| self.run_row(run));
+        let table = Table::new(rows, widths)
+            .header(header)
+            .highlight_symbol("> ");
+        let mut selection = TableState::new().with_selected(self.run_index);
+        frame.render_stateful_widget(table, area, &mut selection);
+    }
+
+    fn run_row(&self, run: &RunStatus) -> Row<'static> {
+        Row::new([
+            Cell::from(run.name.clone()),
+            Cell::from(run.phase.to_string()).style(self.style(run_colour(run.phase))),
+            Cell::from(format!("{}/{}", run.done, run.total)),
+            Cell::from(run.usage.cost_text().replace("at least ", "≥")),
+            duration_cell(run.seconds_left),
+            duration_cell(run.seconds_since_heartbeat),
+        ])
     }
 
     fn draw_tasks(&self, frame: &mut Frame, area: Rect, run: &RunStatus) {
-        let row = |task: &TaskStatus| {
-            let title = Line::from(vec![
-                Span::from(task.title.clone()),
-                Span::from(format!("  {}", task.detail)).dim(),
-            ]);
-            let failures =
-                if task.failed_attempts > 0 { format!("✗{}", task.failed_attempts) } else { String::new() };
-            Row::new([
-                Cell::from(task.id.clone()),
-                self.word(&task.phase),
-                Cell::from(failures),
-                Cell::from(title),
-            ])
+        let widths = [Length(7), Length(12), Length(3), Fill(1)];
+        let rows = run.tasks.iter().map(|task| self.task_row(task));
+        let table = Table::new(rows, widths)
+            .block(section(&run.branch))
+            .highlight_symbol("> ")
+            .row_highlight_style(Style::new().bold());
+        let mut selection = TableState::new().with_selected(self.task_index);
+        frame.render_stateful_widget(table, area, &mut selection);
+    }
+
+    fn task_row(&self, task: &TaskStatus) -> Row<'static> {
+        let failures = match task.failed_attempts {
+            0 => String::new(),
+            attempts => format!("✗{attempts}"),
         };
-        let widths = [7, 12, 3].map(Constraint::Length).into_iter().chain([Constraint::Fill(1)]);
-        let table = Table::new(run.tasks.iter().map(row), widths)
-            .block(Block::new().borders(Borders::TOP).title(format!("─ {} ", run.branch)));
-        frame.render_stateful_widget(
-            table.highlight_symbol("> ").row_highlight_style(Style::new().bold()),
-            area,
-            &mut TableState::new().with_selected(self.task),
-        );
+        let title = Line::from(vec![
+            Span::from(task.title.clone()),
+            Span::from(format!("  {}", task.detail)).dim(),
+        ]);
+        Row::new([
+            Cell::from(task.id.clone()),
+            Cell::from(task.phase.to_string()).style(self.style(task_colour(task.phase))),
+            Cell::from(failures),
+            Cell::from(title),
+        ])
     }
 
     fn draw_pane(&self, frame: &mut Frame, area: Rect) {
-        let tabs = [(Pane::Output, "output"), (Pane::Diff, "diff"), (Pane::Failure, "last failure")];
-        let tabs = tabs
-            .map(|(pane, name)| if pane == self.pane { format!("[{name}]") } else { name.into() })
-            .join(" ");
-        let block = Block::new()
-            .borders(Borders::TOP)
-            .title(format!("─ {} {tabs} ", self.selected().map_or("", |task| &task.id)));
-        let (width, height) = (usize::from(area.width.max(1)), usize::from(block.inner(area).height));
-        let text = ralph_core::text::printable(if self.text.trim().is_empty() {
-            "(nothing yet)"
-        } else {
-            &self.text
-        })
-        .replace('\t', "    ");
-        let wrap = |line: &str| {
-            let colour = [('+', Color::Green), ('-', Color::Red)]
-                .into_iter()
-                .find(|(sign, _)| self.pane == Pane::Diff && line.starts_with(*sign));
-            let characters: Vec<char> = if line.is_empty() { vec![' '] } else { line.chars().collect() };
-            characters
-                .chunks(width)
-                .map(|part| {
-                    Line::from(String::from_iter(part)).style(self.style(colour.map(|(_, colour)| colour)))
-                })
-                .collect::<Vec<_>>()
+        let tabs = Pane::ALL.map(|pane| self.tab(pane)).join(" ");
+        let block = section(&format!("{} {tabs}", self.selected_task_id()));
+        let height = usize::from(block.inner(area).height);
+        let lines = self.pane_lines(columns(area));
+
+        let last_page = lines.len().saturating_sub(height);
+        let unscrolled = match self.pane {
+            Pane::Output => last_page,
+            Pane::Diff | Pane::Failure => 0,
         };
-        let lines: Vec<Line> = text.lines().flat_map(wrap).collect();
-        let last_top = lines.len().saturating_sub(height);
-        let top = if self.pane == Pane::Output { last_top } else { 0 }
-            .saturating_add_signed(self.scroll)
-            .min(last_top);
-        frame.render_widget(
-            Paragraph::new(lines.into_iter().skip(top).take(height).collect::<Vec<_>>()).block(block),
-            area,
-        );
+        let top = unscrolled.saturating_add_signed(self.scroll).min(last_page);
+        let visible: Vec<Line> = lines.into_iter().skip(top).take(height).collect();
+        frame.render_widget(Paragraph::new(visible).block(block), area);
     }
 
-    fn word(&self, word: &str) -> Cell<'static> {
-        let colour = match word {
-            "landed" | "ticked" | "finished" | "merged" => Some(Color::Green),
-            "parked" | "failed" | "crashed" => Some(Color::Red),
-            "blocked" | "paused" | "stopped" | "interrupted" | "for a person" | "taken over" | "skipped" => {
-                Some(Color::Yellow)
-            }
-            "waiting" | "optional" | "not chosen" => None,
-            _ => Some(Color::Cyan),
+    fn tab(&self, pane: Pane) -> String {
+        if pane == self.pane {
+            format!("[{}]", pane.name())
+        } else {
+            pane.name().to_owned()
+        }
+    }
+
+    /// Wrapped here and not by the widget, because scrolling needs the number of rows.
+    fn pane_lines(&self, width: usize) -> Vec<Line<'static>> {
+        let text = match &self.pane_text {
+            Some(text) if !text.trim().is_empty() => printable(text).replace('\t', "    "),
+            _ => "(nothing yet)".to_owned(),
         };
-        Cell::from(word.to_owned()).style(self.style(colour))
+        let mut lines = Vec::new();
+        for line in text.lines() {
+            let style = match self.pane {
+                Pane::Diff => self.style(diff_colour(line)),
+                Pane::Output | Pane::Failure => Style::new(),
+            };
+            lines.extend(
+                wrap(line, width)
+                    .into_iter()
+                    .map(|row| Line::styled(row, style)),
+            );
+        }
+        lines
     }
 
     fn style(&self, colour: Option<Color>) -> Style {
-        colour.filter(|_| self.has_colour).map_or(Style::new(), |colour| Style::new().fg(colour))
+        match colour {
+            Some(colour) if self.has_colour => Style::new().fg(colour),
+            _ => Style::new(),
+        }
+    }
+}
+
+/// At least one, so that it can be divided by.
+fn columns(area: Rect) -> usize {
+    usize::from(area.width.max(1))
+}
+
+fn section(title: &str) -> Block<'static> {
+    Block::new()
+        .borders(Borders::TOP)
+        .title(format!("─ {title} "))
+}
+
+fn duration_cell(seconds: Option<u64>) -> Cell<'static> {
+    match seconds {
+        Some(seconds) => Cell::from(rounded_duration(seconds as f64)),
+        None => Cell::from("-"),
+    }
+}
+
+/// Cuts `line` into rows of `width` characters. An empty line still takes a row.
+fn wrap(line: &str, width: usize) -> Vec<String> {
+    if line.is_empty() {
+        return vec![String::new()];
+    }
+    let characters: Vec<char> = line.chars().collect();
+    characters.chunks(width).map(String::from_iter).collect()
+}
+
+fn run_colour(phase: RunPhase) -> Option<Color> {
+    match phase {
+        RunPhase::Running => Some(Color::Cyan),
+        RunPhase::Finished | RunPhase::Merged => Some(Color::Green),
+        RunPhase::Paused | RunPhase::Stopped | RunPhase::Interrupted => Some(Color::Yellow),
+        RunPhase::Failed | RunPhase::Crashed => Some(Color::Red),
+        RunPhase::Waiting => None,
+    }
+}
+
+fn task_colour(phase: TaskPhase) -> Option<Color> {
+    match phase {
+        TaskPhase::InProgress(_) => Some(Color::Cyan),
+        TaskPhase::Landed | TaskPhase::Ticked => Some(Color::Green),
+        TaskPhase::Blocked | TaskPhase::ForAPerson | TaskPhase::TakenOver | TaskPhase::Skipped => {
+            Some(Color::Yellow)
+        }
+        TaskPhase::Parked => Some(Color::Red),
+        TaskPhase::Waiting | TaskPhase::Optional | TaskPhase::NotChosen => None,
+    }
+}
+
+fn diff_colour(line: &str) -> Option<Color> {
+    match line.chars().next() {
+        Some('+') => Some(Color::Green),
+        Some('-') => Some(Color::Red),
+        _ => None,
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use ralph_exec::Step;
     use ratatui::Terminal;
     use ratatui::backend::TestBackend;
 
     use super::*;
 
     fn screen() -> Screen {
-        let task = |id: &str, phase: &str, title: &str, detail: &str| TaskStatus {
+        let task = |id: &str, phase: TaskPhase, title: &str, detail: &str| TaskStatus {
             id: id.into(),
-            phase: phase.into(),
+            phase,
             title: title.into(),
             detail: detail.into(),
             ..TaskStatus::default()
         };
         let tasks = vec![
-            task("T1", "landed", "Parse ISO dates", "red, then green"),
+            task(
+                "T1",
+                TaskPhase::Landed,
+                "Parse ISO dates",
+                "red, then green",
+            ),
             TaskStatus {
                 failed_attempts: 1,
-                ..task("T2", "build", "Sort entries by date", "tests failed: sorts_oldest_first")
+                ..task(
+                    "T2",
+                    TaskPhase::InProgress(Step::Build),
+                    "Sort entries by date",
+                    "tests failed: sorts_oldest_first",
+                )
             },
-            task("T3", "blocked", "Export entries", "Which separator?"),
+            task(
+                "T3",
+                TaskPhase::Blocked,
+                "Export entries",
+                "Which separator?",
+            ),
         ];
         let usage = ralph_core::Usage::of_call(Some(1), Some(1.5));
         let diary = RunStatus {
             name: "diary-prd".into(),
             branch: "ralph/prd".into(),
-            state: "running",
+            phase: RunPhase::Running,
             done: 1,
             total: 3,
             usage,
@@ -226,17 +367,23 @@ mod tests {
         };
         let shop = RunStatus {
             name: "shop-prd".into(),
-            state: "finished",
+            phase: RunPhase::Finished,
             done: 9,
             total: 9,
             ..RunStatus::default()
         };
-        let runs =
-            vec![RunStatus { seconds_left: Some(400), seconds_since_heartbeat: Some(1), ..diary }, shop];
+        let runs = vec![
+            RunStatus {
+                seconds_left: Some(400),
+                seconds_since_heartbeat: Some(1),
+                ..diary
+            },
+            shop,
+        ];
         Screen {
             runs,
-            task: 1,
-            text: "$ cargo test\n\x1b[31medit\x1b[0m src/sort.rs".into(),
+            task_index: 1,
+            pane_text: Some("$ cargo test\n\x1b[31medit\x1b[0m src/sort.rs".into()),
             ..Screen::default()
         }
     }
@@ -254,13 +401,41 @@ mod tests {
 
     #[test]
     fn it_uses_colour_only_where_allowed_at_any_size() {
-        let is_plain =
-            |backend: TestBackend| backend.buffer().content().iter().all(|cell| cell.fg == Color::Reset);
+        let is_plain = |backend: TestBackend| {
+            backend
+                .buffer()
+                .content()
+                .iter()
+                .all(|cell| cell.fg == Color::Reset)
+        };
         assert!(
             [(0, 0), (1, 1), (20, 5), (80, 24), (300, 90)]
                 .into_iter()
                 .all(|(width, height)| is_plain(drawn(&screen(), width, height)))
         );
-        assert!(!is_plain(drawn(&Screen { has_colour: true, ..screen() }, 80, 24)));
+        assert!(!is_plain(drawn(
+            &Screen {
+                has_colour: true,
+                ..screen()
+            },
+            80,
+            24
+        )));
+    }
+
+    #[test]
+    fn runs_wrap_around_and_tasks_do_not() {
+        let mut screen = screen();
+        screen.select_previous_run();
+        assert_eq!(screen.run_index, 1);
+        screen.select_next_run();
+        assert_eq!(screen.run_index, 0);
+        assert_eq!(screen.task_index, 0);
+        screen.select_previous_task();
+        assert_eq!(screen.task_index, 0);
+        for _ in 0..5 {
+            screen.select_next_task();
+        }
+        assert_eq!(screen.task_index, 2);
     }
 }

@@ -1,90 +1,104 @@
 //! `ralph demo`: the real pipeline on a sample project, with a scripted planner and agent.
 
+mod sample;
 mod script;
 
-use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ralph_core::checklist::Checklist;
 use ralph_exec::{CancellationToken, Confinement, End, Options, Run};
-use ralph_plan::{Planner, Workspace};
+use ralph_plan::{Planner, Question, Workspace};
 
-use crate::display::live::Live;
-use crate::display::{STRONG, say};
-use crate::failure::{Doing, Failure, Result};
+use self::script::{ScriptedAgent, ScriptedPlanner};
+use crate::display::live::LiveDisplay;
+use crate::failure::{Failure, OrCannot, Result};
+use crate::terminal::{BOLD, outln};
 
-pub async fn run() -> Result<ExitCode> {
-    let folder =
-        tempfile::Builder::new().prefix("ralph-demo-").tempdir().doing("make a temporary folder")?.keep();
+const PLAN: &str = "PRD.md";
+
+pub async fn run() -> Result<()> {
+    // It is kept, for the user to look around in.
+    let folder = tempfile::Builder::new()
+        .prefix("ralph-demo-")
+        .tempdir()
+        .or_cannot("make a temporary folder")?
+        .keep();
     let project = folder.join("words");
-    create(&project)?;
-    say!(
-        "The planner and the agent in this demo are scripts, not models. All the rest is real:\ngit, the worktrees, the tests and the gates. Watch for T2, where the agent lies."
+    sample::create(&project)?;
+    outln!(
+        "The planner and the agent in this demo are scripts, not models. All the rest is real:\n\
+         git, the worktrees, the tests and the gates. Watch for T2, where the agent lies."
     );
 
-    say!("\n{STRONG}$ ralph plan \"{}\"{STRONG:#}", script::GOAL);
-    let planner = Planner::new(Arc::new(script::ScriptedPlanner), Workspace::open(&project));
-    planner
-        .plan(script::GOAL, "PRD.md", &mut |question| question.suggested.clone())
+    outln!("\n{BOLD}$ ralph plan \"{}\"{BOLD:#}", sample::GOAL);
+    write_plan(&project).await?;
+    print_plan(&project)?;
+
+    outln!("\n{BOLD}$ ralph exec{BOLD:#}");
+    let options = options(&project, folder.join("data")).await;
+    execute(&options).await?;
+
+    outln!("\n{BOLD}$ ralph merge{BOLD:#}");
+    Run::open(options)
         .await?
-        .write(&project, false)?;
-    show_plan(&project)?;
-
-    say!("\n{STRONG}$ ralph exec{STRONG:#}");
-    let mut options = Options::new(&project, project.join("PRD.md"), Arc::new(script::ScriptedAgent));
-    (options.data, options.sandbox, options.sign) =
-        (folder.join("data"), Confinement::probe().await.is_ok(), Some(false));
-    if !options.sandbox {
-        say!("There is no sandbox here, so the demo's own tests run unconfined. `ralph doctor` says more.");
-    }
-    let run = Run::prepare(options.clone()).await?;
-    let mut live = Live::new(run.reference(), false);
-    let state = run.execute(move |record, state| live.show(record, state), CancellationToken::new()).await?;
-    if state.ended != Some(End::Finished) {
-        return Err(Failure::new(format!(
-            "the demo did not finish. Run `ralph report` in {}",
-            project.display()
-        )));
-    }
-
-    say!("\n{STRONG}$ ralph merge{STRONG:#}");
-    Run::open(options).await?.merge(CancellationToken::new()).await?;
-    show_plan(&project)?;
-    say!("\nTo look around: cd {} && git log --stat", project.display());
-    Ok(ExitCode::SUCCESS)
-}
-
-fn show_plan(project: &Path) -> Result<()> {
-    let plan = Checklist::load(project.join("PRD.md"), None)?;
-    plan.tasks
-        .iter()
-        .for_each(|task| say!("[{}] {} {}", if task.done { 'x' } else { ' ' }, task.id, task.title));
-    say!("{}", plan.progress());
+        .merge(CancellationToken::new())
+        .await?;
+    print_plan(&project)?;
+    outln!(
+        "\nTo look around: cd {} && git log --stat",
+        project.display()
+    );
     Ok(())
 }
 
-fn create(project: &Path) -> Result<()> {
-    script::write(project, &script::PROJECT).doing("write the sample project")?;
-    let steps = [
-        "init -q",
-        "config user.name Demo",
-        "config user.email demo@example.com",
-        "add -A",
-        "-c core.hooksPath=/dev/null commit -q --no-gpg-sign -m Start",
-    ];
-    for step in steps {
-        let mut git = Command::new("git");
-        let status = git
-            .args(step.split(' '))
-            .current_dir(project)
-            .env_remove("GIT_DIR")
-            .env_remove("GIT_INDEX_FILE")
-            .env_remove("GIT_WORK_TREE")
-            .status();
-        if !status.doing("run git, which the demo needs")?.success() {
-            return Err(Failure::new(format!("`git {step}` failed; the cause is above")));
-        }
+async fn write_plan(project: &Path) -> Result<()> {
+    let planner = Planner::new(Arc::new(ScriptedPlanner), Workspace::open(project));
+    let mut accept_suggestion = |question: &Question| question.suggested.clone();
+    let draft = planner
+        .plan(sample::GOAL, PLAN, &mut accept_suggestion)
+        .await?;
+    Ok(draft.write(project, false)?)
+}
+
+/// With its own `data` folder, the demo stays out of the user's list of runs.
+async fn options(project: &Path, data: PathBuf) -> Options {
+    let mut options = Options::new(project, project.join(PLAN), Arc::new(ScriptedAgent));
+    options.data = data;
+    options.sign = Some(false);
+    options.sandbox = Confinement::probe().await.is_ok();
+    if !options.sandbox {
+        outln!(
+            "There is no sandbox here, so the demo's own tests run unconfined. `ralph doctor` says more."
+        );
     }
+    options
+}
+
+async fn execute(options: &Options) -> Result<()> {
+    let run = Run::prepare(options.clone()).await?;
+    let mut display = LiveDisplay::for_people(run.reference());
+    let state = run
+        .execute(
+            move |record, state| display.show(record, state),
+            CancellationToken::new(),
+        )
+        .await?;
+    if state.ended != Some(End::Finished) {
+        return Err(Failure::new(format!(
+            "the demo did not finish. Run `ralph report` in {}",
+            options.project.display()
+        )));
+    }
+    Ok(())
+}
+
+fn print_plan(project: &Path) -> Result<()> {
+    let plan = Checklist::load(project.join(PLAN), None)?;
+    for task in &plan.tasks {
+        let tick = if task.done { 'x' } else { ' ' };
+        outln!("[{tick}] {} {}", task.id, task.title);
+    }
+    outln!("{}", plan.progress());
     Ok(())
 }

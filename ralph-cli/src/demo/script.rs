@@ -1,73 +1,22 @@
-//! The demo's project, and the scripts that stand in for models. They use only the libraries' public interfaces.
+//! The scripts that stand in for the demo's models. They use only the libraries' public interfaces.
 
-use std::path::Path;
+use std::io;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use ralph_core::files::write_atomically;
 use ralph_exec::{Agent, Ending, Launch, Reply, Step};
 use ralph_plan::{Model, Request};
 use serde_json::{Value, json};
 
-pub const GOAL: &str = "turn titles into slugs for URLs";
+use super::sample::{FEATURES, Feature, GOAL};
+
 /// Long enough to follow by eye.
 const THINKING_TIME: Duration = Duration::from_millis(700);
-
-const TEST_RUNNER: &str = r#"# Runs each file in tests/ as one test, and reports in JUnit's format.
-status=0
-cases=
-for test in tests/*.sh; do
-  if (for source in src/*.sh; do . "./$source"; done; . "./$test"); then result=; else result='<failure/>'; status=1; echo "FAIL $test"; fi
-  cases="$cases<testcase name='$(basename "$test" .sh)'>$result</testcase>"
-done
-[ -z "$RALPH_REPORTS" ] || echo "<testsuite>$cases</testsuite>" > "$RALPH_REPORTS/words.xml"
-exit $status
-"#;
-
-pub const PROJECT: [(&str, &str); 3] = [
-    ("test.sh", TEST_RUNNER),
-    ("src/words.sh", "words() { echo $#; }\n"),
-    ("tests/words.sh", "[ \"$(words one two)\" = 2 ]\n"),
-];
-
-struct Feature {
-    name: &'static str,
-    title: &'static str,
-    needs: &'static [&'static str],
-    example: (&'static str, &'static str),
-    /// The body of its shell function. A task with none only tests.
-    code: &'static str,
-}
-
-const FEATURES: [Feature; 4] = [
-    Feature {
-        name: "lower",
-        title: "Write text in lower case",
-        needs: &[],
-        example: ("lower 'Big News'", "big news"),
-        code: r#"echo "$1" | tr '[:upper:]' '[:lower:]'"#,
-    },
-    Feature {
-        name: "dashes",
-        title: "Join words with dashes",
-        needs: &[],
-        example: ("dashes 'a  b'", "a-b"),
-        code: r#"echo "$1" | tr -s ' ' '-'"#,
-    },
-    Feature {
-        name: "slug",
-        title: "Make a slug from a title",
-        needs: &["T1", "T2"],
-        example: ("slug 'Big News'", "big-news"),
-        code: r#"dashes "$(lower "$1")""#,
-    },
-    Feature {
-        name: "together",
-        title: "Test the features together",
-        needs: &["T3"],
-        example: ("words $(slug 'One Long Title')", "1"),
-        code: "",
-    },
-];
+/// What the agent says every time, whether or not it is true.
+const CLAIM: &str = "Done, and all tests pass.";
+/// The agent's first try at T2, which fails its test: two spaces become two dashes.
+const FAULTY_DASHES: &str = r#"echo "$1" | tr ' ' '-'"#;
 
 pub struct ScriptedPlanner;
 
@@ -78,19 +27,24 @@ impl Model for ScriptedPlanner {
     }
 
     async fn ask(&self, _: &Request<'_>, _: &mut Vec<Value>) -> ralph_plan::Result<String> {
-        let task = |(feature, number): (&Feature, u32)| {
-            let Feature { name, title, needs, example: (call, result), code } = feature;
-            json!({
-                "id": format!("T{number}"), "title": title, "summary": title, "needs": needs,
-                "kind": if code.is_empty() { "coverage" } else { "behaviour" },
-                "files": [format!("src/{name}.sh"), format!("tests/{name}.sh")],
-                "acceptance": [format!("`{call}` prints `{result}`.")],
-                "verify": "sh test.sh",
-            })
-        };
-        let tasks: Vec<Value> = FEATURES.iter().zip(1..).map(task).collect();
-        Ok(json!({"title": "Slugs", "goal": GOAL, "checks": ["sh test.sh"], "tasks": tasks}).to_string())
+        let tasks: Vec<Value> = FEATURES.iter().map(planned_task).collect();
+        let plan =
+            json!({"title": "Slugs", "goal": GOAL, "checks": ["sh test.sh"], "tasks": tasks});
+        Ok(plan.to_string())
     }
+}
+
+fn planned_task(feature: &Feature) -> Value {
+    json!({
+        "id": feature.id,
+        "title": feature.title,
+        "summary": feature.title,
+        "needs": feature.needs,
+        "kind": if feature.code.is_some() { "behaviour" } else { "coverage" },
+        "files": [feature.source_path(), feature.test_path()],
+        "acceptance": [format!("`{}` prints `{}`.", feature.call, feature.prints)],
+        "verify": "sh test.sh",
+    })
 }
 
 pub struct ScriptedAgent;
@@ -102,33 +56,44 @@ impl Agent for ScriptedAgent {
     }
 
     async fn run(&self, launch: &Launch<'_>) -> Reply {
-        let Some((Feature { name, example: (call, result), code, .. }, _)) =
-            FEATURES.iter().zip(1..).find(|(_, number)| launch.task == format!("T{number}"))
-        else {
+        let Some(feature) = FEATURES.iter().find(|feature| feature.id == launch.task) else {
             return Reply {
                 ending: Ending::Failed("the script has no such task".into()),
                 ..Reply::default()
             };
         };
-        let body = match (launch.role, launch.task, launch.attempt) {
-            (Step::Tests, ..) => "echo stub",
-            (_, "T2", 1) => r#"echo "$1" | tr ' ' '-'"#,
-            _ => code,
+        let edited = match launch.role {
+            Step::Tests => feature.test_path(),
+            _ => feature.source_path(),
         };
-        let (source, test) = (format!("src/{name}.sh"), format!("tests/{name}.sh"));
-        let (function, assertion) =
-            (format!("{name}() {{ {body}; }}\n"), format!("[ \"$({call})\" = '{result}' ]\n"));
-        let files = [(test.as_str(), assertion.as_str()), (&source, &function)];
-        launch.log.line(&format!("edit {}", if launch.role == Step::Tests { &test } else { &source }));
+        launch.log.line(&format!("edit {edited}"));
         tokio::time::sleep(THINKING_TIME).await;
-        let ending = write(launch.folder, &files[..if code.is_empty() { 1 } else { 2 }])
-            .map_or_else(|error| Ending::Failed(error.to_string()), |()| Ending::Done);
-        let message = "Done, and all tests pass.";
-        launch.log.line(message);
-        Reply { ending, message: message.into(), ..Reply::default() }
+        let ending = match write_files(feature, launch) {
+            Ok(()) => Ending::Done,
+            Err(error) => Ending::Failed(error.to_string()),
+        };
+        launch.log.line(CLAIM);
+        Reply {
+            ending,
+            message: CLAIM.into(),
+            ..Reply::default()
+        }
     }
 }
 
-pub fn write(folder: &Path, files: &[(&str, &str)]) -> std::io::Result<()> {
-    files.iter().try_for_each(|(path, text)| ralph_core::files::write_atomically(&folder.join(path), text))
+fn write_files(feature: &Feature, launch: &Launch<'_>) -> io::Result<()> {
+    let test = format!("[ \"$({})\" = '{}' ]\n", feature.call, feature.prints);
+    write_atomically(&launch.folder.join(feature.test_path()), test)?;
+    let Some(correct_code) = feature.code else {
+        return Ok(());
+    };
+    let code = if launch.role == Step::Tests {
+        "echo stub"
+    } else if feature.id == "T2" && launch.attempt == 1 {
+        FAULTY_DASHES
+    } else {
+        correct_code
+    };
+    let function = format!("{}() {{ {code}; }}\n", feature.name);
+    write_atomically(&launch.folder.join(feature.source_path()), function)
 }

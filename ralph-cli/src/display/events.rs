@@ -1,95 +1,195 @@
 //! One line for each event that is worth one.
 
 use anstyle::Style;
+use jiff::Timestamp;
 use ralph_core::text::{count, head, one_line, some_of};
-use ralph_exec::{End, Event, Footing, Penalty, Record, Stage, State, Step, Wait};
+use ralph_exec::{
+    Baseline, BaselineStatus, End, Event, Landing, Penalty, Record, Stage, State, Step, WaitCause,
+};
 
-use super::{BAD, FAINT, GOOD, WARY, local};
+use super::phase::RunPhase;
+use crate::format::local_time;
+use crate::terminal::{DIM, ERROR, SUCCESS, WARNING, outln};
+
+const MAX_LINE_BYTES: usize = 600;
+const PLAIN: Style = Style::new();
+
+struct Message {
+    style: Style,
+    text: String,
+}
+
+impl Message {
+    fn new(style: Style, text: impl Into<String>) -> Self {
+        Self {
+            style,
+            text: text.into(),
+        }
+    }
+}
+
+/// Prints the line for `record`, if it has one.
+pub fn print(record: &Record, state: &State) {
+    if let Some(line) = line(record, state) {
+        outln!("{line}");
+    }
+}
 
 /// The line for `record`, given the state after it.
 pub fn line(record: &Record, state: &State) -> Option<String> {
-    let (style, text) = describe(&record.event, state)?;
-    Some(format!(
-        "{FAINT}{}{FAINT:#} {style}{}{style:#}",
-        local(record.at, "%T"),
-        head(&one_line(&text), 600)
-    ))
+    let Message { style, text } = describe(&record.event, state)?;
+    let time = local_time(record.at, "%T");
+    let text = head(&one_line(&text), MAX_LINE_BYTES);
+    Some(format!("{DIM}{time}{DIM:#} {style}{text}{style:#}"))
 }
 
-fn describe(event: &Event, state: &State) -> Option<(Style, String)> {
-    let plain = Style::new();
-    let title = |id: &str| state.task(id).map_or("", |task| task.entry.identity.title.as_str());
-    Some(match event {
-        Event::Started { step: Step::Baseline, .. } => (FAINT, "running the checks before any work".into()),
-        Event::Started { step: Step::Review, .. } => (plain, "the planner is reviewing the work".into()),
-        Event::Started { task: Some(id), step, .. } if step.is_agent() || *step == Step::Replan => {
-            let attempt = state
-                .task(id)
-                .filter(|task| task.attempts > 0 && step.is_agent())
-                .map(|task| format!(" (attempt {})", task.attempts + 1));
-            let is_dispute = state.task(id).is_some_and(|task| matches!(task.stage, Stage::Disputing { .. }));
-            (
-                plain,
-                format!(
-                    "{id} {}{}: {}",
-                    if is_dispute { "referee".into() } else { step.to_string() },
-                    attempt.unwrap_or_default(),
-                    title(id)
-                ),
-            )
+/// What a task landed on, and who waived the failing test if anyone did.
+pub fn evidence(landing: &Landing) -> String {
+    match landing.waived_by {
+        Some(waiver) => format!("{}, {waiver}", landing.evidence),
+        None => landing.evidence.to_string(),
+    }
+}
+
+fn describe(event: &Event, state: &State) -> Option<Message> {
+    let message = match event {
+        Event::Started { task, step, .. } => job_started(task.as_deref(), *step, state)?,
+        Event::Checked { baseline } => baseline_checked(baseline)?,
+        Event::Moved { task, stage } => task_moved(task, stage, state)?,
+        Event::Refused {
+            task,
+            refusal,
+            penalty,
+        } => work_refused(task, &refusal.reason, *penalty),
+        Event::Added { task, .. } => {
+            Message::new(PLAIN, format!("{} added: {}", task.id, task.title()))
         }
-        Event::Checked { baseline } => match baseline.footing {
-            Footing::Empty => {
-                (plain, "the project is empty, so the first task runs alone and founds it".into())
-            }
-            Footing::Red => (WARY, "the checks are red, so a first task mends them".into()),
-            _ if !baseline.known_failures.is_empty() => (
-                WARY,
-                format!(
-                    "failing already, and not held against any task: {}",
-                    some_of(&baseline.known_failures)
-                ),
-            ),
-            _ if !baseline.by_exit_code.is_empty() => (
-                FAINT,
-                format!(
-                    "judged by exit code, for want of single test results: {}",
-                    some_of(&baseline.by_exit_code)
-                ),
-            ),
-            _ => return None,
-        },
-        Event::Moved { task, stage: Stage::Landed { landing } } => {
-            let word = landing.word.map(|word| format!(", {word}")).unwrap_or_default();
-            (GOOD, format!("{task} landed: {} ({}{word})", title(task), landing.evidence))
-        }
-        Event::Moved { task, stage: Stage::Parked { question: Some(question), .. } } => {
-            (WARY, format!("{task} is blocked: {question}"))
-        }
-        Event::Moved { task, stage: Stage::Parked { .. } } => (BAD, format!("{task} is parked")),
-        Event::Moved { task, stage: Stage::Skipped } => (WARY, format!("{task} is skipped")),
-        Event::Moved { task, stage: Stage::TakenOver { .. } } => (WARY, format!("{task} is taken over")),
-        Event::Refused { task, refusal, penalty: Penalty::Free } => {
-            (WARY, format!("{task} needs a repair: {}", refusal.reason))
-        }
-        Event::Refused { task, refusal, .. } => (BAD, format!("{task} refused: {}", refusal.reason)),
-        Event::Added { task, .. } => (plain, format!("{} added: {}", task.id, task.identity.title)),
-        Event::Guided { task, text } => (plain, format!("{task} was told: {text}")),
-        Event::Waiting { agent, until, cause, message } => {
-            let cause = if *cause == Wait::UsageLimit { "is at its usage limit" } else { "failed" };
-            (WARY, format!("{agent} {cause}, and rests until {} ({message})", local(*until, "%a %T")))
-        }
-        Event::Paused { paused } => (WARY, if *paused { "paused" } else { "resumed" }.into()),
-        Event::Reviewed { findings, .. } => {
-            (plain, format!("the review has {}", count(*findings, "finding")))
-        }
-        Event::Notice { text } => (WARY, text.clone()),
-        Event::Stopping { end: End::Interrupted } => {
-            (WARY, "saving the work and stopping; a second Ctrl-C stops at once".into())
-        }
-        Event::Ended { end } => {
-            (if *end == End::Finished { GOOD } else { WARY }, super::status::ending(end).into())
-        }
+        Event::Guided { task, text } => Message::new(PLAIN, format!("{task} was told: {text}")),
+        Event::Waiting {
+            agent,
+            until,
+            cause,
+            message,
+        } => agent_waiting(agent, *until, *cause, message),
+        Event::Paused { paused: true } => Message::new(WARNING, "paused"),
+        Event::Paused { paused: false } => Message::new(WARNING, "resumed"),
+        Event::Reviewed { findings, .. } => Message::new(
+            PLAIN,
+            format!("the review has {}", count(*findings, "finding")),
+        ),
+        Event::Notice { text } => Message::new(WARNING, text),
+        Event::Stopping {
+            end: End::Interrupted,
+        } => Message::new(
+            WARNING,
+            "saving the work and stopping; a second Ctrl-C stops at once",
+        ),
+        Event::Ended { end } => run_ended(end),
         _ => return None,
-    })
+    };
+    Some(message)
+}
+
+fn job_started(task: Option<&str>, step: Step, state: &State) -> Option<Message> {
+    match step {
+        Step::Baseline => Some(Message::new(DIM, "running the checks before any work")),
+        Step::Review => Some(Message::new(PLAIN, "the planner is reviewing the work")),
+        Step::Tests | Step::Build | Step::Repair | Step::Replan => {
+            Some(task_job_started(task?, step, state))
+        }
+        // For a gate or a landing, the line for its outcome says enough.
+        _ => None,
+    }
+}
+
+fn task_job_started(id: &str, step: Step, state: &State) -> Message {
+    let task = state.task(id);
+    let mut job = match task.map(|task| &task.stage) {
+        Some(Stage::Disputing { .. }) => "referee".to_owned(),
+        _ => step.to_string(),
+    };
+    if let Some(task) = task
+        && task.attempts > 0
+        && step.is_agent()
+    {
+        job += &format!(" (attempt {})", task.attempts + 1);
+    }
+    Message::new(PLAIN, format!("{id} {job}: {}", title(id, state)))
+}
+
+fn baseline_checked(baseline: &Baseline) -> Option<Message> {
+    match baseline.status {
+        BaselineStatus::EmptyProject => Some(Message::new(
+            PLAIN,
+            "the project is empty, so the first task runs alone and founds it",
+        )),
+        BaselineStatus::Red => Some(Message::new(
+            WARNING,
+            "the checks are red, so a first task mends them",
+        )),
+        BaselineStatus::Unchecked | BaselineStatus::Ready => baseline_caveat(baseline),
+    }
+}
+
+fn baseline_caveat(baseline: &Baseline) -> Option<Message> {
+    if !baseline.known_failures.is_empty() {
+        let tests = some_of(&baseline.known_failures);
+        let text = format!("failing already, and not held against any task: {tests}");
+        return Some(Message::new(WARNING, text));
+    }
+    if !baseline.by_exit_code.is_empty() {
+        let checks = some_of(&baseline.by_exit_code);
+        let text = format!("judged by exit code, for want of single test results: {checks}");
+        return Some(Message::new(DIM, text));
+    }
+    None
+}
+
+fn task_moved(id: &str, stage: &Stage, state: &State) -> Option<Message> {
+    let message = match stage {
+        Stage::Landed { landing } => Message::new(
+            SUCCESS,
+            format!("{id} landed: {} ({})", title(id, state), evidence(landing)),
+        ),
+        Stage::Parked { question, .. } => match question {
+            Some(question) => Message::new(WARNING, format!("{id} is blocked: {question}")),
+            None => Message::new(ERROR, format!("{id} is parked")),
+        },
+        Stage::Skipped => Message::new(WARNING, format!("{id} is skipped")),
+        Stage::TakenOver { .. } => Message::new(WARNING, format!("{id} is taken over")),
+        _ => return None,
+    };
+    Some(message)
+}
+
+fn work_refused(id: &str, reason: &str, penalty: Penalty) -> Message {
+    if penalty == Penalty::Free {
+        Message::new(WARNING, format!("{id} needs a repair: {reason}"))
+    } else {
+        Message::new(ERROR, format!("{id} refused: {reason}"))
+    }
+}
+
+fn agent_waiting(agent: &str, until: Timestamp, cause: WaitCause, error: &str) -> Message {
+    let problem = match cause {
+        WaitCause::UsageLimit => "is at its usage limit",
+        _ => "failed",
+    };
+    let until = local_time(until, "%a %T");
+    Message::new(
+        WARNING,
+        format!("{agent} {problem}, and rests until {until} ({error})"),
+    )
+}
+
+fn run_ended(end: &End) -> Message {
+    let style = match end {
+        End::Finished => SUCCESS,
+        _ => WARNING,
+    };
+    Message::new(style, RunPhase::after(end).to_string())
+}
+
+fn title<'a>(id: &str, state: &'a State) -> &'a str {
+    state.task(id).map_or("", |task| task.entry.title())
 }

@@ -1,112 +1,158 @@
-//! A run as it goes: live progress in a terminal, plain lines in a pipe, or JSON lines.
+//! A run as it goes: progress bars in a terminal, plain lines in a pipe, or JSON lines.
 
 use std::collections::HashMap;
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anstream::ColorChoice;
+use anstream::{AutoStream, ColorChoice};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
-use ralph_exec::{Event, Record, RunRef, Stage, State, Wait};
+use ralph_exec::{Event, JobId, Record, RunRef, Stage, State, Step, WaitCause};
 
-use super::{events, log_tail, rough, say};
+use super::{events, log_file};
+use crate::format::rounded_duration;
+use crate::logging;
+use crate::terminal::{outln, ring_bell};
 
 const REFRESH: Duration = Duration::from_millis(500);
+const TOTAL_TEMPLATE: &str = "{bar:24} {pos} of {len} done  {wide_msg}";
+const JOB_TEMPLATE: &str = "{spinner} {prefix:18!} {elapsed:>4}  {activity:.dim}";
+/// What a job's row needs for everything but its activity.
+const JOB_LABEL_COLUMNS: usize = 32;
+const DEFAULT_COLUMNS: u16 = 80;
+const ACTIVITY_BYTES: u64 = 400;
 
-pub enum Live {
+pub enum LiveDisplay {
     Json,
     Lines,
     Bars(Box<Bars>),
 }
 
-pub struct Bars {
-    run: RunRef,
-    all: MultiProgress,
-    total: ProgressBar,
-    jobs: HashMap<u64, ProgressBar>,
-}
-
-impl Live {
-    pub fn new(run: &RunRef, json: bool) -> Self {
+impl LiveDisplay {
+    /// Bars where they can be drawn, and otherwise lines.
+    pub fn for_people(run: &RunRef) -> Self {
         let target = ProgressDrawTarget::stdout();
-        if json || !std::io::stdout().is_terminal() || target.is_hidden() {
-            return if json { Self::Json } else { Self::Lines };
+        if !io::stdout().is_terminal() || target.is_hidden() {
+            return Self::Lines;
         }
-        let all = MultiProgress::with_draw_target(target);
-        let total =
-            all.add(ProgressBar::new(0).with_style(style("{bar:24} {pos} of {len} done  {wide_msg}")));
-        Self::Bars(Box::new(Bars { run: run.clone(), all, total, jobs: HashMap::new() }))
+        // Bars are redrawn in place, which would overwrite lines of the log.
+        if logging::is_on_screen() {
+            return Self::Lines;
+        }
+        Self::Bars(Box::new(Bars::new(run.clone(), target)))
     }
 
     pub fn show(&mut self, record: &Record, state: &State) {
         match self {
-            Self::Json => say!("{}", serde_json::json!(record)),
-            Self::Lines => events::line(record, state).into_iter().for_each(|line| say!("{line}")),
+            Self::Json => outln!("{}", serde_json::json!(record)),
+            Self::Lines => events::print(record, state),
             Self::Bars(bars) => bars.show(record, state),
         }
     }
 }
 
+/// A row for each job that is running, above a bar for the whole run.
+pub struct Bars {
+    run: RunRef,
+    rows: MultiProgress,
+    total: ProgressBar,
+    jobs: HashMap<JobId, ProgressBar>,
+}
+
 impl Bars {
+    fn new(run: RunRef, target: ProgressDrawTarget) -> Self {
+        let rows = MultiProgress::with_draw_target(target);
+        let total = rows.add(ProgressBar::new(0).with_style(style(TOTAL_TEMPLATE)));
+        Self {
+            run,
+            rows,
+            total,
+            jobs: HashMap::new(),
+        }
+    }
+
     fn show(&mut self, record: &Record, state: &State) {
         if let Some(line) = events::line(record, state) {
-            let is_plain = anstream::AutoStream::choice(&std::io::stdout()) == ColorChoice::Never;
-            _ = self.all.println(if is_plain {
-                anstream::adapter::strip_str(&line).to_string()
-            } else {
-                line
-            });
+            self.print_above(line);
         }
-        let (done, total) = state.progress();
-        self.total.set_length(total as u64);
-        self.total.set_position(done as u64);
-        let left = state
-            .seconds_left()
-            .map(|seconds| format!(", about {} left", rough(seconds)))
-            .unwrap_or_default();
-        self.total.set_message(format!("cost {}{left}", state.usage.cost_text()));
+        self.update_total(state);
         match &record.event {
-            Event::Started { job, task, step, .. } => {
-                let log = self.run.log(*job);
-                let last_line = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
-                    let width =
-                        usize::from(ratatui::crossterm::terminal::size().map_or(80, |(columns, _)| columns))
-                            .saturating_sub(32);
-                    _ = out.write_str(
-                        &log_tail(&log, 400)
-                            .lines()
-                            .last()
-                            .unwrap_or_default()
-                            .chars()
-                            .take(width)
-                            .collect::<String>(),
-                    );
-                };
-                let bar = ProgressBar::new_spinner().with_style(
-                    style("{spinner} {prefix:18!} {elapsed:>4}  {activity:.dim}")
-                        .with_key("activity", last_line),
-                );
-                let bar = self.all.insert_before(
-                    &self.total,
-                    bar.with_prefix(format!("{} {step}", task.as_deref().unwrap_or_default())),
-                );
-                bar.enable_steady_tick(REFRESH);
-                self.jobs.insert(*job, bar);
-            }
+            Event::Started {
+                job, task, step, ..
+            } => self.add_job(*job, task.as_deref(), *step),
             Event::Finished { job, .. } => {
-                self.jobs.remove(job).into_iter().for_each(|bar| bar.finish_and_clear())
+                if let Some(row) = self.jobs.remove(job) {
+                    row.finish_and_clear();
+                }
             }
             Event::Ended { .. } => self.total.finish_and_clear(),
             _ => {}
         }
-        if matches!(
-            record.event,
-            Event::Ended { .. }
-                | Event::Moved { stage: Stage::Parked { .. }, .. }
-                | Event::Waiting { cause: Wait::UsageLimit, .. }
-        ) {
-            super::ring();
+        if needs_attention(&record.event) {
+            ring_bell();
         }
     }
+
+    fn print_above(&self, mut line: String) {
+        // This does not go through `anstream`, so the styles are stripped here.
+        if AutoStream::choice(&io::stdout()) == ColorChoice::Never {
+            line = anstream::adapter::strip_str(&line).to_string();
+        }
+        if let Err(error) = self.rows.println(line) {
+            // The terminal has closed, and the run must still save its work.
+            tracing::debug!(%error, "cannot print an event");
+        }
+    }
+
+    fn update_total(&self, state: &State) {
+        let (done, total) = state.progress();
+        self.total.set_length(total as u64);
+        self.total.set_position(done as u64);
+        let mut message = format!("cost {}", state.usage.cost_text());
+        if let Some(seconds) = state.seconds_left() {
+            message += &format!(", about {} left", rounded_duration(seconds));
+        }
+        self.total.set_message(message);
+    }
+
+    fn add_job(&mut self, job: JobId, task: Option<&str>, step: Step) {
+        let row = ProgressBar::new_spinner()
+            .with_style(job_style(self.run.log(job)))
+            .with_prefix(format!("{} {step}", task.unwrap_or("")));
+        let row = self.rows.insert_before(&self.total, row);
+        row.enable_steady_tick(REFRESH);
+        self.jobs.insert(job, row);
+    }
+}
+
+fn needs_attention(event: &Event) -> bool {
+    match event {
+        Event::Ended { .. } => true,
+        Event::Moved { stage, .. } => matches!(stage, Stage::Parked { .. }),
+        Event::Waiting { cause, .. } => *cause == WaitCause::UsageLimit,
+        _ => false,
+    }
+}
+
+fn job_style(log: PathBuf) -> ProgressStyle {
+    let write_activity = move |_: &ProgressState, row: &mut dyn std::fmt::Write| {
+        row.write_str(&activity(&log))
+            .expect("a row is built in memory");
+    };
+    style(JOB_TEMPLATE).with_key("activity", write_activity)
+}
+
+/// The last line of a job's log, cut to fit its row.
+fn activity(log: &Path) -> String {
+    let columns = match ratatui::crossterm::terminal::size() {
+        Ok((columns, _rows)) => columns,
+        Err(_) => DEFAULT_COLUMNS,
+    };
+    let width = usize::from(columns).saturating_sub(JOB_LABEL_COLUMNS);
+    log_file::last_line(log, ACTIVITY_BYTES)
+        .chars()
+        .take(width)
+        .collect()
 }
 
 fn style(template: &str) -> ProgressStyle {

@@ -1,13 +1,16 @@
-//! A run and its tasks at one moment, in words.
+//! A run and its tasks at one moment. These types are also the format of `ralph status --json`.
 
 use jiff::Timestamp;
 use ralph_core::Usage;
 use ralph_core::text::{one_line, some_of};
-use ralph_exec::unattended::Health;
-use ralph_exec::{End, RunRef, Stage, Standing, State, TaskState, Wait};
+use ralph_exec::{Health, RunRef, Selection, Stage, State, TaskState, WaitCause};
 use serde::Serialize;
 
-use super::{local, log_tail, rough};
+use super::log_file;
+use super::phase::{RunPhase, TaskPhase};
+use crate::format::{local_time, rounded_duration};
+
+const ACTIVITY_BYTES: u64 = 200;
 
 #[derive(Clone, Default, Serialize)]
 pub struct RunStatus {
@@ -15,17 +18,20 @@ pub struct RunStatus {
     pub id: String,
     pub project: String,
     pub branch: String,
-    /// running, paused, waiting, crashed, finished, stopped, failed, interrupted or merged.
-    pub state: &'static str,
+    #[serde(rename = "state")]
+    pub phase: RunPhase,
     pub done: usize,
     pub total: usize,
     pub usage: Usage,
     pub seconds_left: Option<u64>,
     pub seconds_since_heartbeat: Option<u64>,
+    /// The supervisor's process.
     pub pid: Option<u32>,
-    /// What each job is doing, what the run waits for, and which messages have not been delivered.
+    /// What each job is doing.
     pub activity: Vec<String>,
+    /// Each agent that cannot be used, and until when.
     pub waiting: Vec<String>,
+    /// Each sink that has not taken a message, and why.
     pub undelivered: Vec<String>,
     pub tasks: Vec<TaskStatus>,
 }
@@ -35,139 +41,188 @@ pub struct TaskStatus {
     pub id: String,
     pub title: String,
     pub done: bool,
-    pub phase: String,
+    pub phase: TaskPhase,
+    /// Why it is in that phase, or what to do about it. May be empty.
     pub detail: String,
     pub failed_attempts: u32,
 }
 
 impl RunStatus {
     pub fn of(run: &RunRef, state: &State) -> Self {
-        let (now, health, (done, total)) = (Timestamp::now(), run.health(state), state.progress());
-        let is_live = health == Health::Running;
-        let waits = state.waits.iter().filter(|(_, (until, _))| is_live && *until > now);
-        let waiting: Vec<String> = waits
-            .map(|(agent, (until, cause))| {
-                format!(
-                    "{agent} {} until {}",
-                    if *cause == Wait::UsageLimit { "is at its usage limit" } else { "is backing off" },
-                    local(*until, "%a %T")
-                )
-            })
-            .collect();
-        let doing = |(id, job): (&u64, &ralph_exec::ActiveJob)| {
-            let (time, last) =
-                (rough(now.duration_since(job.since).as_secs_f64()), log_tail(&run.log(*id), 200));
-            one_line(&format!(
-                "{} {} ({time}) {}",
-                job.task.as_deref().unwrap_or_default(),
-                job.step,
-                last.lines().last().unwrap_or_default()
-            ))
-        };
-        let failed = |letter: ralph_exec::wake::Undelivered| {
-            one_line(&format!("{}: {}", letter.sink, letter.error.unwrap_or("not delivered yet".into())))
-        };
-        let mut undelivered: Vec<String> = run.undelivered().into_iter().map(failed).collect();
-        undelivered.dedup();
-        Self {
+        let now = Timestamp::now();
+        let is_live = run.health(state) == Health::Running;
+        let waiting = waiting_agents(state, now);
+        let (done, total) = state.progress();
+        let mut status = Self {
             name: run.name.clone(),
             id: run.id.clone(),
             project: one_line(&run.project.to_string_lossy()),
             branch: run.branch.clone(),
-            state: match &state.ended {
-                _ if state.merged => "merged",
-                Some(end) => ending(end),
-                None if !is_live => "crashed",
-                None if state.paused => "paused",
-                None if state.jobs.is_empty() && !waiting.is_empty() => "waiting",
-                None => "running",
-            },
+            phase: run_phase(state, is_live, &waiting),
             done,
             total,
             usage: state.usage,
-            seconds_left: state.seconds_left().filter(|_| is_live).map(|seconds| seconds as u64),
-            seconds_since_heartbeat: run
-                .heartbeat()
-                .filter(|_| state.is_open())
-                .map(|beat| now.duration_since(beat).as_secs().max(0).cast_unsigned()),
             pid: run.supervisor(),
-            activity: state.jobs.iter().filter(|_| is_live).map(doing).collect(),
-            waiting,
-            undelivered,
+            undelivered: undelivered_messages(run),
             tasks: state
                 .tasks
                 .iter()
-                .filter(|task| task.entry.standing != Standing::Removed)
+                .filter(|task| task.entry.selection != Selection::Removed)
                 .map(|task| TaskStatus::of(task, state))
                 .collect(),
+            ..Self::default()
+        };
+        // A crashed run's journal still lists jobs and waits, but none of them is going on.
+        if is_live {
+            status.seconds_left = state.seconds_left().map(|seconds| seconds as u64);
+            status.activity = job_activity(run, state, now);
+            status.waiting = waiting;
         }
+        if state.is_open()
+            && let Some(heartbeat) = run.heartbeat()
+        {
+            let age = now.duration_since(heartbeat).as_secs();
+            status.seconds_since_heartbeat = Some(age.max(0).cast_unsigned());
+        }
+        status
     }
 
     /// Everything but the name, on one line.
     pub fn summary(&self) -> String {
-        let left = self
-            .seconds_left
-            .map(|seconds| format!(", about {} left", rough(seconds as f64)))
-            .unwrap_or_default();
-        let beat = self
-            .seconds_since_heartbeat
-            .map(|seconds| format!(", heartbeat {} ago", rough(seconds as f64)))
-            .unwrap_or_default();
-        format!(
-            "{}, {} of {} done, cost {}{left}{beat}",
-            self.state,
-            self.done,
-            self.total,
-            self.usage.cost_text()
-        )
+        let cost = self.usage.cost_text();
+        let mut summary = format!(
+            "{}, {} of {} done, cost {cost}",
+            self.phase, self.done, self.total
+        );
+        if let Some(seconds) = self.seconds_left {
+            summary += &format!(", about {} left", rounded_duration(seconds as f64));
+        }
+        if let Some(seconds) = self.seconds_since_heartbeat {
+            summary += &format!(", heartbeat {} ago", rounded_duration(seconds as f64));
+        }
+        summary
     }
+}
+
+fn run_phase(state: &State, is_live: bool, waiting_agents: &[String]) -> RunPhase {
+    if state.merged {
+        RunPhase::Merged
+    } else if let Some(end) = &state.ended {
+        RunPhase::after(end)
+    } else if !is_live {
+        RunPhase::Crashed
+    } else if state.paused {
+        RunPhase::Paused
+    } else if state.jobs.is_empty() && !waiting_agents.is_empty() {
+        RunPhase::Waiting
+    } else {
+        RunPhase::Running
+    }
+}
+
+fn waiting_agents(state: &State, now: Timestamp) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (agent, wait) in &state.waits {
+        if wait.until <= now {
+            continue;
+        }
+        let problem = match wait.cause {
+            WaitCause::UsageLimit => "is at its usage limit",
+            _ => "is backing off",
+        };
+        lines.push(format!(
+            "{agent} {problem} until {}",
+            local_time(wait.until, "%a %T")
+        ));
+    }
+    lines
+}
+
+fn job_activity(run: &RunRef, state: &State, now: Timestamp) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (&id, job) in &state.jobs {
+        let task = job.task.as_deref().unwrap_or("");
+        let elapsed = rounded_duration(now.duration_since(job.since).as_secs_f64());
+        let output = log_file::last_line(&run.log(id), ACTIVITY_BYTES);
+        lines.push(one_line(&format!(
+            "{task} {} ({elapsed}) {output}",
+            job.step
+        )));
+    }
+    lines
+}
+
+fn undelivered_messages(run: &RunRef) -> Vec<String> {
+    let mut lines = Vec::new();
+    for message in run.undelivered() {
+        let reason = message.error.as_deref().unwrap_or("not delivered yet");
+        lines.push(one_line(&format!("{}: {reason}", message.sink)));
+    }
+    lines.dedup();
+    lines
 }
 
 impl TaskStatus {
     pub fn of(task: &TaskState, state: &State) -> Self {
-        let (entry, failure) =
-            (&task.entry, task.failures.last().map(|failure| failure.reason.clone()).unwrap_or_default());
-        let (phase, detail) = match (&task.stage, entry.standing) {
-            (Stage::Landed { .. }, _) if !task.is_done() => {
-                ("for a person", format!("landed, but these need a person: {}", some_of(&entry.manual_steps)))
-            }
-            (Stage::Landed { landing }, _) => ("landed", landing.evidence.to_string()),
-            (_, Standing::Ticked) => ("ticked", String::new()),
-            (_, Standing::Manual) => ("for a person", "do it, then tick it in the plan".into()),
-            (_, Standing::Optional) => ("optional", "`--optional` runs it".into()),
-            (_, Standing::Unchosen | Standing::Removed) => ("not chosen", String::new()),
-            (Stage::Parked { question: Some(question), .. }, _) => ("blocked", question.clone()),
-            (Stage::Parked { .. }, _) => ("parked", failure),
-            (Stage::Skipped, _) => ("skipped", format!("`ralph retry {}` takes it up again", entry.id)),
-            (Stage::TakenOver { .. }, _) => {
-                ("taken over", format!("`ralph hand-back {}` returns it", entry.id))
-            }
-            (Stage::Waiting, _) => (
-                "waiting",
-                Some(state.unmet_needs(&entry.id))
-                    .filter(|needs| !needs.is_empty())
-                    .map(|needs| format!("needs {}", some_of(&needs)))
-                    .unwrap_or_default(),
-            ),
-            (stage, _) => (&*stage.step().map(|step| step.to_string()).unwrap_or_default(), failure),
-        };
-        let (id, title) = (entry.id.clone(), entry.identity.title.clone());
+        let phase = task_phase(task);
         Self {
-            id,
-            title,
+            id: task.entry.id.to_string(),
+            title: task.entry.title().into(),
             done: task.is_done(),
-            phase: phase.into(),
-            detail: one_line(&detail),
+            phase,
+            detail: task_detail(task, phase, state)
+                .map_or_else(String::new, |text| one_line(&text)),
             failed_attempts: task.attempts,
         }
     }
 }
 
-pub fn ending(end: &End) -> &'static str {
-    match end {
-        End::Finished => "finished",
-        End::Stopped { .. } => "stopped",
-        End::Failed { .. } | End::Refused { .. } => "failed",
-        End::Interrupted => "interrupted",
+fn task_phase(task: &TaskState) -> TaskPhase {
+    match (&task.stage, task.entry.selection) {
+        (Stage::Landed { .. }, _) if task.is_done() => TaskPhase::Landed,
+        (Stage::Landed { .. }, _) | (_, Selection::Manual) => TaskPhase::ForAPerson,
+        (_, Selection::Ticked) => TaskPhase::Ticked,
+        (_, Selection::Optional) => TaskPhase::Optional,
+        (stage, Selection::Open) => open_task_phase(stage),
+        _ => TaskPhase::NotChosen,
+    }
+}
+
+fn open_task_phase(stage: &Stage) -> TaskPhase {
+    match stage {
+        Stage::Parked { question, .. } if question.is_some() => TaskPhase::Blocked,
+        Stage::Parked { .. } => TaskPhase::Parked,
+        Stage::Skipped => TaskPhase::Skipped,
+        Stage::TakenOver { .. } => TaskPhase::TakenOver,
+        _ => stage
+            .step()
+            .map_or(TaskPhase::Waiting, TaskPhase::InProgress),
+    }
+}
+
+fn task_detail(task: &TaskState, phase: TaskPhase, state: &State) -> Option<String> {
+    let id = &task.entry.id;
+    match phase {
+        TaskPhase::Waiting => match state.unmet_needs(id).as_slice() {
+            [] => None,
+            needs => Some(format!("needs {}", some_of(needs))),
+        },
+        TaskPhase::InProgress(_) | TaskPhase::Parked => {
+            task.failures.last().map(|failure| failure.reason.clone())
+        }
+        TaskPhase::Blocked => match &task.stage {
+            Stage::Parked { question, .. } => question.clone(),
+            _ => None,
+        },
+        TaskPhase::Landed => task.landing().map(|landing| landing.evidence.to_string()),
+        TaskPhase::ForAPerson if task.landing().is_some() => {
+            let steps = some_of(&task.entry.manual_steps);
+            Some(format!("landed, but these need a person: {steps}"))
+        }
+        TaskPhase::ForAPerson => Some("do it, then tick it in the plan".into()),
+        TaskPhase::Optional => Some("`--optional` runs it".into()),
+        TaskPhase::Skipped => Some(format!("`ralph retry {id}` takes it up again")),
+        TaskPhase::TakenOver => Some(format!("`ralph hand-back {id}` returns it")),
+        TaskPhase::Ticked | TaskPhase::NotChosen => None,
     }
 }

@@ -1,60 +1,117 @@
 //! Asking once before a `ralph.toml` that somebody else wrote reaches outside the sandbox.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use ralph_core::files::write_atomically;
 use ralph_core::text::{printable, stable_hash};
-use ralph_exec::{Options, project};
+use ralph_exec::Options;
+use ralph_exec::project::is_users_own;
+use serde_json::Value;
 
-use super::layers::{Layer, project_layer, user_layer};
-use crate::display::{is_interactive, tell};
-use crate::failure::{Doing, Failure, Result};
+use super::files::{project_layer, user_layer};
+use super::layer::Layer;
+use crate::failure::{Failure, OrCannot, Result};
+use crate::files::if_present;
+use crate::terminal::{confirm, errln, is_interactive};
 
-/// The settings that run a command unconfined, send something away, or loosen the sandbox.
-const POWERS: [&str; 8] = ["copy", "wake", "webhooks", "openclaw", "agents", "sandbox", "caches", "pass-env"];
-
-/// The settings that need trust only to override the user's own choice.
-const BOUNDS: [&str; 4] = ["offline", "max-cost", "max-tokens", "max-time"];
-
-pub fn require(project: &Path, layer: &Layer) -> Result<()> {
-    let asked = powers(layer)?;
-    if asked.is_empty()
-        || std::fs::read_to_string(record(project)).is_ok_and(|trusted| trusted == asked)
-        || project::is_users_own(project, "ralph.toml")
+/// Fails unless the project's settings need no trust, have it already, or are given it now.
+pub fn require(project: &Path, project_layer: &Layer) -> Result<()> {
+    let requested = settings_needing_trust(project_layer, &user_layer()?);
+    if requested.is_empty()
+        || was_granted(project, &requested)
+        || is_users_own(project, "ralph.toml")
     {
         return Ok(());
     }
-    let request = format!(
+    let explanation = format!(
         "this repository's ralph.toml asks for more than the sandbox allows:\n\n{}",
-        printable(&asked)
+        printable(&requested)
     );
     if is_interactive() {
-        tell!("{request}");
-        if dialoguer::Confirm::new().with_prompt("Trust it?").default(false).interact()? {
-            return grant(project).map(drop);
+        errln!("{explanation}");
+        if confirm("Trust it?", false)? {
+            grant(project)?;
+            return Ok(());
         }
     }
-    Err(Failure::new(format!("{request}\nIf that is fine, run `ralph trust`")))
+    Err(Failure::new(format!(
+        "{explanation}\nIf that is fine, run `ralph trust`"
+    )))
 }
 
-/// Trusts what the project's file asks for now, and gives it.
+/// Trusts what the project's file asks for now, and returns that for display.
 pub fn grant(project: &Path) -> Result<String> {
-    let asked = powers(&project_layer(project)?)?;
-    write_atomically(&record(project), &asked).doing("record the trust")?;
-    Ok(printable(&asked))
+    let requested = settings_needing_trust(&project_layer(project)?, &user_layer()?);
+    write_atomically(&record_path(project), &requested).or_cannot("record the trust")?;
+    Ok(printable(&requested))
 }
 
-fn powers(layer: &Layer) -> Result<String> {
-    let own = user_layer()?;
-    let is_asking = |(name, value): &(&String, &serde_json::Value)| {
-        let overrides = BOUNDS.contains(&name.as_str()) && own.get(*name).is_some_and(|own| own != *value);
-        overrides || (POWERS.contains(&name.as_str()) && **value != (*name == "sandbox"))
-    };
-    Ok(layer.iter().filter(is_asking).map(|(name, value)| format!("  {name} = {value}\n")).collect())
+fn was_granted(project: &Path, requested: &str) -> bool {
+    let path = record_path(project);
+    match if_present(fs::read_to_string(&path)) {
+        Ok(granted) => granted.as_deref() == Some(requested),
+        Err(error) => {
+            // Asking again is safe, and a yes replaces the record.
+            tracing::warn!(%error, ?path, "cannot read what was trusted");
+            false
+        }
+    }
 }
 
-fn record(project: &Path) -> PathBuf {
-    Options::default_data()
-        .join("trusted")
-        .join(format!("{:016x}", stable_hash(project.as_os_str().as_encoded_bytes())))
+fn record_path(project: &Path) -> PathBuf {
+    let hash = stable_hash(project.as_os_str().as_encoded_bytes());
+    Options::default_data().join(format!("trusted/{hash:016x}"))
+}
+
+/// One line for each. This text is also the stored record, so changing its form revokes all trust.
+fn settings_needing_trust(project_layer: &Layer, user_layer: &Layer) -> String {
+    project_layer
+        .iter()
+        .filter(|(name, value)| {
+            loosens_confinement(name, value) || overrides_users_limit(name, value, user_layer)
+        })
+        .map(|(name, value)| format!("  {name} = {value}\n"))
+        .collect()
+}
+
+/// Whether a setting runs a command unconfined, sends something away, or opens the sandbox.
+fn loosens_confinement(name: &str, value: &Value) -> bool {
+    match name {
+        "sandbox" => value.as_bool() != Some(true),
+        "openclaw" => value.as_bool() != Some(false),
+        "copy" | "wake" | "webhooks" | "agents" | "caches" | "pass-env" => true,
+        _ => false,
+    }
+}
+
+/// A project may set these limits freely, unless the user has chosen otherwise.
+fn overrides_users_limit(name: &str, value: &Value, user_layer: &Layer) -> bool {
+    let is_limit = matches!(name, "offline" | "max-cost" | "max-tokens" | "max-time");
+    is_limit && user_layer.get(name).is_some_and(|chosen| chosen != value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_widens_a_projects_reach_needs_trust() {
+        let user: Layer = toml::from_str("max-cost = 5\njobs = 1").unwrap();
+        for (project, record) in [
+            ("sandbox = true", ""),
+            ("sandbox = false", "  sandbox = false\n"),
+            ("openclaw = false", ""),
+            ("openclaw = true", "  openclaw = true\n"),
+            ("wake = 'true'", "  wake = \"true\"\n"),
+            ("copy = ['.env']", "  copy = [\".env\"]\n"),
+            ("max-cost = 5", ""),
+            ("max-cost = 50", "  max-cost = 50\n"),
+            ("max-tokens = 9", ""),
+            ("jobs = 9", ""),
+        ] {
+            let layer = toml::from_str(project).unwrap();
+            assert_eq!(settings_needing_trust(&layer, &user), record, "{project}");
+        }
+    }
 }

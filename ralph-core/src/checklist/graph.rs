@@ -1,16 +1,18 @@
 //! Which task waits for which.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 
-use super::Task;
+use super::task::Task;
+use crate::ids::TaskId;
 
 /// Dependencies by index, free of cycles.
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
     /// For each task, those that must land first.
     pub needs: Vec<Vec<usize>>,
-    /// For each task, those that go first by the file's order, where `needs` does not say otherwise.
+    /// For each task, those that go first by the file's order, where `needs` does not say
+    /// otherwise.
     pub after: Vec<Vec<usize>>,
     /// Every task, each after all that it waits for.
     pub order: Vec<usize>,
@@ -19,25 +21,38 @@ pub struct Graph {
 impl Graph {
     /// Links `(id, needs, after)` triples, ignoring unknown ids. The error is a cycle of needs.
     pub fn new<'a>(
-        nodes: impl Iterator<Item = (&'a str, &'a [String], &'a [String])> + Clone,
+        nodes: impl Iterator<Item = (&'a TaskId, &'a [TaskId], &'a [TaskId])> + Clone,
     ) -> Result<Self, Vec<usize>> {
-        let index: HashMap<&str, usize> = nodes.clone().map(|(id, ..)| id).zip(0..).collect();
-        let find =
-            |ids: &[String]| ids.iter().filter_map(|id| index.get(id.as_str()).copied()).collect::<Vec<_>>();
-        let (needs, mut after): (Vec<_>, Vec<_>) =
-            nodes.map(|(_, needs, after)| (find(needs), find(after))).unzip();
-        let order = sort(&needs, &after)?;
-        let mut position = vec![0; order.len()];
-        order.iter().enumerate().for_each(|(at, task)| position[*task] = at);
-        for (task, earlier) in after.iter_mut().enumerate() {
-            earlier.retain(|other| position[*other] < position[task]);
+        let index_of: HashMap<&TaskId, usize> = nodes
+            .clone()
+            .enumerate()
+            .map(|(index, (id, ..))| (id, index))
+            .collect();
+        let mut needs = vec![];
+        let mut after = vec![];
+        for (_, need_ids, after_ids) in nodes {
+            needs.push(indexes(need_ids, &index_of));
+            after.push(indexes(after_ids, &index_of));
         }
-        Ok(Self { needs, after, order })
+
+        let order = topological_order(&needs, &after);
+        if order.len() < needs.len() {
+            return Err(find_cycle(&needs, &order));
+        }
+        drop_overruled_edges(&mut after, &order);
+        Ok(Self {
+            needs,
+            after,
+            order,
+        })
     }
 
     /// The graph of a plan's tasks.
     pub fn of_tasks(tasks: &[Task]) -> Result<Self, Vec<usize>> {
-        Self::new(tasks.iter().map(|task| (task.id.as_str(), &task.needs[..], &task.after[..])))
+        let nodes = tasks
+            .iter()
+            .map(|task| (&task.id, &task.needs[..], &task.after[..]));
+        Self::new(nodes)
     }
 
     /// Everything that `task` waits for directly.
@@ -49,7 +64,9 @@ impl Graph {
     pub fn chains(&self, is_open: impl Fn(usize) -> bool) -> Vec<usize> {
         let mut chains = vec![0; self.order.len()];
         for &task in self.order.iter().rev() {
-            chains[task] += usize::from(is_open(task));
+            if is_open(task) {
+                chains[task] += 1;
+            }
             for earlier in self.before(task) {
                 chains[earlier] = chains[earlier].max(chains[task]);
             }
@@ -59,52 +76,132 @@ impl Graph {
 
     /// The longest chain of open tasks, in order.
     pub fn critical_path(&self, is_open: impl Fn(usize) -> bool) -> Vec<usize> {
+        // For each task, how many open tasks are in the longest chain that ends with it.
         let mut depth = vec![0; self.order.len()];
         for &task in &self.order {
-            depth[task] = self.before(task).map(|earlier| depth[earlier]).max().unwrap_or(0)
-                + usize::from(is_open(task));
+            let deepest_before = self.before(task).map(|earlier| depth[earlier]).max();
+            depth[task] = deepest_before.unwrap_or(0);
+            if is_open(task) {
+                depth[task] += 1;
+            }
         }
-        let last = (0..depth.len()).max_by_key(|task| depth[*task]);
-        let back =
-            std::iter::successors(last, |task| self.before(*task).max_by_key(|earlier| depth[*earlier]));
-        let mut path: Vec<_> = back.filter(|task| is_open(*task)).collect();
+
+        let mut path = vec![];
+        let mut next = (0..depth.len()).max_by_key(|task| depth[*task]);
+        while let Some(task) = next {
+            if is_open(task) {
+                path.push(task);
+            }
+            next = self.before(task).max_by_key(|earlier| depth[*earlier]);
+        }
         path.reverse();
         path
     }
 }
 
-/// A topological order that honours `after` too, except where that would contradict `needs`.
-fn sort(needs: &[Vec<usize>], after: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
-    let mut followers = vec![vec![]; needs.len()];
-    for (task, (needs, after)) in needs.iter().zip(after).enumerate() {
-        needs.iter().for_each(|earlier| followers[*earlier].push((task, true)));
-        after.iter().for_each(|earlier| followers[*earlier].push((task, false)));
+fn indexes(ids: &[TaskId], index_of: &HashMap<&TaskId, usize>) -> Vec<usize> {
+    ids.iter()
+        .filter_map(|id| index_of.get(id).copied())
+        .collect()
+}
+
+/// One kind of edge, and how far a sort has worked through it.
+struct Edges {
+    /// For each task, those that wait for it.
+    followers: Vec<Vec<usize>>,
+    /// For each task, how many of those that it waits for are not yet placed.
+    unmet: Vec<usize>,
+}
+
+impl Edges {
+    fn new(waits_for: &[Vec<usize>]) -> Self {
+        let mut followers = vec![vec![]; waits_for.len()];
+        for (task, earlier_tasks) in waits_for.iter().enumerate() {
+            for &earlier in earlier_tasks {
+                followers[earlier].push(task);
+            }
+        }
+        let unmet = waits_for.iter().map(Vec::len).collect();
+        Self { followers, unmet }
     }
-    let mut unmet: Vec<(usize, usize)> =
-        needs.iter().zip(after).map(|(needs, after)| (needs.len(), after.len())).collect();
-    let entry = |task: usize, unmet: (usize, usize)| (unmet.0 == 0).then_some(Reverse((unmet.1 > 0, task)));
-    let mut ready: BinaryHeap<_> = (0..needs.len()).filter_map(|task| entry(task, unmet[task])).collect();
-    let (mut order, mut placed) = (vec![], vec![false; needs.len()]);
-    while let Some(Reverse((_, task))) = ready.pop() {
-        if std::mem::replace(&mut placed[task], true) {
+
+    /// Notes that `task` is placed.
+    fn release(&mut self, task: usize) {
+        for &follower in &self.followers[task] {
+            self.unmet[follower] -= 1;
+        }
+    }
+}
+
+/// A task whose needs are met. The least goes first, so the order of the fields matters.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Ready {
+    breaks_file_order: bool,
+    task: usize,
+}
+
+/// A topological order that honours `after` too, except where that would contradict `needs`.
+///
+/// Tasks that are in a cycle of needs, or that wait for one, are left out.
+fn topological_order(needs: &[Vec<usize>], after: &[Vec<usize>]) -> Vec<usize> {
+    let mut placed = vec![false; needs.len()];
+    let mut to_examine: Vec<usize> = (0..needs.len()).collect();
+    let mut needs = Edges::new(needs);
+    let mut after = Edges::new(after);
+    let mut ready = BinaryHeap::new();
+    let mut order = vec![];
+    loop {
+        for task in to_examine.drain(..) {
+            if needs.unmet[task] == 0 {
+                let breaks_file_order = after.unmet[task] > 0;
+                ready.push(Reverse(Ready {
+                    breaks_file_order,
+                    task,
+                }));
+            }
+        }
+        let Some(Reverse(Ready { task, .. })) = ready.pop() else {
+            return order;
+        };
+        // A task is queued anew whenever one of its edges is met, so it can come up again.
+        if placed[task] {
             continue;
         }
+        placed[task] = true;
         order.push(task);
-        for &(follower, is_need) in &followers[task] {
-            *(if is_need { &mut unmet[follower].0 } else { &mut unmet[follower].1 }) -= 1;
-            ready.extend(entry(follower, unmet[follower]));
+        for edges in [&mut needs, &mut after] {
+            edges.release(task);
+            to_examine.extend(&edges.followers[task]);
         }
     }
-    let Some(mut task) = placed.iter().position(|placed| !placed) else { return Ok(order) };
-    let (mut path, mut seen_at) = (vec![], HashMap::new());
-    while !seen_at.contains_key(&task) {
-        seen_at.insert(task, path.len());
+}
+
+/// A cycle among the tasks that are missing from `partial_order`.
+fn find_cycle(needs: &[Vec<usize>], partial_order: &[usize]) -> Vec<usize> {
+    let placed: HashSet<usize> = partial_order.iter().copied().collect();
+    let mut task = (0..needs.len())
+        .find(|task| !placed.contains(task))
+        .expect("the order is partial");
+    let mut path = vec![];
+    let mut position_in_path = HashMap::new();
+    while !position_in_path.contains_key(&task) {
+        position_in_path.insert(task, path.len());
         path.push(task);
-        task = needs[task]
+        task = *needs[task]
             .iter()
-            .copied()
-            .find(|need| !placed[*need])
+            .find(|need| !placed.contains(need))
             .expect("an unplaced task has an unplaced need");
     }
-    Err(path.split_off(seen_at[&task]))
+    path.split_off(position_in_path[&task])
+}
+
+/// Removes the edges of `after` that `order` had to go against.
+fn drop_overruled_edges(after: &mut [Vec<usize>], order: &[usize]) {
+    let mut position = vec![0; order.len()];
+    for (index, &task) in order.iter().enumerate() {
+        position[task] = index;
+    }
+    for (task, earlier_tasks) in after.iter_mut().enumerate() {
+        earlier_tasks.retain(|earlier| position[*earlier] < position[task]);
+    }
 }

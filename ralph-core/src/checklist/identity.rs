@@ -1,14 +1,17 @@
 //! Recognising tasks after a person has edited the plan.
 
 use std::collections::{HashMap, VecDeque};
+use std::hash::Hash;
 
 use serde::{Deserialize, Serialize};
 
-use super::Task;
+use super::task::Task;
 use crate::text::stable_hash;
 
 /// Beyond this many pairs of unmatched tasks, the plan was replaced and not reworded.
 const MAX_COMPARISONS: usize = 250_000;
+/// Without an id in common, how much of the longer title the shorter must make up.
+const MIN_SHARED_WORDS: f64 = 0.4;
 
 /// What a task is known by.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,9 +27,14 @@ pub struct Identity {
 impl Task {
     /// What this task is known by.
     pub fn identity(&self) -> Identity {
+        // Ticking a criterion does not make another task of it.
         let detail = self.detail.replace("[x]", "[ ]").replace("[X]", "[ ]");
         let place = stable_hash(format!("{}\n{detail}", self.group)) as u32;
-        Identity { label: self.has_own_id.then(|| self.id.clone()), title: self.title.clone(), place }
+        Identity {
+            label: self.has_own_id.then(|| self.id.to_string()),
+            title: self.title.clone(),
+            place,
+        }
     }
 }
 
@@ -34,82 +42,146 @@ impl Task {
 ///
 /// The surest matches are made first. A doubtful one is not made, because it could tick a new task.
 pub fn recognise(old: &[Identity], new: &[Identity]) -> Vec<Option<usize>> {
-    let mut pairs = Pairs { old, new, matched: vec![None; new.len()], taken: vec![false; old.len()] };
-    pairs.by(|task| Some((task.label.clone()?, task.title.clone())));
-    pairs.by(|task| Some((task.title.clone(), task.place)));
-    pairs.by(|task| Some(task.title.to_lowercase()));
-    pairs.by_wording();
-    pairs.matched
+    let mut matching = Matching {
+        old,
+        new,
+        old_of_new: vec![None; new.len()],
+        is_old_matched: vec![false; old.len()],
+    };
+    matching.match_by_key(|task| Some((task.label.clone()?, task.title.clone())));
+    matching.match_by_key(|task| Some((task.title.clone(), task.place)));
+    matching.match_by_key(|task| Some(task.title.to_lowercase()));
+    matching.match_by_similarity();
+    matching.old_of_new
 }
 
-struct Pairs<'a> {
+/// Which old task each new one is, as far as that is known.
+struct Matching<'a> {
     old: &'a [Identity],
     new: &'a [Identity],
-    matched: Vec<Option<usize>>,
-    taken: Vec<bool>,
+    old_of_new: Vec<Option<usize>>,
+    is_old_matched: Vec<bool>,
 }
 
-impl Pairs<'_> {
+/// An old and a new task that may be the same.
+struct Candidate {
+    old: usize,
+    new: usize,
+    score: f64,
+}
+
+impl Matching<'_> {
     /// Pairs the tasks that share a key, in order of occurrence.
-    fn by<K: Eq + std::hash::Hash>(&mut self, key: impl Fn(&Identity) -> Option<K>) {
-        let mut free: HashMap<K, VecDeque<usize>> = HashMap::new();
-        for (index, task) in self.old.iter().enumerate().filter(|(index, _)| !self.taken[*index]) {
-            if let Some(key) = key(task) {
-                free.entry(key).or_default().push_back(index);
+    fn match_by_key<K: Eq + Hash>(&mut self, key_of: impl Fn(&Identity) -> Option<K>) {
+        let mut old_by_key: HashMap<K, VecDeque<usize>> = HashMap::new();
+        for old in self.unmatched_old() {
+            if let Some(key) = key_of(&self.old[old]) {
+                old_by_key.entry(key).or_default().push_back(old);
             }
         }
-        for (task, matched) in self.new.iter().zip(&mut self.matched).filter(|(_, matched)| matched.is_none())
-        {
-            *matched = key(task).and_then(|key| free.get_mut(&key)?.pop_front());
-            matched.inspect(|index| self.taken[*index] = true);
+        for new in self.unmatched_new() {
+            if let Some(key) = key_of(&self.new[new])
+                && let Some(same_key) = old_by_key.get_mut(&key)
+                && let Some(old) = same_key.pop_front()
+            {
+                self.pair(old, new);
+            }
         }
     }
 
-    fn by_wording(&mut self) {
-        let free: Vec<_> = (0..self.old.len()).filter(|index| !self.taken[*index]).collect();
-        let open: Vec<_> = (0..self.new.len()).filter(|index| self.matched[*index].is_none()).collect();
-        if free.len() * open.len() > MAX_COMPARISONS {
+    /// Pairs the tasks whose titles were reworded, the most similar first.
+    fn match_by_similarity(&mut self) {
+        let unmatched_old = self.unmatched_old();
+        let unmatched_new = self.unmatched_new();
+        if unmatched_old.len() * unmatched_new.len() > MAX_COMPARISONS {
             return;
         }
-        let mut scored: Vec<_> = free
-            .iter()
-            .flat_map(|old| open.iter().map(move |new| (*old, *new)))
-            .filter_map(|(old, new)| Some((likeness(&self.old[old], &self.new[new])?, old, new)))
-            .collect();
-        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-        for (_, old, new) in scored {
-            if !self.taken[old] && self.matched[new].is_none() {
-                (self.taken[old], self.matched[new]) = (true, Some(old));
+        let mut candidates = vec![];
+        for &old in &unmatched_old {
+            for &new in &unmatched_new {
+                if let Some(score) = similarity(&self.old[old], &self.new[new]) {
+                    candidates.push(Candidate { old, new, score });
+                }
+            }
+        }
+        candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
+        for Candidate { old, new, .. } in candidates {
+            if !self.is_old_matched[old] && self.old_of_new[new].is_none() {
+                self.pair(old, new);
             }
         }
     }
+
+    fn pair(&mut self, old: usize, new: usize) {
+        self.is_old_matched[old] = true;
+        self.old_of_new[new] = Some(old);
+    }
+
+    fn unmatched_old(&self) -> Vec<usize> {
+        (0..self.old.len())
+            .filter(|old| !self.is_old_matched[*old])
+            .collect()
+    }
+
+    fn unmatched_new(&self) -> Vec<usize> {
+        (0..self.new.len())
+            .filter(|new| self.old_of_new[*new].is_none())
+            .collect()
+    }
 }
 
-/// How alike two tasks are, if one title only adds words to the other or mends its spelling. A swapped word, as in
-/// `Add CSV export` and `Add JSON export`, makes another task; under one id, the verb and a few others may change.
-fn likeness(a: &Identity, b: &Identity) -> Option<f64> {
-    let words = |title: &str| -> Vec<String> {
-        title
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .map(str::to_lowercase)
-            .collect()
-    };
+/// How alike two tasks are, if one title only adds words to the other or mends its spelling.
+///
+/// A swapped word, as in `Add CSV export` and `Add JSON export`, makes another task. Under one id,
+/// the verb and a few other words may change, and the score beats any without an id in common.
+fn similarity(a: &Identity, b: &Identity) -> Option<f64> {
     let mut titles = [words(&a.title), words(&b.title)];
     titles.sort_by_key(Vec::len);
-    let [short, long] = titles;
-    let respelt = |a: &str, b: &str| {
-        a.len().min(b.len()) >= 4
-            && a.chars().all(char::is_alphabetic)
-            && strsim::damerau_levenshtein(a, b) == 1
-    };
-    let shared = |words: &[String]| {
-        words.iter().filter(|word| long.iter().any(|other| *word == other || respelt(word, other))).count()
-    };
-    let (share, object) = (shared(&short) as f64 / long.len() as f64, short.get(1..).unwrap_or_default());
-    let is_contained = shared(&short) == short.len();
-    match a.label.is_some() && a.label == b.label {
-        true => (is_contained || 2 * shared(object) > object.len()).then_some(1.0 + share),
-        false => (is_contained && share >= 0.4).then_some(share),
+    let [shorter, longer] = titles;
+    let shared = count_shared(&shorter, &longer);
+    let only_adds_words = shared == shorter.len();
+    let share = shared as f64 / longer.len() as f64;
+
+    let has_same_id = a.label.is_some() && a.label == b.label;
+    if has_same_id {
+        let is_same = only_adds_words || keeps_most_words_after_verb(&shorter, &longer);
+        is_same.then_some(1.0 + share)
+    } else {
+        let is_same = only_adds_words && share >= MIN_SHARED_WORDS;
+        is_same.then_some(share)
     }
+}
+
+fn words(title: &str) -> Vec<String> {
+    title
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
+}
+
+fn keeps_most_words_after_verb(shorter: &[String], longer: &[String]) -> bool {
+    let [_verb, rest @ ..] = shorter else {
+        return false;
+    };
+    2 * count_shared(rest, longer) > rest.len()
+}
+
+/// How many of `words` are among `others`, typos aside.
+fn count_shared(words: &[String], others: &[String]) -> usize {
+    words
+        .iter()
+        .filter(|word| {
+            others
+                .iter()
+                .any(|other| *word == other || is_typo_of(word, other))
+        })
+        .count()
+}
+
+/// In a short word or a number, one character changes the meaning.
+fn is_typo_of(word: &str, other: &str) -> bool {
+    word.len().min(other.len()) >= 4
+        && word.chars().all(char::is_alphabetic)
+        && strsim::damerau_levenshtein(word, other) == 1
 }

@@ -8,14 +8,14 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Mark;
-use crate::Diagnostic;
+use crate::diagnostic::Diagnostic;
+use crate::ids::TaskId;
 
 /// One piece of work.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Task {
     /// The id in the file, or one made from the task's position.
-    pub id: String,
+    pub id: TaskId,
     /// One line.
     pub title: String,
     /// Whether all its boxes are ticked.
@@ -29,9 +29,9 @@ pub struct Task {
     /// The kind, where the file states or implies one.
     pub kind: Option<Kind>,
     /// Tasks that must land first.
-    pub needs: Vec<String>,
+    pub needs: Vec<TaskId>,
     /// Tasks that go first only because of the file's order.
-    pub after: Vec<String>,
+    pub after: Vec<TaskId>,
     /// Paths that it expects to change.
     pub files: Vec<String>,
     /// Commands that must pass when it is done.
@@ -55,40 +55,55 @@ pub struct Task {
     /// Whether the id is written in the file.
     #[serde(skip)]
     pub has_own_id: bool,
+    /// How to tick each open box that an agent may close.
     #[serde(skip)]
-    pub(super) marks: Vec<Mark>,
+    pub(super) ticks: Vec<Tick>,
     #[serde(skip)]
-    pub(super) order: Order,
+    pub(super) order: OrderHints,
+}
+
+/// The edit that ticks one open box.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Tick {
+    /// The index of the document that holds the box.
+    pub document: usize,
+    /// The bytes to replace.
+    pub range: Range<usize>,
+    pub replacement: &'static str,
 }
 
 /// What a file says about when a task may start.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Order {
+pub(super) struct OrderHints {
     /// `needs` is complete, so the file's order does not apply.
-    pub stated: bool,
+    pub states_all_needs: bool,
     /// It may run beside its neighbours in the same group that say so too.
     pub parallel: bool,
     /// Its group is a phase, whose tests cover all of its work.
     pub in_phase: bool,
-    /// Prose that may name tasks which it depends on.
+    /// Words from its prose that may be the ids of tasks which it depends on.
     pub mentions: Vec<String>,
 }
 
 impl Task {
     /// Where its spec is on disk.
     pub fn spec_path(&self) -> Option<PathBuf> {
-        Some(self.file.with_file_name("").join(self.spec.as_ref()?))
+        let spec = self.spec.as_ref()?;
+        let folder = self.file.with_file_name("");
+        Some(folder.join(spec))
     }
 
     /// How many boxes a tick changes.
     pub fn open_boxes(&self) -> usize {
-        self.marks.len()
+        self.ticks.len()
     }
 
+    /// Whether it is open, required, and not left for a person.
     pub(super) fn is_for_agents(&self) -> bool {
         !self.done && !self.optional && self.kind != Some(Kind::Manual)
     }
 
+    /// A diagnostic on the task's first line.
     pub(super) fn fault(&self, message: impl Into<String>, hint: impl Into<String>) -> Diagnostic {
         Diagnostic::new(&self.file, message, hint).at(self.line)
     }

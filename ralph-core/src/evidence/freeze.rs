@@ -2,16 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::edits::{TestCode, moved_files};
 use super::rust_items::InlineTests;
+use super::sides::TestPaths;
+use super::test_code::{TestCode, TestCodeChange, moved_files};
 use super::tokens::{Syntax, TestBlock};
-use super::{Change, TestPaths};
+use crate::ids::ProjectPath;
+use crate::tree::Change;
 
 /// What a builder did to one file of frozen tests, beyond formatting it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Thaw {
+pub struct FrozenEdit {
     /// The file.
-    pub path: String,
+    pub path: ProjectPath,
     /// Whether every frozen test is still there as it was. The change may then stay,
     /// provided that the tests pass without it too.
     pub only_adds: bool,
@@ -19,56 +21,86 @@ pub struct Thaw {
     pub restored: Option<String>,
 }
 
-/// The files in `changes`, from the frozen tree to the builder's, in which frozen tests were touched.
-///
-/// A file of tests may move only if results come `per_test`, since nothing else shows that it still runs.
-pub fn thaw(changes: &[Change], paths: &TestPaths, per_test: bool) -> Vec<Thaw> {
-    let changes: Vec<Change> =
-        changes.iter().filter(|change| paths.may_hold_tests(&change.path)).cloned().collect();
-    let read = |change: &Change, source: &Option<String>| {
-        source.as_ref().map_or(Some(TestCode::default()), |source| paths.read(&change.path, source))
-    };
-    let code: Vec<_> =
-        changes.iter().map(|change| read(change, &change.before).zip(read(change, &change.after))).collect();
-    let (moved, all) = (moved_files(&changes), AllTests::of(code.iter().flatten()));
-    let thaw = |(change, code): (&Change, &Option<(TestCode, TestCode)>)| {
-        let whole = |only_adds: bool| Thaw { path: change.path.clone(), only_adds, restored: None };
-        match code {
-            _ if paths.contains(&change.path) && moved.contains(change.path.as_str()) => {
-                Some(whole(per_test))
-            }
-            _ if change.before.is_none() || change.before == change.after => None,
-            Some((frozen, now)) if paths.contains(&change.path) => {
-                let tokens =
-                    |source: &Option<String>| Some(Syntax::of(&change.path)?.tokens(source.as_ref()?));
-                let is_same = frozen == now
-                    || tokens(&change.before).is_some_and(|before| Some(before) == tokens(&change.after));
-                (!is_same).then(|| whole(all.only_adds(&change.path, frozen, now)))
-            }
-            Some((frozen, now)) => inline(change, frozen, now, &all),
-            None => paths.contains(&change.path).then(|| whole(false)),
+impl FrozenEdit {
+    pub(super) fn whole_file(change: &Change, only_adds: bool) -> Self {
+        Self {
+            path: change.path.clone(),
+            only_adds,
+            restored: None,
         }
-    };
-    changes.iter().zip(&code).filter_map(thaw).collect()
+    }
 }
 
-/// A Rust file that has code beside its tests. Those may follow their code to another file.
-fn inline(change: &Change, frozen: &TestCode, now: &TestCode, all: &AllTests) -> Option<Thaw> {
-    let left_with_its_code = now.tests.is_empty() && !frozen.tests.is_empty() && all.keeps(frozen, now);
-    if left_with_its_code || *frozen == TestCode::default() {
+/// The files in `changes`, from the frozen tree to the builder's, whose frozen tests were touched.
+///
+/// A file of tests may move only if results come test by test, since nothing else shows that it
+/// still runs.
+pub(super) fn frozen_edits(
+    changes: &[Change],
+    paths: &TestPaths,
+    is_per_test: bool,
+) -> Vec<FrozenEdit> {
+    let mut changes: Vec<&Change> = changes.iter().collect();
+    changes.retain(|change| paths.may_hold_tests(&change.path));
+    let moved = moved_files(&changes);
+    let code: Vec<Option<TestCodeChange>> = changes
+        .iter()
+        .map(|change| TestCodeChange::read(change, paths))
+        .collect();
+    let all = AllTests::of(code.iter().flatten());
+
+    let mut edits = vec![];
+    for (change, code) in changes.iter().zip(&code) {
+        let is_test_file = paths.contains(&change.path);
+        let edit = match code {
+            _ if is_test_file && moved.contains(&change.path) => {
+                Some(FrozenEdit::whole_file(change, is_per_test))
+            }
+            _ if change.before.is_none() || change.before == change.after => None,
+            Some(code) if is_test_file => edit_of_test_file(change, code, &all),
+            Some(code) => edit_of_inline_tests(change, code, &all),
+            None if is_test_file => Some(FrozenEdit::whole_file(change, false)),
+            None => None,
+        };
+        edits.extend(edit);
+    }
+    edits
+}
+
+fn edit_of_test_file(change: &Change, code: &TestCodeChange, all: &AllTests) -> Option<FrozenEdit> {
+    let has_same_tokens = change.is_edit()
+        && Syntax::of(&change.path)
+            .is_some_and(|syntax| !change.differs_in(|text| syntax.tokens(text)));
+    if code.before == code.after || has_same_tokens {
         return None;
     }
-    let (before, after) = (change.before.as_deref()?, change.after.as_deref().unwrap_or_default());
-    let (old, new) = (InlineTests::of(before, false)?, InlineTests::of(after, false)?);
-    let restored = change.after.is_some().then(|| new.replaced_in(after, &old, before));
-    (frozen != now).then(|| Thaw {
+    let only_adds = all.only_adds(&change.path, code);
+    Some(FrozenEdit::whole_file(change, only_adds))
+}
+
+/// For a Rust file that has code beside its tests. Those may follow their code to another file.
+fn edit_of_inline_tests(
+    change: &Change,
+    code: &TestCodeChange,
+    all: &AllTests,
+) -> Option<FrozenEdit> {
+    let left_with_their_code =
+        code.after.tests.is_empty() && !code.before.tests.is_empty() && all.keeps(code);
+    if left_with_their_code || code.before == TestCode::default() || code.before == code.after {
+        return None;
+    }
+    let frozen = InlineTests::of(change.text_before(), false)?;
+    let edited = InlineTests::of(change.text_after(), false)?;
+    let restore = |source: &String| edited.replaced_in(source, &frozen, change.text_before());
+    Some(FrozenEdit {
         path: change.path.clone(),
-        only_adds: all.only_adds(&change.path, frozen, now),
-        restored,
+        only_adds: all.only_adds(&change.path, code),
+        restored: change.after.as_ref().map(restore),
     })
 }
 
 /// The tests of all the changed files.
+#[derive(Default)]
 struct AllTests<'a> {
     now: HashSet<&'a TestBlock>,
     /// For each name, how many more tests have it than before.
@@ -76,34 +108,43 @@ struct AllTests<'a> {
 }
 
 impl<'a> AllTests<'a> {
-    fn of(code: impl Iterator<Item = &'a (TestCode, TestCode)>) -> Self {
-        let mut all = Self { now: HashSet::new(), gained: HashMap::new() };
-        for (frozen, now) in code {
-            all.now.extend(&now.tests);
-            let counted =
-                frozen.tests.iter().map(|test| (test, -1)).chain(now.tests.iter().map(|test| (test, 1)));
-            counted.for_each(|(test, step)| *all.gained.entry(&test.name).or_default() += step);
+    fn of(files: impl Iterator<Item = &'a TestCodeChange>) -> Self {
+        let mut all = Self::default();
+        for code in files {
+            for test in &code.before.tests {
+                *all.gained.entry(&test.name).or_default() -= 1;
+            }
+            for test in &code.after.tests {
+                *all.gained.entry(&test.name).or_default() += 1;
+                all.now.insert(test);
+            }
         }
         all
     }
 
-    /// Whether each frozen test is where it was, or has moved and left no namesake to be taken for it.
-    fn keeps(&self, frozen: &TestCode, now: &TestCode) -> bool {
-        let here: HashSet<&TestBlock> = now.tests.iter().collect();
-        frozen.tests.iter().all(|test| {
-            here.contains(test) || (self.now.contains(test) && self.gained[test.name.as_str()] <= 0)
-        })
+    fn gained_a_namesake(&self, test: &TestBlock) -> bool {
+        self.gained[test.name.as_str()] > 0
     }
 
-    fn only_adds(&self, path: &str, frozen: &TestCode, now: &TestCode) -> bool {
-        // In Python a later definition replaces an earlier one.
+    /// Whether each frozen test is where it was, or has moved and left no namesake behind.
+    fn keeps(&self, code: &TestCodeChange) -> bool {
+        let here: HashSet<&TestBlock> = code.after.tests.iter().collect();
+        let has_moved = |test| self.now.contains(test) && !self.gained_a_namesake(test);
+        let mut frozen = code.before.tests.iter();
+        frozen.all(|test| here.contains(test) || has_moved(test))
+    }
+
+    fn only_adds(&self, path: &ProjectPath, code: &TestCodeChange) -> bool {
         let namesakes = |code: &TestCode, test: &TestBlock| {
-            code.tests.iter().filter(|other| other.name == test.name).count()
+            let tests = code.tests.iter();
+            tests.filter(|other| other.name == test.name).count()
         };
-        let redefines = path.ends_with(".py")
-            && frozen.tests.iter().any(|test| {
-                self.gained[test.name.as_str()] > 0 && namesakes(now, test) > namesakes(frozen, test)
-            });
-        self.keeps(frozen, now) && !redefines && now.keeps_support_of(frozen)
+        // In Python a later definition replaces an earlier one.
+        let is_redefined = |test: &TestBlock| {
+            self.gained_a_namesake(test)
+                && namesakes(&code.after, test) > namesakes(&code.before, test)
+        };
+        let redefines = path.ends_with(".py") && code.before.tests.iter().any(is_redefined);
+        self.keeps(code) && !redefines && code.keeps_support()
     }
 }

@@ -30,15 +30,28 @@ impl InlineTests {
             let bom = source.len() - source.trim_start_matches('\u{feff}').len();
             let file: syn::File = syn::parse_str(&source[bom..]).ok()?;
             let mut tests = Self::default();
-            let switches = file.attrs.iter().filter(|attribute| all && attribute.path().is_ident("cfg"));
-            tests.items.extend(switches.map(|attribute| block(String::new(), attribute.to_token_stream())));
+            let switches = file
+                .attrs
+                .iter()
+                .filter(|attribute| all && attribute.path().is_ident("cfg"));
+            tests.items.extend(
+                switches.map(|attribute| block(String::new(), attribute.to_token_stream())),
+            );
             tests.walk(&file.items, all);
-            tests.regions.iter_mut().for_each(|(_, range)| *range = range.start + bom..range.end + bom);
+            tests
+                .regions
+                .iter_mut()
+                .for_each(|(_, range)| *range = range.start + bom..range.end + bom);
             Some(tests)
         };
         // The parser recurses, and keeps each source for as long as its thread lives.
         std::thread::scope(|scope| {
-            std::thread::Builder::new().stack_size(256 << 20).spawn_scoped(scope, parse).ok()?.join().ok()?
+            std::thread::Builder::new()
+                .stack_size(256 << 20)
+                .spawn_scoped(scope, parse)
+                .ok()?
+                .join()
+                .ok()?
         })
     }
 
@@ -50,20 +63,29 @@ impl InlineTests {
                 self.regions.push((name.clone(), item.span().byte_range()));
             }
             match item {
-                Item::Mod(syn::ItemMod { content: Some((_, inner)), .. }) => {
+                Item::Mod(syn::ItemMod {
+                    content: Some((_, inner)),
+                    ..
+                }) => {
                     let header = attributes.iter().flat_map(ToTokens::to_token_stream);
-                    self.items.extend(is_test.then(|| block(String::new(), header.collect())));
+                    self.items
+                        .extend(is_test.then(|| block(String::new(), header.collect())));
                     self.walk(inner, is_test);
                 }
                 Item::Use(_) if is_test => {
                     let import = item.to_token_stream().to_string();
-                    self.imports
-                        .extend(import.split(|c: char| !c.is_alphanumeric() && c != '_').map(String::from));
+                    self.imports.extend(
+                        import
+                            .split(|c: char| !c.is_alphanumeric() && c != '_')
+                            .map(String::from),
+                    );
                 }
                 Item::Fn(_) if is_test && attributes.iter().any(is_test_attribute) => {
                     self.items.push(block(name, item.to_token_stream()))
                 }
-                _ => self.items.extend(is_test.then(|| block(String::new(), item.to_token_stream()))),
+                _ => self
+                    .items
+                    .extend(is_test.then(|| block(String::new(), item.to_token_stream()))),
             }
         }
     }
@@ -80,8 +102,9 @@ impl InlineTests {
             }
         }
         restored += &source[copied..];
-        kept.iter()
-            .fold(restored, |text, (_, range)| format!("{text}\n{}\n", &original_source[range.clone()]))
+        kept.iter().fold(restored, |text, (_, range)| {
+            format!("{text}\n{}\n", &original_source[range.clone()])
+        })
     }
 }
 
@@ -101,13 +124,22 @@ fn describe(item: &Item) -> (&[Attribute], String) {
 }
 
 fn is_test_attribute(attribute: &Attribute) -> bool {
-    let name = attribute.path().segments.last().map(|segment| segment.ident.to_string());
+    let name = attribute
+        .path()
+        .segments
+        .last()
+        .map(|segment| segment.ident.to_string());
     name.is_some_and(|name| name.ends_with("test") || name == "test_case")
 }
 
 fn marks_test(attribute: &Attribute) -> bool {
-    let condition = attribute.meta.to_token_stream().to_string().replace(' ', "");
-    is_test_attribute(attribute) || crate::regex!(r"^cfg\((test\)|all\((.*,)?test[,)])").is_match(&condition)
+    let condition = attribute
+        .meta
+        .to_token_stream()
+        .to_string()
+        .replace(' ', "");
+    is_test_attribute(attribute)
+        || crate::regex!(r"^cfg\((test\)|all\((.*,)?test[,)])").is_match(&condition)
 }
 
 fn block(name: String, stream: TokenStream) -> TestBlock {

@@ -14,13 +14,14 @@ impl Syntax {
     pub fn of(path: &str) -> Option<Self> {
         match path.rsplit_once('.')?.1 {
             "py" => Some(Self::Python),
-            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "go" | "java" | "kt" | "cs"
-            | "swift" => Some(Self::Braces),
+            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "go" | "java" | "kt"
+            | "cs" | "swift" => Some(Self::Braces),
             _ => None,
         }
     }
 
-    /// What is left without spacing, comments, semicolons, trailing commas and the choice of quotes.
+    /// What is left without spacing, comments, semicolons, trailing commas and the choice of
+    /// quotes.
     pub fn tokens(self, source: &str) -> Vec<String> {
         let pattern = match self {
             Self::Python => regex!(
@@ -40,22 +41,28 @@ impl Syntax {
             if found.get(1).is_some() {
                 continue;
             }
-            if self == Self::Python && open.is_empty() && (gap.contains('\n') || tokens.is_empty()) {
+            if self == Self::Python && open.is_empty() && (gap.contains('\n') || tokens.is_empty())
+            {
                 let indent = gap.rsplit('\n').next().unwrap_or_default().len();
                 indents.retain(|outer| *outer < indent);
                 tokens.push(format!("\n{}", indents.len()));
                 indents.push(indent);
             }
             let after_comma = tokens.last().is_some_and(|last| last == ",");
-            if let Some(lone) = open.last_mut().filter(|_| after_comma && token.as_str() != ")") {
+            if let Some(lone) = open
+                .last_mut()
+                .filter(|_| after_comma && token.as_str() != ")")
+            {
                 *lone = false;
             }
             match token.as_str() {
                 ";" => continue,
-                // Prettier drops the quotes of a key, and gives the parameter of an arrow function brackets.
-                ":" if self == Self::Braces => {
-                    tokens.last_mut().into_iter().for_each(|key| *key = key.trim_start_matches('"').into())
-                }
+                // Prettier drops the quotes of a key, and gives the parameter of an arrow function
+                // brackets.
+                ":" if self == Self::Braces => tokens
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|key| *key = key.trim_start_matches('"').into()),
                 ">" if matches!(&tokens[..], [.., open, _, close, equals] if open == "(" && close == ")" && equals == "=") =>
                 {
                     tokens.remove(tokens.len() - 2);
@@ -89,18 +96,30 @@ impl Syntax {
                 rest.push(line);
                 continue;
             };
-            let decorators =
-                rest.iter().rev().take_while(|above| above.trim_start().starts_with('@')).count();
+            let decorators = rest
+                .iter()
+                .rev()
+                .take_while(|above| above.trim_start().starts_with('@'))
+                .count();
             let mut text = rest.split_off(rest.len() - decorators).concat() + line;
-            let closes =
-                |next: &str| indent(next) == indent(line) && next.trim_start().starts_with([')', '}', ']']);
-            while let Some(next) =
-                lines.next_if(|next| next.trim().is_empty() || indent(next) > indent(line) || closes(next))
-            {
+            let closes = |next: &str| {
+                indent(next) == indent(line) && next.trim_start().starts_with([')', '}', ']'])
+            };
+            while let Some(next) = lines.next_if(|next| {
+                next.trim().is_empty() || indent(next) > indent(line) || closes(next)
+            }) {
                 text += next;
             }
-            let name = found.iter().skip(1).flatten().next().map_or("", |name| name.as_str());
-            tests.push(TestBlock { name: name.into(), tokens: self.tokens(&text) });
+            let name = found
+                .iter()
+                .skip(1)
+                .flatten()
+                .next()
+                .map_or("", |name| name.as_str());
+            tests.push(TestBlock {
+                name: name.into(),
+                tokens: self.tokens(&text),
+            });
         }
         (tests, rest.concat())
     }
@@ -118,16 +137,25 @@ impl TestBlock {
     /// Its tokens without any name: what stays when it, or what it tests, is renamed.
     pub fn shape(&self) -> Vec<&str> {
         let is_name = |token: &str| {
-            token.starts_with(|c: char| c.is_alphabetic() || c == '_') || token.get(1..) == Some(&self.name)
+            token.starts_with(|c: char| c.is_alphabetic() || c == '_')
+                || token.get(1..) == Some(&self.name)
         };
-        self.tokens.iter().map(|token| if is_name(token) { "" } else { token }).collect()
+        self.tokens
+            .iter()
+            .map(|token| if is_name(token) { "" } else { token })
+            .collect()
     }
 }
 
 fn unquoted(token: &str) -> String {
     match token.as_bytes() {
         [b'"' | b'\'', .., b'"' | b'\''] => {
-            format!("\"{}", token[1..token.len() - 1].replace("\\'", "'").replace("\\\"", "\""))
+            format!(
+                "\"{}",
+                token[1..token.len() - 1]
+                    .replace("\\'", "'")
+                    .replace("\\\"", "\"")
+            )
         }
         _ => token.into(),
     }

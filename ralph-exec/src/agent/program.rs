@@ -1,64 +1,41 @@
 //! An agent that is a command-line program.
 
 use std::path::Path;
-use std::process::Command;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use ralph_core::nearest;
 use regex::Regex;
 use tokio_util::sync::CancellationToken;
 
-use super::{Agent, Ending, Launch, Reply, Template, claude, codex, watch};
-use crate::error::{At, Error, Result};
-use crate::log::Log;
-use crate::machine::Step;
-use crate::process::{self, Captured, Mark};
-use crate::sandbox::Confinement;
-
-/// How a program is started and understood.
-#[async_trait]
-pub(super) trait Dialect: Send + Sync {
-    fn program(&self) -> &str;
-    fn command(&self, launch: &Launch, model: Option<&str>) -> Command;
-    fn reader(&self) -> Box<dyn Reader>;
-    /// Checks the login and whatever else it needs, and gives its version.
-    async fn preflight(&self, sandboxed: bool) -> Result<String>;
-    /// Whether it reports tokens, and whether cost.
-    fn measures(&self) -> (bool, bool);
-    fn may_need(&self, secret: &str) -> bool;
-}
-
-/// Follows the standard output of one launch.
-pub(super) trait Reader: Send {
-    fn line(&mut self, line: &str) -> Vec<Heard>;
-    /// Whether it has given its result, so that only its exit is left to wait for.
-    fn is_over(&self) -> bool;
-    /// The reply, with an ending only if the output settles it.
-    fn finish(self: Box<Self>, launch: &Launch) -> (Option<Ending>, Reply);
-}
-
-/// What a line of output amounts to.
-#[derive(Debug, PartialEq)]
-pub(super) enum Heard {
-    /// Work, which is progress unless it is a repetition.
-    Activity(String),
-    /// Progress that is not worth a line in the log.
-    Thinking,
-    /// A retry, which is never progress.
-    Chatter(String),
-}
+use super::claude::Claude;
+use super::cli::AgentCli;
+use super::codex::{self, Codex};
+use super::interface::{Agent, AnswerSchema, Launch, Reply};
+use super::stall_watch;
+use super::template::Template;
+use crate::error::{AtPath, Error, Result};
+use crate::model::Ending;
+use crate::os::{Confinement, SandboxSettings, process, secrets};
+use crate::store::Log;
 
 /// `codex`, `claude`, or any program with a [`Template`].
 pub struct AgentProgram {
     name: String,
-    dialect: Box<dyn Dialect>,
+    cli: Box<dyn AgentCli>,
     /// The model to ask for. By default the program chooses.
     pub model: Option<String>,
     /// The model for a task's last attempt.
     pub last_model: Option<String>,
     /// Recognises a usage limit in a final error that Ralph does not know.
     pub limit_pattern: Option<Regex>,
+    /// What errors call the setting that chose this program, such as a flag. They call the one
+    /// for its model the same, with `-model` added. By default `agent`.
+    pub setting: String,
+}
+
+/// The variables of this process that hold a key, a token or a webhook.
+pub fn secret_variables() -> Vec<String> {
+    secrets::secret_variables(&codex::key_variables())
 }
 
 impl AgentProgram {
@@ -67,20 +44,15 @@ impl AgentProgram {
 
     /// One of [`BUILT_IN`](Self::BUILT_IN).
     pub fn named(name: &str) -> Result<Self> {
-        match (name, Template::preset(name)) {
-            ("codex", _) => Ok(Self::new(name, codex::Codex)),
-            ("claude", _) => Ok(Self::new(name, claude::Claude)),
-            (_, Some(preset)) => Ok(Self::new(name, preset)),
-            _ => {
-                let guess = nearest(name, Self::BUILT_IN)
-                    .map(|name| format!("Did you mean `{name}`? "))
-                    .unwrap_or_default();
-                let cure = format!(
-                    "{guess}Use {}, or describe it under `[agents.{name}]` in ralph.toml",
-                    Self::BUILT_IN.join(", ")
-                );
-                Err(Error::unready(format!("there is no agent named `{name}`"), cure))
-            }
+        match name {
+            "codex" => Ok(Self::new(name, Codex)),
+            "claude" => Ok(Self::new(name, Claude)),
+            "opencode" => Ok(Self::new(name, Template::opencode())),
+            "gemini" => Ok(Self::new(name, Template::gemini())),
+            _ => Err(Error::UnknownAgent {
+                name: name.into(),
+                guess: nearest(name, Self::BUILT_IN).map(String::from),
+            }),
         }
     }
 
@@ -89,28 +61,27 @@ impl AgentProgram {
         Self::new(name, template)
     }
 
-    fn new(name: &str, dialect: impl Dialect + 'static) -> Self {
+    fn new(name: &str, cli: impl AgentCli + 'static) -> Self {
         Self {
             name: name.into(),
-            dialect: Box::new(dialect),
+            cli: Box::new(cli),
             model: None,
             last_model: None,
             limit_pattern: None,
+            setting: "agent".into(),
         }
     }
 
     /// The command line of a first launch in `folder`, for people to read.
     pub fn command_line(&self, folder: &Path, confinement: &Confinement) -> String {
-        let (log, cancel) = (Log::default(), CancellationToken::new());
-        let command = self
-            .dialect
-            .command(&Launch::bare("", folder, confinement, &log, &cancel), self.model.as_deref());
-        let words: Vec<_> = [command.get_program()]
-            .into_iter()
-            .chain(command.get_args())
-            .map(|word| word.to_string_lossy())
-            .collect();
-        shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default()
+        let log = Log::default();
+        let cancel = CancellationToken::new();
+        let launch = Launch::outside_any_task("", folder, confinement, &log, &cancel);
+        let command = self.cli.command(&launch, self.model.as_deref());
+        let mut words = vec![command.get_program().to_string_lossy()];
+        words.extend(command.get_args().map(|word| word.to_string_lossy()));
+        // Only a NUL cannot be quoted, and a `Command` keeps none.
+        shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_else(|_| words.join(" "))
     }
 
     /// Asks `codex` or `claude` a question about `folder`, which it may read but not change.
@@ -120,58 +91,51 @@ impl AgentProgram {
         folder: &Path,
         prompt: &str,
         schema: &serde_json::Value,
-        activity: &(dyn Fn(&str) + Sync),
+        show_activity: &(dyn Fn(&str) + Sync),
     ) -> Result<Reply> {
+        let text = schema.to_string();
         let file = tempfile::NamedTempFile::new().at("a temporary file")?;
-        std::fs::write(&file, schema.to_string()).at(&file)?;
-        let (confinement, log, cancel) =
-            (Confinement::new(true, true, &[], &[]), Log::default(), CancellationToken::new());
-        let launch =
-            Launch { schema: Some(file.path()), ..Launch::bare(prompt, folder, &confinement, &log, &cancel) };
-        Ok(self.launch(&launch, activity).await)
+        std::fs::write(&file, &text).at(&file)?;
+        let schema = AnswerSchema {
+            file: file.path(),
+            text: &text,
+        };
+        let confinement = Confinement::new(SandboxSettings {
+            enabled: true,
+            offline: true,
+            caches: &[],
+            secrets: secret_variables(),
+        });
+        let log = Log::default();
+        let cancel = CancellationToken::new();
+        let mut launch = Launch::outside_any_task(prompt, folder, &confinement, &log, &cancel);
+        launch.schema = Some(&schema);
+        Ok(self.launch(&launch, show_activity).await)
     }
 
-    async fn launch(&self, launch: &Launch<'_>, activity: &(dyn Fn(&str) + Sync)) -> Reply {
-        let model = self.last_model.as_ref().filter(|_| launch.is_last_attempt).or(self.model.as_ref());
-        let mut command = self.dialect.command(launch, model.map(String::as_str));
-        crate::git::INHERITED.iter().for_each(|name| _ = command.env_remove(name));
-        command.current_dir(launch.folder).envs(launch.env.iter().cloned());
-        let mut reply = watch::supervise(command, self.dialect.reader(), launch, activity).await;
-        if let Ending::Failed(message) | Ending::Fault(message) | Ending::Outage(message) = &reply.ending
-            && self.limit_pattern.as_ref().is_some_and(|pattern| pattern.is_match(message))
+    async fn launch(&self, launch: &Launch<'_>, show_activity: &(dyn Fn(&str) + Sync)) -> Reply {
+        let model = match &self.last_model {
+            Some(last_model) if launch.is_last_attempt => Some(last_model.as_str()),
+            _ => self.model.as_deref(),
+        };
+        let mut command = self.cli.command(launch, model);
+        process::leave_outer_git(&mut command);
+        command.current_dir(launch.folder);
+        command.envs(launch.env.iter().cloned());
+
+        let reader = self.cli.reader(&self.setting);
+        let mut reply = stall_watch::run(command, reader, launch, show_activity).await;
+        if let Ending::Failed(message) | Ending::Fault(message) | Ending::Outage(message) =
+            &reply.ending
+            && let Some(pattern) = &self.limit_pattern
+            && pattern.is_match(message)
         {
-            reply.ending = Ending::UsageLimit { until: None, message: message.clone() };
+            reply.ending = Ending::UsageLimit {
+                until: None,
+                message: message.clone(),
+            };
         }
         reply
-    }
-}
-
-impl<'a> Launch<'a> {
-    /// A launch that belongs to no task.
-    pub(super) fn bare(
-        prompt: &'a str,
-        folder: &'a Path,
-        confinement: &'a Confinement,
-        log: &'a Log,
-        cancel: &'a CancellationToken,
-    ) -> Self {
-        Self {
-            task: "",
-            role: Step::Tests,
-            attempt: 1,
-            is_last_attempt: false,
-            prompt,
-            folder,
-            env: &[],
-            resume: None,
-            budget: None,
-            heartbeat: Duration::from_mins(10),
-            confinement,
-            log,
-            cancel,
-            mark: Mark::unique(),
-            schema: None,
-        }
     }
 }
 
@@ -186,53 +150,29 @@ impl Agent for AgentProgram {
     }
 
     async fn preflight(&self, sandboxed: bool) -> Result<String> {
-        let program = self.dialect.program();
-        if which::which(program).is_err() {
-            let package = match program {
-                "codex" => " with `npm install -g @openai/codex`",
-                "claude" => " with `npm install -g @anthropic-ai/claude-code`",
-                _ => "",
-            };
-            return Err(Error::unready(
-                format!("`{program}` is not on PATH"),
-                format!("Install it{package}, or choose another with `--agent`"),
-            ));
+        if which::which(self.cli.program()).is_err() {
+            return Err(Error::AgentMissing {
+                program: self.cli.program().into(),
+                install: self.cli.install_command(),
+            });
         }
-        let version = self.dialect.preflight(sandboxed).await?;
-        let model = self.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
-        Ok(format!("{} {version}", self.name).trim_end().to_owned() + &model)
+        let version = self.cli.preflight(sandboxed).await?;
+        let mut description = format!("{} {version}", self.name).trim_end().to_owned();
+        if let Some(model) = &self.model {
+            description += &format!(", model {model}");
+        }
+        Ok(description)
     }
 
     fn reports_tokens(&self) -> bool {
-        self.dialect.measures().0
+        self.cli.reports_tokens()
     }
 
     fn reports_cost(&self) -> bool {
-        self.dialect.measures().1
+        self.cli.reports_cost()
     }
 
     fn may_need(&self, secret: &str) -> bool {
-        self.dialect.may_need(secret)
+        self.cli.may_need(secret)
     }
-}
-
-/// Runs one of a program's own quick commands.
-pub(super) async fn query(program: &str, args: &[&str]) -> Result<Captured> {
-    let mut command = Command::new(program);
-    command.args(args);
-    process::capture(command, None, Duration::from_secs(30)).await
-}
-
-pub(super) async fn version(program: &str) -> Result<String> {
-    let answer = query(program, &["--version"]).await?;
-    if !answer.succeeded() {
-        return Err(Error::unready(
-            format!("`{program} --version` failed: {}", answer.complaint()),
-            "Install it again",
-        ));
-    }
-    Ok(ralph_core::regex!(r"[0-9]+(\.[0-9]+)+")
-        .find(&answer.stdout)
-        .map_or("", |version| version.as_str())
-        .into())
 }

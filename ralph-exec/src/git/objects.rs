@@ -1,354 +1,227 @@
-//! Reading, comparing and writing trees and commits, with no checkout.
+//! The repository's commits, trees and files, with no checkout.
+//!
+//! The rules read many small objects, so gix reads them in this process. Git itself writes them,
+//! and so the repository's filters and settings apply.
 
-use std::collections::{BTreeMap, HashSet};
-use std::io::{self, BufRead, Read};
-use std::os::unix::fs::FileExt;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
 
-use tempfile::NamedTempFile;
+use gix_hash::ObjectId;
+use gix_object::{CommitRef, Find, FindHeader, Kind, TreeRefIter};
+use gix_odb::Store;
+use ralph_core::{CommitId, RepoPath, TreeId};
 
-use super::Git;
-use super::reader::{Object, Reader};
-use super::server::Server;
-use crate::error::{At, Error, Result};
+use super::command::Git;
+use crate::error::{AtPath, Error, Result};
 
-const TREE_MODE: &str = "40000";
-const GITLINK_MODE: &str = "160000";
 /// A larger file is known by its hash alone.
-const MAX_TEXT_BYTES: usize = 1 << 20;
+const MAX_TEXT_BYTES: u64 = 1 << 20;
 
 /// One entry of a tree.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Blob {
+pub struct Entry {
     pub mode: String,
     pub id: String,
 }
 
-impl Blob {
-    pub fn is_submodule(&self) -> bool {
-        self.mode == GITLINK_MODE
+impl Entry {
+    pub(super) const FILE: &str = "100644";
+    pub(super) const EXECUTABLE: &str = "100755";
+    pub(super) const TREE: &str = "040000";
+    const SUBMODULE: &str = "160000";
+
+    pub(super) fn is_regular_file(&self) -> bool {
+        self.mode.starts_with("100")
     }
 
-    fn is_tree(&self) -> bool {
-        self.mode == TREE_MODE
+    pub(super) fn is_submodule(&self) -> bool {
+        self.mode == Self::SUBMODULE
+    }
+
+    pub fn is_tree(&self) -> bool {
+        self.mode == Self::TREE
+    }
+
+    pub(super) fn as_tree(&self) -> Option<TreeId> {
+        self.is_tree().then(|| self.id.as_str().into())
+    }
+
+    pub(super) fn kind(&self) -> &'static str {
+        match self.mode.as_str() {
+            Self::TREE => "tree",
+            Self::SUBMODULE => "commit",
+            _ => "blob",
+        }
     }
 }
 
-/// A file that differs between two trees.
-#[derive(Clone, Debug)]
-pub(crate) struct Difference {
-    pub path: String,
-    pub before: Option<Blob>,
-    pub after: Option<Blob>,
+/// The entries of one tree, by name. Git's names are bytes.
+pub type Listing = BTreeMap<Vec<u8>, Entry>;
+
+/// The parts of a commit that Ralph reads.
+pub(super) struct Commit {
+    pub tree: TreeId,
+    pub first_parent: Option<CommitId>,
+    pub message: String,
 }
 
-type Tree = BTreeMap<Vec<u8>, Blob>;
-
-pub(crate) struct Objects {
-    git: Git,
-    /// The repository's `objects`, where git itself removes a temporary file that a crash left.
-    folder: std::path::PathBuf,
-    reader: Reader,
-    tree_writer: Server,
-    ref_writer: Server,
-    blob_writer: Server,
-    commit_writer: Server,
-    differ: Server,
-    /// The author and the committer, without dates.
-    identities: OnceLock<[String; 2]>,
-    /// Paths that are known to have no attribute which changes how a file is stored.
-    unfiltered: Mutex<HashSet<String>>,
-    /// The writers take paths, so content goes through this file.
-    scratch: Mutex<Option<NamedTempFile>>,
+pub struct Objects {
+    pub(super) git: Git,
+    store: Arc<Store>,
 }
 
 impl Objects {
-    pub fn new(git: Git, folder: std::path::PathBuf) -> Self {
-        Self {
+    /// `format` is what `git rev-parse --show-object-format` prints.
+    pub(super) fn open(git: Git, common_dir: &Path, format: &str) -> Result<Self> {
+        let folder = common_dir.join("objects");
+        let hash = format.parse().map_err(|_| Error::Git {
+            command: "rev-parse".into(),
+            message: format!("Ralph cannot read objects in the format {format}"),
+        })?;
+        let options = gix_odb::store::init::Options {
+            current_dir: Some(common_dir.into()),
+            ..Default::default()
+        };
+        let no_replacements = &mut std::iter::empty();
+        let store = Store::at_opts(folder.clone(), hash, no_replacements, options).at(folder)?;
+        Ok(Self {
             git,
-            folder,
-            reader: Reader::new(),
-            tree_writer: Server::new(&["mktree", "-z", "--missing", "--batch"]),
-            ref_writer: Server::new(&["update-ref", "-m", "ralph", "--no-deref", "--stdin"]),
-            blob_writer: Server::new(&["hash-object", "-w", "--no-filters", "--stdin-paths"]),
-            commit_writer: Server::new(&["hash-object", "-w", "-t", "commit", "--stdin-paths"]),
-            differ: Server::new(&[
-                "diff-tree",
-                "--stdin",
-                "-r",
-                "-z",
-                "--no-renames",
-                "--ignore-submodules=none",
-            ]),
-            identities: OnceLock::new(),
-            unfiltered: Mutex::default(),
-            scratch: Mutex::default(),
-        }
-    }
-
-    fn read(&self, name: &str, most: usize) -> Result<Option<Object>> {
-        self.reader.read(&self.git, name, most)
-    }
-
-    /// The id that a revision names, if it exists.
-    pub fn resolve(&self, revision: &str) -> Result<Option<String>> {
-        Ok(self.read(revision, 0)?.map(|object| object.id))
-    }
-
-    pub fn tree_of(&self, commit: &str) -> Result<String> {
-        self.resolve(&format!("{commit}^{{tree}}"))?.ok_or_else(|| missing(commit))
-    }
-
-    /// The text of a file in a commit.
-    pub fn file(&self, commit: &str, path: &str) -> Option<String> {
-        String::from_utf8(self.read(&format!("{commit}:{path}"), MAX_TEXT_BYTES).ok()??.content?).ok()
-    }
-
-    /// The text of a blob, or a NUL and its hash if it is not text.
-    pub fn text(&self, blob: &Blob) -> Result<String> {
-        let content = self
-            .read(&blob.id, MAX_TEXT_BYTES)?
-            .and_then(|object| object.content)
-            .filter(|_| blob.mode.starts_with("100"));
-        Ok(content
-            .and_then(|content| String::from_utf8(content).ok())
-            .unwrap_or_else(|| format!("\0{}", blob.id)))
-    }
-
-    fn tree(&self, name: Option<&str>) -> Result<Tree> {
-        name.map_or(Ok(Tree::new()), |name| self.tree_at(&format!("{name}^{{tree}}")))
-    }
-
-    /// `name` must name a tree itself, not a commit or a file.
-    fn tree_at(&self, name: &str) -> Result<Tree> {
-        let object =
-            self.read(name, usize::MAX)?.filter(|object| object.is_tree).ok_or_else(|| missing(name))?;
-        let (content, id_bytes) = (object.content.unwrap_or_default(), object.id.len() / 2);
-        let (mut entries, mut rest) = (vec![], &content[..]);
-        while let Some((space, nul)) =
-            rest.iter().position(|byte| *byte == b' ').zip(rest.iter().position(|byte| *byte == 0))
-        {
-            let digits = rest[nul + 1..][..id_bytes].iter().flat_map(|byte| [byte >> 4, byte & 15]);
-            let id = digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])).collect();
-            entries.push((
-                rest[space + 1..nul].to_vec(),
-                Blob { mode: String::from_utf8_lossy(&rest[..space]).into(), id },
-            ));
-            rest = &rest[nul + 1 + id_bytes..];
-        }
-        Ok(entries.into_iter().collect())
-    }
-
-    /// The names in a folder, which is given as `commit:path`.
-    pub fn names(&self, tree: &str) -> Vec<String> {
-        self.tree_at(tree)
-            .unwrap_or_default()
-            .keys()
-            .map(|name| String::from_utf8_lossy(name).into())
-            .collect()
-    }
-
-    /// The files that differ between two commits or trees.
-    pub fn diff(&self, from: &str, to: &str) -> Result<Vec<Difference>> {
-        let (from, to) = (self.tree_of(from)?, self.tree_of(to)?);
-        if from == to {
-            return Ok(vec![]);
-        }
-        // Git echoes a line that names no object, which marks the end of the answer.
-        self.differ.ask(&self.git, format!("{from} {to}\nend\n").as_bytes(), |_, answers| {
-            let mut differences = vec![];
-            while answers.fill_buf()?.starts_with(b":") {
-                let mut field = || {
-                    answers
-                        .split(0)
-                        .next()
-                        .transpose()
-                        .map(|field| String::from_utf8_lossy(&field.unwrap_or_default()).into_owned())
-                };
-                let (summary, path) = (field()?, field()?);
-                let [old_mode, new_mode, old, new, _] = summary[1..].split(' ').collect::<Vec<_>>()[..]
-                else {
-                    return Err(io::ErrorKind::InvalidData.into());
-                };
-                let blob = |mode: &str, id: &str| {
-                    (mode != "000000").then(|| Blob { mode: mode.into(), id: id.into() })
-                };
-                differences.push(Difference {
-                    path,
-                    before: blob(old_mode, old),
-                    after: blob(new_mode, new),
-                });
-            }
-            answers.read_exact(&mut [0; 4]).map(|()| differences)
+            store: Arc::new(store),
         })
     }
 
-    /// How many lines of a file match an extended regular expression.
-    pub fn count_lines(&self, tree: &str, path: &str, pattern: &str) -> Result<usize> {
-        let path = format!(":(literal){path}");
-        let args = ["grep", "--no-color", "-ahcE", pattern, tree, "--", &path];
-        let output = self.git.start(&args)?.output(&[])?;
-        match output.status.code() {
-            Some(0 | 1) => {
-                Ok(String::from_utf8_lossy(&output.stdout).lines().flat_map(str::parse::<usize>).sum())
+    pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
+        Ok(self.commit(commit)?.tree)
+    }
+
+    pub(super) fn commit(&self, id: &CommitId) -> Result<Commit> {
+        let bytes = self.read(Kind::Commit, id)?;
+        let commit = CommitRef::from_bytes(&bytes, self.store.object_hash())
+            .map_err(|error| unreadable(id, error))?;
+        Ok(Commit {
+            tree: commit.tree.to_string().into(),
+            first_parent: commit
+                .parents
+                .first()
+                .map(|parent| parent.to_string().into()),
+            message: commit.message.to_string(),
+        })
+    }
+
+    pub(super) fn list(&self, tree: &TreeId) -> Result<Listing> {
+        let bytes = self.read(Kind::Tree, tree)?;
+        let mut listing = Listing::new();
+        for stored in TreeRefIter::from_bytes(&bytes, self.store.object_hash()) {
+            let stored = stored.map_err(|error| unreadable(tree, error))?;
+            let entry = Entry {
+                // Old versions of git stored modes such as 100664, which now count as 100644.
+                mode: format!("{:06o}", stored.mode.kind() as u16),
+                id: stored.oid.to_string(),
+            };
+            listing.insert(stored.filename.to_vec(), entry);
+        }
+        Ok(listing)
+    }
+
+    /// What is in the folder at `path`, which is nothing if there is no such folder. The empty
+    /// path is the tree itself.
+    pub(super) fn list_folder(&self, tree: &TreeId, path: &str) -> Result<Listing> {
+        let mut listing = self.list(tree)?;
+        for name in path.split('/').filter(|name| !name.is_empty()) {
+            match listing.get(name.as_bytes()).and_then(Entry::as_tree) {
+                Some(inner) => listing = self.list(&inner)?,
+                None => return Ok(Listing::new()),
             }
-            _ => Err(super::failure(&args, &output)),
+        }
+        Ok(listing)
+    }
+
+    /// What is at `path`.
+    pub fn entry(&self, tree: &TreeId, path: &RepoPath) -> Result<Option<Entry>> {
+        let (folder, name) = folder_and_name(path);
+        Ok(self.list_folder(tree, folder)?.remove(name.as_bytes()))
+    }
+
+    /// The text of the file at `path`, unless there is none, or it is too large or is not text.
+    pub fn file(&self, tree: &TreeId, path: &RepoPath) -> Result<Option<String>> {
+        let Some(entry) = self.entry(tree, path)? else {
+            return Ok(None);
+        };
+        self.text(&entry)
+    }
+
+    /// The text of a file or a link, unless it is too large or is not text.
+    pub(super) fn text(&self, entry: &Entry) -> Result<Option<String>> {
+        let is_too_large = |size| size > MAX_TEXT_BYTES;
+        if entry.kind() != "blob" || self.stored_size(&entry.id)?.is_some_and(is_too_large) {
+            return Ok(None);
+        }
+        let bytes = self.read(Kind::Blob, &entry.id)?;
+        if is_too_large(bytes.len() as u64) {
+            return Ok(None);
+        }
+        Ok(String::from_utf8(bytes).ok())
+    }
+
+    /// The size of an object, unless this clone lacks it.
+    pub(super) fn stored_size(&self, id: &str) -> Result<Option<u64>> {
+        let header = self.store.to_cache_arc().try_header(&parse_id(id)?);
+        let header = header.map_err(|error| unreadable(id, error))?;
+        Ok(header.map(|header| header.size))
+    }
+
+    fn read(&self, kind: Kind, id: &str) -> Result<Vec<u8>> {
+        let mut buffer = vec![];
+        match self
+            .store
+            .to_cache_arc()
+            .try_find(&parse_id(id)?, &mut buffer)
+        {
+            Ok(Some(object)) => Ok(object.data.to_vec()),
+            // Only git can fetch what a partial clone lacks.
+            Ok(None) => self.git.bytes(&["cat-file", &kind.to_string(), id], &[]),
+            Err(error) => Err(unreadable(id, error)),
         }
     }
 
     /// Stores `text` as git would store a file at `path`, with its filters and line-ending rules.
-    pub fn store(&self, path: &str, text: &str) -> Result<Blob> {
-        let id = if text.contains('\r') || self.is_filtered(path)? {
-            String::from_utf8_lossy(
-                &self.git.feed(&["hash-object", "-w", "--stdin", "--path", path], text.as_bytes())?,
-            )
-            .trim()
-            .into()
-        } else {
-            self.write(&self.blob_writer, text)?
-        };
-        Ok(Blob { mode: "100644".into(), id })
+    pub fn store(&self, path: &RepoPath, text: &str) -> Result<Entry> {
+        let args = ["hash-object", "-w", "--stdin", "--path", path];
+        Ok(Entry {
+            mode: Entry::FILE.into(),
+            id: self.git.run_with_input(&args, text.as_bytes())?,
+        })
     }
 
-    fn is_filtered(&self, path: &str) -> Result<bool> {
-        let mut unfiltered = self.unfiltered.lock().unwrap_or_else(PoisonError::into_inner);
-        let attributes =
-            || self.git.run(&["check-attr", "filter", "ident", "working-tree-encoding", "--", path]);
-        if !unfiltered.contains(path) && attributes()?.lines().all(|line| line.ends_with(": unspecified")) {
-            unfiltered.insert(path.into());
-        }
-        Ok(!unfiltered.contains(path))
+    pub fn empty_tree(&self) -> Result<TreeId> {
+        self.store_tree(Listing::new())
     }
 
-    fn write(&self, writer: &Server, content: &str) -> Result<String> {
-        let mut scratch = self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
-        let file = match &*scratch {
-            Some(file) if file.path().exists() => file,
-            _ => scratch.insert(NamedTempFile::with_prefix_in("tmp_ralph_", &self.folder).at(&self.folder)?),
-        };
-        let handle = file.as_file();
-        handle
-            .write_all_at(content.as_bytes(), 0)
-            .and_then(|()| handle.set_len(content.len() as u64))
-            .at(file)?;
-        writer.ask(&self.git, format!("{}\n", file.path().display()).as_bytes(), |id, _| Ok(id))
-    }
-
-    /// A tree like `tree`, with these files set or removed.
-    pub fn edit(&self, tree: &str, edits: &[(String, Option<Blob>)]) -> Result<String> {
-        if edits.is_empty() {
-            return self.tree_of(tree);
-        }
-        let edits: Vec<_> = edits.iter().map(|(path, blob)| (path.as_str(), blob)).collect();
-        self.write_tree(&self.edited(Some(tree), &edits)?)
-    }
-
-    fn edited(&self, tree: Option<&str>, edits: &[(&str, &Option<Blob>)]) -> Result<Tree> {
-        let mut entries = self.tree(tree)?;
-        let mut deeper: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-        for (path, blob) in edits {
-            match (path.split_once('/'), blob) {
-                (Some((folder, rest)), _) => deeper.entry(folder).or_default().push((rest, *blob)),
-                (None, Some(blob)) => drop(entries.insert(path.as_bytes().into(), blob.clone())),
-                (None, None) => drop(entries.remove(path.as_bytes())),
-            }
-        }
-        for (folder, edits) in deeper {
-            let old =
-                entries.get(folder.as_bytes()).filter(|entry| entry.is_tree()).map(|entry| entry.id.clone());
-            let inner = self.edited(old.as_deref(), &edits)?;
-            if !inner.is_empty() {
-                entries.insert(folder.into(), Blob { mode: TREE_MODE.into(), id: self.write_tree(&inner)? });
-            } else if old.is_some() {
-                entries.remove(folder.as_bytes());
-            }
-        }
-        Ok(entries)
-    }
-
-    fn write_tree(&self, entries: &Tree) -> Result<String> {
+    pub(super) fn store_tree(&self, listing: Listing) -> Result<TreeId> {
         let mut request = vec![];
-        for (name, entry) in entries {
-            let kind = if entry.is_tree() {
-                "tree"
-            } else if entry.is_submodule() {
-                "commit"
-            } else {
-                "blob"
-            };
-            request
-                .extend([format!("{} {kind} {}\t", entry.mode, entry.id).as_bytes(), name, b"\0"].concat());
+        for (name, entry) in &listing {
+            request.extend(format!("{} {} {}\t", entry.mode, entry.kind(), entry.id).bytes());
+            request.extend(name);
+            request.push(0);
         }
-        request.push(0);
-        self.tree_writer.ask(&self.git, &request, |id, _| Ok(id))
-    }
-
-    pub fn empty_tree(&self) -> Result<String> {
-        self.write_tree(&Tree::new())
-    }
-
-    /// An unsigned commit.
-    pub fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
-        let identity = |variable: &str| {
-            self.git
-                .run(&["var", variable])
-                .map(|dated| dated[..dated.rfind('>').map_or(0, |end| end + 1)].to_owned())
-        };
-        if self.identities.get().is_none() {
-            _ = self.identities.set([identity("GIT_AUTHOR_IDENT")?, identity("GIT_COMMITTER_IDENT")?]);
-        }
-        let ([author, committer], date) =
-            (self.identities.wait(), jiff::ZonedDateTime::now().strftime("%s %z").to_string());
-        let parents: String = parents.iter().map(|parent| format!("parent {parent}\n")).collect();
-        self.write(
-            &self.commit_writer,
-            &format!(
-                "tree {tree}\n{parents}author {author} {date}\ncommitter {committer} {date}\n\n{message}\n"
-            ),
-        )
-    }
-
-    /// The short id and subject of `commit` and of its first parents, `most` in all.
-    pub fn history(&self, commit: &str, most: usize) -> String {
-        let read = |id: &str| {
-            let Object { id, content, .. } = self.read(id, MAX_TEXT_BYTES).ok()??;
-            Some((id, String::from_utf8_lossy(&content?).into_owned()))
-        };
-        let parent = |(_, text): &(String, String)| read(text.lines().nth(1)?.strip_prefix("parent ")?);
-        let line = |(id, text): (String, String)| {
-            let subject = text.split_once("\n\n").and_then(|(_, message)| message.lines().next());
-            format!("{} {}\n", &id[..8], ralph_core::text::head(subject.unwrap_or_default(), 200))
-        };
-        std::iter::successors(read(commit), parent).take(most).map(line).collect()
-    }
-
-    /// Points a ref at `commit`; with `expected`, only if that is where it points now.
-    pub fn set_ref(&self, name: &str, commit: &str, expected: Option<&str>) -> Result<()> {
-        let expected = expected.map(|old| format!(" {old}")).unwrap_or_default();
-        let request = format!("start\nupdate {name} {commit}{expected}\ncommit\n");
-        let committed = self
-            .ref_writer
-            .ask(&self.git, request.as_bytes(), |_, answers| answers.read_line(&mut String::new()))?;
-        if committed > 0 {
-            return Ok(());
-        }
-        // The server has died of the refusal, and the next request collects its reason.
-        self.ref_writer.ask(&self.git, b"start\n", |_, _| Ok(()))
-    }
-
-    /// Merges two commits. The tree has markers in the files that are listed as conflicted.
-    pub fn merge(&self, ours: &str, theirs: &str) -> Result<(String, Vec<String>)> {
-        let args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs];
-        let output = self.git.start(&args)?.output(&[])?;
-        let listing = String::from_utf8_lossy(&output.stdout);
-        let mut fields = listing.split('\0').filter(|field| !field.is_empty()).map(String::from);
-        match (output.status.code(), fields.next()) {
-            (Some(0 | 1), Some(tree)) => Ok((tree, fields.collect())),
-            _ => Err(super::failure(&args, &output)),
-        }
+        let args = ["mktree", "-z", "--missing"];
+        Ok(self.git.run_with_input(&args, &request)?.into())
     }
 }
 
-fn missing(name: &str) -> Error {
-    Error::Git { command: "cat-file".into(), message: format!("{name} is not in the repository") }
+pub(super) fn folder_and_name(path: &RepoPath) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+fn parse_id(id: &str) -> Result<ObjectId> {
+    ObjectId::from_hex(id.as_bytes()).map_err(|error| unreadable(id, error))
+}
+
+fn unreadable(id: &str, cause: impl Display) -> Error {
+    Error::UnreadableObject {
+        id: id.into(),
+        cause: cause.to_string(),
+    }
 }

@@ -1,143 +1,187 @@
-//! The user's repository, and the project within it.
+//! A repository, its refs, and the project within it.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use tokio::runtime::Handle;
+use ralph_core::{CommitId, ProjectFolder, RepoPath};
 
-use super::{Git, Objects};
-use crate::error::{At, Error, Result};
-use crate::machine::Commit;
-use crate::process;
+use super::command::Git;
+use super::objects::Objects;
+use crate::error::{AtPath, Error, Result};
 
-const OLDEST_GIT: (u32, u32) = (2, 38);
-const SIGNING_TIME: Duration = Duration::from_secs(60);
+const OLDEST_GIT: [u32; 2] = [2, 38];
 
-pub(crate) struct Repo {
+pub struct Repo {
     /// The top of the user's checkout.
     pub root: PathBuf,
     /// The git directory that all worktrees share.
-    pub common: PathBuf,
-    /// The project's folder within the repository: empty, or ending in a slash.
-    pub prefix: String,
+    pub common_dir: PathBuf,
+    pub project: ProjectFolder,
     pub git: Git,
     pub objects: Objects,
 }
 
+/// A branch that exists.
+pub struct Branch {
+    pub tip: CommitId,
+    /// The worktree that has it checked out, if one has.
+    pub checkout: Option<PathBuf>,
+}
+
 impl Repo {
+    /// The repository that the folder `project` is in.
     pub fn open(project: &Path) -> Result<Self> {
         let git = Git::new(project);
-        let version = git
-            .run(&["--version"])
-            .map_err(|_| Error::unready("git is not on PATH", "Install git 2.38 or later"))?;
-        let numbers: Vec<u32> = version.split([' ', '.']).filter_map(|part| part.parse().ok()).collect();
-        if numbers.len() > 1 && (numbers[0], numbers[1]) < OLDEST_GIT {
-            return Err(Error::unready(format!("{version} is too old"), "Install git 2.38 or later"));
-        }
-        let places = git
-            .run(&[
-                "rev-parse",
-                "--path-format=absolute",
-                "--show-toplevel",
-                "--git-common-dir",
-                "--show-prefix",
-            ])
-            .map_err(|error| match error {
-                Error::Git { message, .. } if message.contains("not a git repository") => Error::unready(
-                    format!("{} is not in a git repository", project.display()),
-                    "Run `git init` there",
-                ),
-                other => other,
-            })?;
-        let mut places = places.lines();
-        let mut next = || places.next().unwrap_or_default();
-        let (root, common, prefix) = (PathBuf::from(next()), PathBuf::from(next()), next().to_owned());
-        let git = Git::new(&root);
+        require_recent_git(&git)?;
+        let args = [
+            "rev-parse",
+            "--path-format=absolute",
+            "--show-object-format",
+            "--show-toplevel",
+            "--git-common-dir",
+            "--show-prefix",
+        ];
+        let places = git.run(&args).map_err(|error| match error {
+            Error::Git { message, .. } if message.contains("not a git repository") => {
+                Error::NotARepository(project.into())
+            }
+            other => other,
+        })?;
+        let (format, root, common_dir, prefix) = match places.lines().collect::<Vec<_>>()[..] {
+            [format, root, common_dir] => (format, root, common_dir, ""),
+            [format, root, common_dir, prefix] => (format, root, common_dir, prefix),
+            _ => {
+                return Err(Error::Git {
+                    command: "rev-parse".into(),
+                    message: format!("a path has a line break in it: {places:?}"),
+                });
+            }
+        };
+        let git = Git::new(root);
+        let common_dir = Path::new(common_dir).canonicalize().at(common_dir)?;
         Ok(Self {
-            common: common.canonicalize().at(&common)?,
-            prefix,
-            objects: Objects::new(git.clone(), common.join("objects")),
+            root: root.into(),
+            project: ProjectFolder::new(prefix),
+            objects: Objects::open(git.clone(), &common_dir, format)?,
+            common_dir,
             git,
-            root,
         })
     }
 
-    pub fn project(&self) -> PathBuf {
-        self.root.join(&self.prefix).components().collect()
+    /// The project's folder in the user's checkout.
+    pub fn project_dir(&self) -> PathBuf {
+        self.project_dir_in(&self.root)
+    }
+
+    /// The project's folder in the checkout whose top is `root`.
+    pub fn project_dir_in(&self, root: &Path) -> PathBuf {
+        // Going through the components drops the prefix's last slash.
+        root.join(self.project.prefix()).components().collect()
+    }
+
+    /// The commit that a revision names, if there is one.
+    pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
+        let name = format!("{revision}^{{commit}}");
+        let found = self.git.ask(&["rev-parse", "--verify", "-q", &name])?;
+        Ok(found.map(CommitId::from))
     }
 
     /// The commit that the user has checked out, unless there is none yet.
-    pub fn head(&self) -> Option<Commit> {
-        self.git.ask(&["rev-parse", "--verify", "-q", "HEAD^{commit}"])
+    pub fn head(&self) -> Result<Option<CommitId>> {
+        self.resolve("HEAD")
     }
 
-    pub fn current_branch(&self) -> Option<String> {
-        Some(self.git.ask(&["symbolic-ref", "-q", "HEAD"])?.trim_start_matches("refs/heads/").into())
+    /// The branch that the user has checked out, unless `HEAD` is detached.
+    pub fn current_branch(&self) -> Result<Option<String>> {
+        let name = self.git.ask(&["symbolic-ref", "-q", "HEAD"])?;
+        Ok(name.map(|name| name.trim_start_matches("refs/heads/").into()))
     }
 
-    pub fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
-        self.git.ask(&["merge-base", "--is-ancestor", earlier, later]).is_some()
+    /// Whether `later` is `earlier`, or comes after it. A commit that is gone is nobody's ancestor.
+    pub fn is_ancestor(&self, earlier: &CommitId, later: &CommitId) -> Result<bool> {
+        let args = ["merge-base", "--is-ancestor", earlier, later];
+        Ok(self.git.ask(&args)?.is_some())
     }
 
-    /// Where a branch points, and the worktree that has it checked out.
-    pub fn branch(&self, name: &str) -> Result<Option<(Commit, Option<PathBuf>)>> {
+    pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+        let found = self.git.ask(&["merge-base", one, other])?;
+        Ok(found.map(CommitId::from))
+    }
+
+    pub fn branch(&self, name: &str) -> Result<Option<Branch>> {
         let name = format!("refs/heads/{name}");
-        // Git is asked only if some worktree's `HEAD` may name the branch. With reftable, all name `.invalid`.
-        let heads =
-            crate::registry::entries(&self.common.join("worktrees")).into_iter().chain([self.common.clone()]);
-        let mut heads = heads.filter_map(|folder| std::fs::read_to_string(folder.join("HEAD")).ok());
-        if !heads.any(|head| head.contains(&name) || head.contains(".invalid")) {
-            return Ok(self.objects.resolve(&name)?.map(|commit| (commit, None)));
-        }
-        let listing =
-            self.git.run(&["for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", &name])?;
-        let found =
-            listing.lines().find_map(|line| line.strip_prefix(&name)?.strip_prefix(' ')?.split_once(' '));
-        Ok(found.map(|(commit, place)| (commit.into(), (!place.is_empty()).then(|| place.into()))))
+        let format = "--format=%(refname) %(objectname) %(worktreepath)";
+        let listing = self.git.run(&["for-each-ref", format, &name])?;
+        // The name is taken as a prefix too, so other branches may be listed.
+        let own_start = format!("{name} ");
+        let found = listing
+            .lines()
+            .find_map(|line| line.strip_prefix(&own_start)?.split_once(' '));
+        Ok(found.map(|(tip, checkout)| Branch {
+            tip: tip.into(),
+            checkout: (!checkout.is_empty()).then(|| checkout.into()),
+        }))
     }
 
-    /// The path of a file within the repository, unless it lies outside or git ignores it.
-    pub fn paths_of(&self, files: impl IntoIterator<Item = PathBuf>) -> Vec<Option<String>> {
-        let inside = |file: PathBuf| {
-            Some(file.canonicalize().ok()?.strip_prefix(&self.root).ok()?.to_str()?.to_owned())
+    /// Points a ref at `commit`; with `expected`, only if that is where it points now.
+    pub fn set_ref(
+        &self,
+        name: &str,
+        commit: &CommitId,
+        expected: Option<&CommitId>,
+    ) -> Result<()> {
+        let mut args = vec!["update-ref", "-m", "ralph", "--no-deref", name, commit];
+        args.extend(expected.map(CommitId::as_str));
+        self.git.run(&args)?;
+        Ok(())
+    }
+
+    /// The path of each file within the repository, unless it lies outside or git ignores it.
+    pub fn paths_of(&self, files: &[PathBuf]) -> Result<Vec<Option<RepoPath>>> {
+        let mut paths: Vec<Option<RepoPath>> =
+            files.iter().map(|file| self.path_of(file)).collect();
+        let request: String = paths
+            .iter()
+            .flatten()
+            .map(|path| format!("{path}\0"))
+            .collect();
+        let args = ["check-ignore", "-z", "--stdin"];
+        let ignored = match self.git.run_allowing_status_1(&args, request.as_bytes()) {
+            Ok(ignored) => ignored,
+            // It refuses a path within a submodule, which is then taken as any other.
+            Err(error @ Error::Git { .. }) => {
+                tracing::warn!(%error, "taking no file of the plan as ignored");
+                String::new()
+            }
+            Err(error) => return Err(error),
         };
-        let paths: Vec<Option<String>> =
-            files.into_iter().map(|file| inside(file).filter(|path| !path.starts_with(".git/"))).collect();
-        let request: String = paths.iter().flatten().map(|path| format!("{path}\0")).collect();
-        let ignored =
-            self.git.feed(&["check-ignore", "-z", "--stdin"], request.as_bytes()).unwrap_or_default();
-        let ignored: std::collections::HashSet<&[u8]> = ignored.split(|byte| *byte == 0).collect();
-        paths.into_iter().map(|path| path.filter(|path| !ignored.contains(path.as_bytes()))).collect()
-    }
-
-    /// A path of the repository as the project sees it. One outside the project starts with a slash.
-    pub fn to_project(&self, path: &str) -> String {
-        path.strip_prefix(&self.prefix).map_or_else(|| format!("/{path}"), String::from)
-    }
-
-    pub fn to_repo(&self, path: &str) -> String {
-        path.strip_prefix('/').map_or_else(|| format!("{}{path}", self.prefix), String::from)
-    }
-
-    pub fn wants_signing(&self) -> bool {
-        self.git.ask(&["config", "--type=bool", "commit.gpgsign"]).is_some_and(|value| value == "true")
-    }
-
-    /// A commit that people will see. `commit-tree` ignores the signing setting, so it is applied here.
-    pub fn commit(&self, tree: &str, parents: &[&str], message: &str, sign: bool) -> Result<Commit> {
-        if !sign {
-            return self.objects.commit(tree, parents, message);
+        let ignored: HashSet<&str> = ignored.split('\0').collect();
+        for path in &mut paths {
+            path.take_if(|path| ignored.contains(path.as_str()));
         }
-        let mut args = vec!["commit-tree", "-S", "-m", message, tree];
-        args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-        // With no terminal and a time limit, a prompt for a passphrase fails instead of hanging.
-        let signed =
-            Handle::current().block_on(process::capture(self.git.command(&args), None, SIGNING_TIME))?;
-        let cure = "Unlock the key in its agent first, or set `sign = false` in ralph.toml";
-        if signed.succeeded() {
-            Ok(signed.stdout.trim().into())
-        } else {
-            Err(Error::unready(format!("a commit could not be signed: {}", signed.complaint()), cure))
-        }
+        Ok(paths)
     }
+
+    fn path_of(&self, file: &Path) -> Option<RepoPath> {
+        let file = file.canonicalize().ok()?;
+        let path = file.strip_prefix(&self.root).ok()?.to_str()?;
+        (!path.starts_with(".git/")).then(|| path.into())
+    }
+
+    pub fn wants_signing(&self) -> Result<bool> {
+        let setting = self.git.ask(&["config", "--type=bool", "commit.gpgsign"])?;
+        Ok(setting.as_deref() == Some("true"))
+    }
+}
+
+fn require_recent_git(git: &Git) -> Result<()> {
+    let version = git.run(&["--version"]).map_err(|_| Error::GitMissing)?;
+    let numbers: Vec<u32> = version
+        .split([' ', '.'])
+        .filter_map(|part| part.parse().ok())
+        .collect();
+    if numbers.len() >= OLDEST_GIT.len() && numbers[..] < OLDEST_GIT[..] {
+        return Err(Error::GitTooOld { version });
+    }
+    Ok(())
 }

@@ -1,288 +1,250 @@
 //! Which jobs start now, and when the run is over.
 
-use std::cmp::Reverse;
-
-use jiff::{SignedDuration, Timestamp};
 use ralph_core::checklist::Kind;
+use ralph_core::evidence::{Basis, WaivedBy};
 use ralph_core::text::count;
 
-use super::{Basis, Draft, End, Event, Footing, Machine, Origin, Stage, Standing, Step, TaskState, Word};
+use super::decisions::Decisions;
+use super::landing_queue::{LandingQueue, QueueStep};
+use super::ready::{idle_tasks, may_run_beside_others, ready_tasks};
+use super::state::{ActiveJob, State};
+use super::task_state::TaskState;
+use crate::model::{BaselineStatus, Candidate, End, Event, JobId, Limits, Selection, Stage, Step};
+
+/// Gates are quick while they take at most this share of the agents' time. An agent that waits out
+/// each red gate is then idle for at most half of it.
+const QUICK_GATE_SHARE: f64 = 0.1;
 
 const MAX_PARKED_IN_A_ROW: u32 = 3;
 const MAX_REVIEWS: u32 = 2;
-/// A gate that is over within this time is not worth giving its task's agent to less urgent work.
-const GATE_GRACE: SignedDuration = SignedDuration::from_millis(500);
 
-impl Machine {
-    pub(super) fn schedule(&mut self) {
-        if self.now >= self.deadline() {
-            self.stop(End::Stopped {
-                reason: "the time limit was reached; raise `--max-time`, or run the same command again"
-                    .into(),
+pub fn decide(run: &mut Decisions, agents: &[String]) {
+    if run.now >= run.state.time_limit(run.limits) {
+        let reason = format!(
+            "the time limit was reached; raise `{}`, or run the same command again",
+            run.limits.max_time_name
+        );
+        run.stop(End::Stopped { reason });
+    }
+    if let Some(end) = run.state.stopping.clone() {
+        if run.state.jobs.is_empty() {
+            run.emit(Event::Ended { end });
+        }
+        return;
+    }
+    if run.state.baseline.status == BaselineStatus::Unchecked {
+        start_baseline(run);
+        return;
+    }
+
+    start_gates(run);
+    let limit_reached = limit_reached(run.state, run.limits);
+    if limit_reached.is_none() && !run.state.paused {
+        start_replans(run);
+        start_agents(run, agents);
+        // An outdated merge has just gone back to the queue, in place of getting an agent.
+        start_gates(run);
+    }
+    let can_go_on = limit_reached.is_none() && has_work(run.state, run.limits);
+    if run.state.jobs.is_empty() && !can_go_on {
+        review_or_end(run, limit_reached);
+    }
+}
+
+fn start_baseline(run: &mut Decisions) {
+    if !run.state.jobs.is_empty() {
+        return;
+    }
+    if has_work(run.state, run.limits) || wants_review(run.state, run.limits) {
+        start(run, None, Step::Baseline, None);
+    } else {
+        let end = ending(run.state);
+        run.emit(Event::Ended { end });
+    }
+}
+
+fn review_or_end(run: &mut Decisions, limit_reached: Option<&str>) {
+    match (ending(run.state), limit_reached) {
+        (End::Finished, None) if wants_review(run.state, run.limits) => {
+            start(run, None, Step::Review, None);
+        }
+        (End::Stopped { .. }, Some(reason)) => {
+            let reason = reason.to_owned();
+            run.emit(Event::Ended {
+                end: End::Stopped { reason },
             });
         }
-        if let Some(end) = self.state.stopping.clone() {
-            return if self.state.jobs.is_empty() {
-                self.emit(Event::Ended { end })
-            };
-        }
-        if self.state.baseline.footing == Footing::Unchecked {
-            return match self.state.jobs.is_empty() {
-                true if self.has_work() || self.wants_review() => self.start(None, Step::Baseline, None),
-                true => self.emit(Event::Ended { end: self.verdict() }),
-                false => {}
-            };
-        }
-        self.start_gates();
-        let exhausted = self.exhausted();
-        if exhausted.is_none() && !self.state.paused {
-            self.start_agents();
-            self.start_gates();
-        }
-        if !self.state.jobs.is_empty() || (exhausted.is_none() && self.has_work()) {
-            return;
-        }
-        match (self.verdict(), exhausted) {
-            (End::Finished, None) if self.wants_review() => self.start(None, Step::Review, None),
-            (End::Stopped { .. }, Some(reason)) => self.emit(Event::Ended { end: End::Stopped { reason } }),
-            (end, _) => self.emit(Event::Ended { end }),
-        }
-    }
-
-    /// When time alone could next change a decision.
-    pub fn next_deadline(&self) -> Timestamp {
-        let graces =
-            self.state.tasks.iter().filter(|task| is_at_gate(task)).map(|task| task.since + GATE_GRACE);
-        let moments = self.state.waits.values().map(|(until, _)| *until).chain(graces);
-        moments.chain([self.deadline()]).filter(|moment| *moment > self.now).min().unwrap_or(Timestamp::MAX)
-    }
-
-    fn deadline(&self) -> Timestamp {
-        self.state.started.unwrap_or(self.now).checked_add(self.limits.max_time).unwrap_or(Timestamp::MAX)
-    }
-
-    /// Why no more agents may start, if that is so. Work that is paid for still goes through the gates.
-    fn exhausted(&self) -> Option<String> {
-        let (spent, limits) = (&self.state.spent, &self.limits);
-        let reason = if spent.cost.zip(limits.max_cost).is_some_and(|(spent, most)| spent >= most) {
-            "the cost limit was reached; run the same command again to allow as much again"
-        } else if spent.tokens.zip(limits.max_tokens).is_some_and(|(spent, most)| spent >= most) {
-            "the token limit was reached; run the same command again to allow as many again"
-        } else if self.state.parked_in_a_row >= MAX_PARKED_IN_A_ROW {
-            "three tasks in a row were parked, which points to one cause behind them all"
-        } else {
-            return None;
-        };
-        Some(reason.into())
-    }
-
-    fn verdict(&self) -> End {
-        match self.state.progress() {
-            (done, total) if done == total => End::Finished,
-            (done, total) => End::Stopped {
-                reason: format!("no agent can go further with the {} left", count(total - done, "task")),
-            },
-        }
-    }
-
-    fn has_work(&self) -> bool {
-        self.state.tasks.iter().any(TaskState::is_under_way) || !self.ready().is_empty()
-    }
-
-    fn wants_review(&self) -> bool {
-        let is_whole = self.state.tasks.iter().all(|task| task.entry.standing != Standing::Unchosen);
-        self.limits.review
-            && self.state.unreviewed
-            && self.state.reviews < MAX_REVIEWS
-            && is_whole
-            && self.state.base != self.state.tip
-    }
-
-    fn start(&mut self, task: Option<usize>, step: Step, agent: Option<String>) {
-        let task = task.map(|index| self.state.tasks[index].entry.id.clone());
-        self.emit(Event::Started { job: self.state.last_job + 1, task, step, agent });
-    }
-
-    /// Started tasks that no job is working on and whose next step is among `steps`, most urgent first.
-    fn idle(&self, steps: impl Fn(Step) -> bool) -> Vec<usize> {
-        let tasks = &self.state.tasks;
-        let is_idle = |index: &usize| {
-            tasks[*index].is_under_way()
-                && tasks[*index].job.is_none()
-                && tasks[*index].stage.step().is_some_and(&steps)
-        };
-        let mut idle: Vec<usize> = (0..tasks.len()).filter(is_idle).collect();
-        // Repaired work goes first, so that the tip does not move under it again.
-        idle.sort_by_key(|index| (!is_mending(&tasks[*index]), Reverse(self.state.chains[*index])));
-        idle
-    }
-
-    fn start_gates(&mut self) {
-        let has_room = |machine: &Self| match machine.limits.jobs {
-            1 => machine.state.jobs.is_empty(),
-            _ => {
-                machine.running(|step| matches!(step, Step::RedGate | Step::GreenGate))
-                    < machine.limits.check_jobs
-            }
-        };
-        let in_queue = |step| matches!(step, Step::GreenGate | Step::Land);
-        for index in self.idle(|step| step == Step::Land) {
-            // A task that left the plan and came back may have been passed by others.
-            if let TaskState { entry, stage: Stage::Landing { draft, onto, .. }, .. } =
-                self.state.tasks[index].clone()
-                && onto != self.state.tip
-            {
-                self.move_to(&entry.id, Stage::Queued { draft });
-            }
-        }
-        if self.running(in_queue) == 0 {
-            if let Some(index) = self.idle(|step| step == Step::Land).first() {
-                self.start(Some(*index), Step::Land, None);
-            } else if let Some(index) = self.idle(in_queue).first().filter(|_| has_room(self)) {
-                self.start(Some(*index), Step::GreenGate, None);
-            }
-        }
-        for index in self.idle(|step| step == Step::RedGate) {
-            if has_room(self) {
-                self.start(Some(index), Step::RedGate, None);
-            }
-        }
-    }
-
-    fn start_agents(&mut self) {
-        for index in self.idle(|step| step == Step::Replan) {
-            if self.limits.jobs > 1 || self.state.jobs.is_empty() {
-                self.start(Some(index), Step::Replan, None);
-            }
-        }
-        let Some(agent) = self.agents.iter().find(|agent| !self.is_waiting(agent)).cloned() else { return };
-        for index in self.idle(Step::is_agent) {
-            if self.free_agents() > 0 {
-                self.resume(index, &agent);
-            }
-        }
-        if self.free_agents() == 0 {
-            return;
-        }
-        for index in self.ready() {
-            if self.free_agents() <= self.held_against(index) {
-                break;
-            }
-            if self.may_join(index) {
-                self.begin(index, &agent);
-            }
-        }
-    }
-
-    fn free_agents(&self) -> usize {
-        let busy = if self.limits.jobs == 1 { self.state.jobs.len() } else { self.running(Step::is_agent) };
-        self.limits.jobs.saturating_sub(busy)
-    }
-
-    /// How many agents are kept, for a moment, for work more urgent than `candidate` that a gate is about to release.
-    fn held_against(&self, candidate: usize) -> usize {
-        let holds = |(task, chain): &(&TaskState, &usize)| {
-            let releases_more_urgent =
-                matches!(task.stage, Stage::RedGate { .. }) || **chain > self.state.chains[candidate] + 1;
-            is_at_gate(task) && self.now < task.since + GATE_GRACE && releases_more_urgent
-        };
-        self.state.tasks.iter().zip(&self.state.chains).filter(holds).count()
-    }
-
-    fn resume(&mut self, index: usize, agent: &str) {
-        let task = self.state.tasks[index].clone();
-        if let Stage::Repairing { draft, unmerged } = &task.stage {
-            // Repairs side by side would only conflict with each other again.
-            if self
-                .state
-                .tasks
-                .iter()
-                .any(|other| is_mending(other) && (other.job.is_some() || is_at_gate(other)))
-            {
-                return;
-            }
-            if let Some(unmerged) = unmerged.as_ref().filter(|_| draft.base != self.state.tip) {
-                return self.move_to(&task.entry.id, Stage::Queued { draft: (**unmerged).clone() });
-            }
-        }
-        task.stage.step().into_iter().for_each(|step| self.start(Some(index), step, Some(agent.into())));
-    }
-
-    fn begin(&mut self, index: usize, agent: &str) {
-        let entry = &self.state.tasks[index].entry;
-        let basis = match entry.kind.unwrap_or_default() {
-            _ if self.state.baseline.footing == Footing::Empty => {
-                Basis::Kind { kind: Kind::Chore, word: Word::Ralph }
-            }
-            Kind::Behaviour => Basis::Pending,
-            kind if matches!(entry.origin, Origin::Mend(_)) => Basis::Kind { kind, word: Word::Ralph },
-            kind => Basis::Kind { kind, word: Word::Plan },
-        };
-        let draft = Draft::at(&self.state.tip, basis);
-        let stage = if draft.basis == Basis::Pending {
-            Stage::Testing { draft }
-        } else {
-            Stage::Building { draft, session: None }
-        };
-        self.move_to(&entry.id.clone(), stage);
-        self.resume(index, agent);
-    }
-
-    fn may_join(&self, index: usize) -> bool {
-        let files = &self.state.tasks[index].entry.files;
-        let is_alone = self.limits.jobs == 1 || self.state.baseline.footing != Footing::Firm;
-        let excludes = |other: &TaskState| {
-            is_alone || other.entry.files.iter().any(|theirs| files.iter().any(|own| overlap(own, theirs)))
-        };
-        !self.state.tasks.iter().filter(|other| other.is_under_way()).any(excludes)
-    }
-
-    /// Unstarted tasks that wait for nothing, longest remaining chain first.
-    fn ready(&self) -> Vec<usize> {
-        let (tasks, graph) = (&self.state.tasks, &self.state.graph);
-        // Whether a task cannot land in this run; and whether those behind it in the file may go on.
-        let (mut stuck, mut passed) = (vec![false; tasks.len()], vec![false; tasks.len()]);
-        let mut ready = vec![];
-        for &index in &graph.order {
-            let task = &tasks[index];
-            let is_waiting = task.entry.standing == Standing::Open && task.stage == Stage::Waiting;
-            let has_turn = graph.after[index].iter().all(|before| passed[*before]);
-            stuck[index] = !task.is_in()
-                && !task.is_under_way()
-                && (!is_waiting || graph.needs[index].iter().any(|need| stuck[*need]));
-            passed[index] = has_turn && (task.is_in() || stuck[index]);
-            if is_waiting && has_turn && graph.needs[index].iter().all(|need| tasks[*need].is_in()) {
-                ready.push(index);
-            }
-        }
-        match self.state.baseline.footing {
-            Footing::Red => ready.retain(|index| matches!(tasks[*index].entry.origin, Origin::Mend(_))),
-            Footing::Empty if tasks.iter().any(|task| matches!(task.stage, Stage::Parked { .. })) => {
-                ready.clear()
-            }
-            Footing::Empty => ready.truncate(1),
-            // One job at a time takes as long in any order, so the plan's own is kept.
-            _ if self.limits.jobs == 1 => {}
-            _ => ready.sort_by_key(|index| Reverse(self.state.chains[*index])),
-        }
-        ready
+        (end, _) => run.emit(Event::Ended { end }),
     }
 }
 
-fn is_at_gate(task: &TaskState) -> bool {
-    task.is_under_way()
-        && matches!(task.stage, Stage::RedGate { .. } | Stage::Queued { .. } | Stage::Landing { .. })
+/// Why no more agents may start, if that is so. Work that is paid for still goes through the gates.
+fn limit_reached(state: &State, limits: &Limits) -> Option<&'static str> {
+    if state.spending.has_reached_cost_limit(limits) {
+        Some("the cost limit was reached; run the same command again to allow as much again")
+    } else if state.spending.has_reached_token_limit(limits) {
+        Some("the token limit was reached; run the same command again to allow as many again")
+    } else if state.parked_in_a_row >= MAX_PARKED_IN_A_ROW {
+        Some("three tasks in a row were parked, which points to one cause behind them all")
+    } else {
+        None
+    }
 }
 
-fn is_mending(task: &TaskState) -> bool {
-    task.is_under_way() && task.stage.draft().is_some_and(|draft| draft.conflicts.is_some())
+fn ending(state: &State) -> End {
+    let (done, total) = state.progress();
+    if done == total {
+        return End::Finished;
+    }
+    let left = count(total - done, "task");
+    End::Stopped {
+        reason: format!("no agent can go further with the {left} left"),
+    }
 }
 
-/// Whether two paths, folders or patterns could name one file.
-fn overlap(a: &str, b: &str) -> bool {
-    let covers = |outer: &str, inner: &str| match outer.split_once(['*', '?', '{']) {
-        Some((stem, _)) => inner.starts_with(stem),
-        None => std::path::Path::new(inner).starts_with(outer),
+fn has_work(state: &State, limits: &Limits) -> bool {
+    state.tasks.iter().any(TaskState::is_under_way) || !ready_tasks(state, limits).is_empty()
+}
+
+fn wants_review(state: &State, limits: &Limits) -> bool {
+    let is_unchosen = |task: &TaskState| task.entry.selection == Selection::Unchosen;
+    limits.review
+        && state.has_unreviewed_work
+        && state.has_unmerged_commits()
+        && state.reviews < MAX_REVIEWS
+        && !state.tasks.iter().any(is_unchosen)
+}
+
+fn start(run: &mut Decisions, position: Option<usize>, step: Step, agent: Option<&str>) {
+    run.emit(Event::Started {
+        job: JobId(run.state.jobs_started + 1),
+        task: position.map(|position| run.state.tasks[position].entry.id.clone()),
+        step,
+        agent: agent.map(String::from),
+    });
+}
+
+fn requeue(run: &mut Decisions, position: usize, candidate: Candidate) {
+    let id = run.state.tasks[position].entry.id.clone();
+    run.move_to(&id, Stage::Queued { candidate });
+}
+
+fn start_gates(run: &mut Decisions) {
+    for (position, candidate) in LandingQueue::of(run.state).overtaken() {
+        requeue(run, position, candidate);
+    }
+    match LandingQueue::of(run.state).next_step() {
+        Some(QueueStep::Land(position)) => start(run, Some(position), Step::Land, None),
+        Some(QueueStep::Check(position)) if has_room_for_gate(run.state, run.limits) => {
+            start(run, Some(position), Step::GreenGate, None);
+        }
+        Some(QueueStep::Check(_)) | None => {}
+    }
+    for position in idle_tasks(run.state, |step| step == Step::RedGate) {
+        if has_room_for_gate(run.state, run.limits) {
+            start(run, Some(position), Step::RedGate, None);
+        }
+    }
+}
+
+fn has_room_for_gate(state: &State, limits: &Limits) -> bool {
+    if limits.jobs == 1 {
+        state.jobs.is_empty()
+    } else {
+        state.running(Step::is_gate) < limits.check_jobs
+    }
+}
+
+fn start_replans(run: &mut Decisions) {
+    for position in idle_tasks(run.state, |step| step == Step::Replan) {
+        if run.limits.jobs > 1 || run.state.jobs.is_empty() {
+            start(run, Some(position), Step::Replan, None);
+        }
+    }
+}
+
+/// Started tasks get the free agents first, then new ones, longest chain first.
+fn start_agents(run: &mut Decisions, agents: &[String]) {
+    let is_usable = |agent: &&String| !run.state.is_waiting(agent, run.now);
+    let Some(agent) = agents.iter().find(is_usable) else {
+        return;
     };
-    covers(a, b) || covers(b, a)
+    for position in idle_tasks(run.state, Step::is_agent) {
+        if free_agents(run.state, run.limits) > 0 {
+            continue_task(run, position, agent);
+        }
+    }
+    if free_agents(run.state, run.limits) == 0 {
+        return;
+    }
+    for position in ready_tasks(run.state, run.limits) {
+        if free_agents(run.state, run.limits) <= agents_reserved(run.state, position) {
+            break;
+        }
+        if may_run_beside_others(run.state, run.limits, position) {
+            begin_task(run, position, agent);
+        }
+    }
+}
+
+fn free_agents(state: &State, limits: &Limits) -> usize {
+    let taken = if limits.jobs == 1 {
+        state.jobs.len()
+    } else {
+        state.running(Step::is_agent)
+    };
+    limits.jobs.saturating_sub(taken)
+}
+
+/// How many agents `new_task` may not have, because a running gate is about to release more urgent
+/// work. An agent cannot be interrupted, so one that is given away is gone for a whole launch.
+fn agents_reserved(state: &State, new_task: usize) -> usize {
+    let tasks = &state.tasks;
+    let new_chain = tasks.longest_chain_from(new_task);
+    let gates_are_quick = state.gate_seconds <= QUICK_GATE_SHARE * state.agent_seconds;
+    let releases_more_urgent_work = |job: &&ActiveJob| {
+        let Some(position) = job.task.as_ref().and_then(|id| tasks.position(id)) else {
+            return false;
+        };
+        let chain = tasks.longest_chain_from(position);
+        match job.step {
+            // Its own build comes next. Finishing what has begun is worth a short wait.
+            Step::RedGate => gates_are_quick || chain > new_chain,
+            // The tasks that wait for it come next, and their chains are one shorter than its own.
+            Step::GreenGate | Step::Land => chain > new_chain + 1,
+            _ => false,
+        }
+    };
+    let jobs = state.jobs.values();
+    jobs.filter(releases_more_urgent_work).count()
+}
+
+fn begin_task(run: &mut Decisions, position: usize, agent: &str) {
+    let entry = &run.state.tasks[position].entry;
+    // The task that creates a project has no test runner to fail with.
+    let basis = if run.state.baseline.status == BaselineStatus::EmptyProject {
+        Basis::Waived {
+            kind: Kind::Chore,
+            by: WaivedBy::Ralph,
+        }
+    } else {
+        entry.stated_basis()
+    };
+    let id = entry.id.clone();
+    let candidate = Candidate::new(run.state.opened_tip(), basis);
+    run.move_to(&id, Stage::for_fresh_agent(candidate));
+    continue_task(run, position, agent);
+}
+
+fn continue_task(run: &mut Decisions, position: usize, agent: &str) {
+    let stage = &run.state.tasks[position].stage;
+    let queue = LandingQueue::of(run.state);
+    if matches!(stage, Stage::Repairing { .. }) && queue.has_repair_under_way() {
+        return;
+    }
+    if let Some(unmerged) = queue.outdated_merge(stage) {
+        requeue(run, position, unmerged);
+    } else if let Some(step) = stage.step() {
+        start(run, Some(position), step, Some(agent));
+    }
 }

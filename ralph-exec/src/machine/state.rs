@@ -1,172 +1,23 @@
 //! The state of a run: its events, folded.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use jiff::Timestamp;
-use ralph_core::Usage;
-use ralph_core::checklist::{Graph, Identity, Kind};
-use ralph_core::evidence::Refusal;
-use serde::{Deserialize, Serialize};
+use ralph_core::{CommitId, TaskId, Usage};
 
-use super::{Baseline, Commit, End, Event, Landing, Penalty, Stage, Step, Wait};
+use super::spending::Spending;
+use super::task_state::TaskState;
+use super::tasks::Tasks;
+use crate::model::{Baseline, BaselineStatus, End, Event, JobId, Limits, Stage, Step, WaitCause};
 
 const KEPT_NOTES: usize = 12;
-const KEPT_FAILURES: usize = 6;
-
-/// What the run must know of a task to schedule it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Entry {
-    /// Fixed when the task is first seen, whatever becomes of its place in the file.
-    pub id: String,
-    /// Its title, and what else it is recognised by.
-    pub identity: Identity,
-    /// Its stated kind.
-    pub kind: Option<Kind>,
-    /// Tasks that must land first.
-    pub needs: Vec<String>,
-    /// Tasks that go first by the file's order.
-    pub after: Vec<String>,
-    /// Paths that it expects to change.
-    pub files: Vec<String>,
-    /// Commands that must pass for it.
-    pub verify: Vec<String>,
-    /// Criteria that only a person can tick.
-    pub manual_steps: Vec<String>,
-    /// How many boxes its tick changes.
-    pub boxes: usize,
-    /// Whether it is to be worked on.
-    pub standing: Standing,
-    /// Where it comes from.
-    pub origin: Origin,
-}
-
-/// What the plan and the command line say of a task.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Standing {
-    /// To be done.
-    #[default]
-    Open,
-    /// Ticked in the user's copy.
-    Ticked,
-    /// Left for a person.
-    Manual,
-    /// Optional, and not asked for.
-    Optional,
-    /// Not among the chosen tasks.
-    Unchosen,
-    /// No longer in the plan.
-    Removed,
-}
-
-/// Where a task comes from.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "name", rename_all = "snake_case")]
-pub enum Origin {
-    /// The plan.
-    #[default]
-    Plan,
-    /// Split off a stuck task.
-    Split(NewTask),
-    /// A finding of the review.
-    Review(NewTask),
-    /// Checks that were red at the start.
-    Mend(NewTask),
-}
-
-/// A task that arises during a run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct NewTask {
-    /// One line.
-    pub title: String,
-    /// Its spec.
-    pub detail: String,
-    /// What evidence it must give.
-    pub kind: Kind,
-}
-
-/// Whether the tip is something to build on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Footing {
-    /// The checks have not been run.
-    #[default]
-    Unchecked,
-    /// There is no project yet: one task runs alone and founds it.
-    Empty,
-    /// The checks are red: one task runs alone and mends them.
-    Red,
-    /// Tasks can start.
-    Firm,
-}
-
-/// One task of a run.
-#[derive(Clone, Debug, Default)]
-pub struct TaskState {
-    /// What the plan says of it.
-    pub entry: Entry,
-    /// Where it stands.
-    pub stage: Stage,
-    /// When it got there.
-    pub since: Timestamp,
-    /// Attempts that failed.
-    pub attempts: u32,
-    /// The latest refusals, oldest first.
-    pub failures: Vec<Refusal>,
-    /// What people and the planner have told its agents.
-    pub guidance: Vec<String>,
-    /// What it has cost.
-    pub usage: Usage,
-    /// Seconds that its jobs took.
-    pub seconds: f64,
-    /// The job that is working on it.
-    pub job: Option<u64>,
-    pub(crate) repairs: u32,
-    pub(crate) disputed: bool,
-    pub(crate) replanned: bool,
-    /// Tasks that were split off it.
-    parts: Vec<String>,
-}
-
-impl TaskState {
-    /// Its commit and evidence, once it has landed.
-    pub fn landing(&self) -> Option<&Landing> {
-        if let Stage::Landed { landing } = &self.stage { Some(landing) } else { None }
-    }
-
-    /// Whether others can build on it.
-    pub fn is_in(&self) -> bool {
-        self.landing().is_some() || self.entry.standing == Standing::Ticked
-    }
-
-    /// Whether all its boxes are ticked.
-    pub fn is_done(&self) -> bool {
-        self.entry.standing == Standing::Ticked
-            || (self.landing().is_some() && self.entry.manual_steps.is_empty())
-    }
-
-    /// Whether the run is not finished without it.
-    pub fn is_required(&self) -> bool {
-        let is_dismissed = self.stage == Stage::Skipped && self.entry.origin != Origin::Plan;
-        match self.entry.standing {
-            Standing::Open | Standing::Ticked | Standing::Manual => !is_dismissed,
-            Standing::Optional | Standing::Unchosen => self.is_done(),
-            Standing::Removed => false,
-        }
-    }
-
-    /// Whether it has been started and is still being worked on.
-    pub fn is_under_way(&self) -> bool {
-        self.entry.standing == Standing::Open && self.stage.step().is_some()
-    }
-}
 
 /// A job that has started and not finished.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct ActiveJob {
     /// Its task, unless it is for the run as a whole.
-    pub task: Option<String>,
+    pub task: Option<TaskId>,
     /// What it does.
     pub step: Step,
     /// The agent that does it.
@@ -175,23 +26,33 @@ pub struct ActiveJob {
     pub since: Timestamp,
 }
 
+/// A time for which an agent cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct AgentWait {
+    /// When it ends.
+    pub until: Timestamp,
+    /// Why.
+    pub cause: WaitCause,
+}
+
 /// Everything that is known about a run.
 #[derive(Clone, Debug, Default)]
 pub struct State {
-    /// The tasks of the plan in order, then those added during the run and those removed from the plan.
-    pub tasks: Vec<TaskState>,
-    /// Jobs under way, by id.
-    pub jobs: BTreeMap<u64, ActiveJob>,
+    /// Its tasks.
+    pub tasks: Tasks,
+    /// Jobs under way.
+    pub jobs: BTreeMap<JobId, ActiveJob>,
     /// The user's branch that the run started from.
     pub from: Option<String>,
-    /// Where the run branch left it.
-    pub base: Commit,
-    /// The tip of the run branch.
-    pub tip: Commit,
+    /// Where the run branch left that. `None` until the run is first opened.
+    pub base: Option<CommitId>,
+    /// The tip of the run branch. `None` until the run is first opened.
+    pub tip: Option<CommitId>,
     /// What the checks said before any work.
     pub baseline: Baseline,
-    /// Agents that cannot be used, until when and why.
-    pub waits: BTreeMap<String, (Timestamp, Wait)>,
+    /// The latest wait of each agent, by name. It may be over.
+    pub waits: BTreeMap<String, AgentWait>,
     /// Whether a person paused it.
     pub paused: bool,
     /// When it was started; a restart after a crash does not count.
@@ -200,35 +61,41 @@ pub struct State {
     pub updated: Timestamp,
     /// How it ended, unless it is running or crashed.
     pub ended: Option<End>,
-    /// Whether the run branch has been brought home since.
+    /// Whether the run branch has been merged into the user's since.
     pub merged: bool,
     /// What all the work on the run branch has cost.
     pub usage: Usage,
     /// Findings of the review that did not become tasks.
     pub findings_left: Vec<String>,
     /// How many agents may work at once.
-    pub width: usize,
+    pub max_agents: usize,
+    /// How it will end, once its jobs have.
     pub(crate) stopping: Option<End>,
-    /// What has been spent since `started`, which is what the limits bound.
-    pub(crate) spent: Usage,
-    dearest: Usage,
+    /// The latest notes of its agents, oldest first.
     pub(crate) notes: VecDeque<String>,
-    pub(crate) last_job: u64,
-    pub(crate) parked_in_a_row: u32,
-    /// Service failures since an agent was last served.
-    pub(crate) setbacks: u32,
-    pub(crate) reviews: u32,
-    pub(crate) unreviewed: bool,
-    pub(crate) graph: Graph,
-    /// For each task, the length of the longest chain that starts with it.
-    pub(crate) chains: Vec<usize>,
-    index: HashMap<String, usize>,
+    pub(super) spending: Spending,
+    pub(super) jobs_started: u64,
+    pub(super) parked_in_a_row: u32,
+    /// Since an agent last came to an end of its own.
+    pub(super) service_failures: ServiceFailures,
+    /// How long all the tasks' agents have taken, and all their gates.
+    pub(super) agent_seconds: f64,
+    pub(super) gate_seconds: f64,
+    pub(super) reviews: u32,
+    pub(super) has_unreviewed_work: bool,
+}
+
+/// Each kind has a limit of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct ServiceFailures {
+    pub outages: u32,
+    pub faults: u32,
 }
 
 impl State {
     /// The task with this id.
     pub fn task(&self, id: &str) -> Option<&TaskState> {
-        self.index.get(id).map(|index| &self.tasks[*index])
+        Some(&self.tasks[self.tasks.position(id)?])
     }
 
     /// Whether it has started and not ended.
@@ -239,221 +106,278 @@ impl State {
     /// Required tasks that are done, and all required tasks.
     pub fn progress(&self) -> (usize, usize) {
         let required = || self.tasks.iter().filter(|task| task.is_required());
-        (required().filter(|task| task.is_done()).count(), required().count())
+        let done = required().filter(|task| task.is_done()).count();
+        (done, required().count())
     }
 
     /// The needs of a task that have not landed.
-    pub fn unmet_needs(&self, id: &str) -> Vec<&str> {
-        let needs = self
-            .index
-            .get(id)
-            .into_iter()
-            .flat_map(|index| &self.graph.needs[*index])
-            .map(|need| &self.tasks[*need]);
-        needs.filter(|need| !need.is_in()).map(|need| need.entry.id.as_str()).collect()
+    pub fn unmet_needs(&self, id: &str) -> Vec<&TaskId> {
+        let Some(position) = self.tasks.position(id) else {
+            return vec![];
+        };
+        self.tasks.graph().needs[position]
+            .iter()
+            .map(|need| &self.tasks[*need])
+            .filter(|need| !need.is_landed_or_ticked())
+            .map(|need| &need.entry.id)
+            .collect()
     }
 
     /// Seconds until the open tasks are done, if they take as long as the landed ones did.
     pub fn seconds_left(&self) -> Option<f64> {
-        let landed: Vec<f64> =
-            self.tasks.iter().filter(|task| task.landing().is_some()).map(|task| task.seconds).collect();
-        let is_open = |index: usize| {
-            self.tasks[index].is_under_way()
-                || (self.tasks[index].entry.standing == Standing::Open
-                    && self.tasks[index].stage == Stage::Waiting)
-        };
-        let open = (0..self.tasks.len()).filter(|index| is_open(*index)).count();
-        let rounds =
-            (self.graph.critical_path(is_open).len() as f64).max(open as f64 / self.width.max(1) as f64);
-        (!landed.is_empty()).then(|| rounds * landed.iter().sum::<f64>() / landed.len() as f64)
+        let landed = || self.tasks.iter().filter(|task| task.landing().is_some());
+        let landed_count = landed().count();
+        if landed_count == 0 {
+            return None;
+        }
+        let seconds_per_task = landed().map(|task| task.seconds).sum::<f64>() / landed_count as f64;
+
+        let is_open = |task: &TaskState| task.is_under_way() || task.is_unstarted();
+        let open = self.tasks.iter().filter(|task| is_open(task)).count();
+        let graph = self.tasks.graph();
+        let longest_chain = graph.critical_path(|position| is_open(&self.tasks[position]));
+        let tasks_per_agent = open as f64 / self.max_agents.max(1) as f64;
+        Some(seconds_per_task * tasks_per_agent.max(longest_chain.len() as f64))
+    }
+
+    /// Whether the run branch has commits that the user's branch lacked.
+    pub(crate) fn has_unmerged_commits(&self) -> bool {
+        self.base != self.tip
+    }
+
+    /// The tip of a run that has been opened, as any run with a task or a job has.
+    pub(crate) fn opened_tip(&self) -> &CommitId {
+        self.tip.as_ref().expect("a run's first event is `Opened`")
+    }
+
+    /// US dollars that the run has left, if it has a limit.
+    pub(crate) fn budget_left(&self, limits: &Limits) -> Option<f64> {
+        self.spending.budget_left(limits)
+    }
+
+    /// When the run must stop.
+    pub(super) fn time_limit(&self, limits: &Limits) -> Timestamp {
+        self.started
+            .and_then(|started| started.checked_add(limits.max_time).ok())
+            .unwrap_or(Timestamp::MAX)
+    }
+
+    pub(super) fn is_waiting(&self, agent: &str, now: Timestamp) -> bool {
+        self.waits.get(agent).is_some_and(|wait| wait.until > now)
+    }
+
+    /// How many jobs are under way whose step `counts`.
+    pub(super) fn running(&self, counts: impl Fn(Step) -> bool) -> usize {
+        self.jobs.values().filter(|job| counts(job.step)).count()
     }
 
     /// Folds in one event, which happened `at`.
     pub fn apply(&mut self, event: &Event, at: Timestamp) {
         self.updated = at;
         match event.clone() {
-            Event::Opened { from, base, tip, jobs } => {
+            Event::Opened {
+                from,
+                base,
+                tip,
+                jobs,
+            } => {
+                self.open();
                 self.from = from;
-                self.open(base, tip, jobs);
+                self.base = Some(base);
+                self.tip = Some(tip);
+                self.max_agents = jobs;
             }
-            Event::Planned { tasks } => self.plan(tasks),
-            Event::Forgotten { task } => self
-                .edit(&task, |task| *task = TaskState { entry: task.entry.clone(), ..TaskState::default() }),
+            Event::Planned { tasks } => {
+                self.tasks.replace_plan(tasks, self.has_unmerged_commits());
+                self.tasks.link(self.baseline.status);
+            }
+            Event::Forgotten { task } => {
+                self.edit_task(&task, |task| *task = TaskState::new(task.entry.clone()));
+            }
             Event::Added { task, before } => {
-                self.edit(&before.unwrap_or_default(), |whole| whole.parts.push(task.id.clone()));
-                self.tasks.push(TaskState { entry: task, since: at, ..TaskState::default() });
-                self.link();
+                let mut added = TaskState::new(task);
+                added.since = at;
+                self.tasks.add(added, before.as_ref());
+                self.tasks.link(self.baseline.status);
             }
             Event::Checked { baseline } => {
                 self.baseline = baseline;
-                self.link();
+                self.tasks.link(self.baseline.status);
             }
-            Event::Started { job, task, step, agent } => {
-                self.edit(task.as_deref().unwrap_or_default(), |task| task.job = Some(job));
-                self.jobs.insert(job, ActiveJob { task, step, agent, since: at });
-                self.last_job = job;
-            }
-            Event::Finished { job, usage, served, cut_short } => {
-                self.charge(usage, cut_short);
-                self.setbacks *= u32::from(!served);
-                self.finish(job, usage);
+            Event::Started {
+                job,
+                task,
+                step,
+                agent,
+            } => self.start_job(job, task, step, agent),
+            Event::Finished {
+                job,
+                usage,
+                agent_completed,
+                agent_crashed,
+            } => {
+                if agent_completed {
+                    self.service_failures = ServiceFailures::default();
+                }
+                self.spending.charge(usage, agent_crashed);
+                self.finish_job(job, usage);
             }
             Event::Moved { task, stage } => self.move_task(&task, stage),
-            Event::Refused { task, refusal, penalty } => self.edit(&task, |task| {
-                task.attempts += u32::from(penalty == Penalty::Attempt);
-                task.repairs = if penalty == Penalty::Attempt {
-                    0
-                } else {
-                    task.repairs + u32::from(penalty == Penalty::Repair)
-                };
-                task.disputed |= penalty == Penalty::Dispute;
-                task.failures.push(refusal);
-                task.failures.drain(..task.failures.len().saturating_sub(KEPT_FAILURES));
-            }),
+            Event::Refused {
+                task,
+                refusal,
+                penalty,
+            } => self.edit_task(&task, |task| task.record_refusal(refusal, penalty)),
             Event::Reset { task } => {
-                self.edit(&task, |task| (task.attempts, task.repairs, task.disputed) = (0, 0, false));
+                self.edit_task(&task, TaskState::restore_attempts);
                 self.parked_in_a_row = 0;
             }
-            Event::Noted { task, note } => {
-                self.notes.push_back(format!("{task}: {note}"));
-                self.notes.drain(..self.notes.len().saturating_sub(KEPT_NOTES));
-            }
-            Event::Guided { task, text } => self.edit(&task, |task| task.guidance.push(text)),
-            Event::Waiting { agent, until, cause, .. } => {
-                self.setbacks += u32::from(cause != Wait::UsageLimit);
-                self.waits.insert(agent, (until, cause));
-            }
+            Event::Noted { task, note } => self.add_note(format!("{task}: {note}")),
+            Event::Guided { task, text } => self.edit_task(&task, |task| task.guidance.push(text)),
+            Event::Waiting {
+                agent,
+                until,
+                cause,
+                ..
+            } => self.begin_wait(agent, AgentWait { until, cause }),
             Event::Paused { paused } => self.paused = paused,
             Event::Reviewed { left, .. } => {
-                (self.reviews, self.unreviewed, self.findings_left) = (self.reviews + 1, false, left)
+                self.reviews += 1;
+                self.has_unreviewed_work = false;
+                self.findings_left = left;
             }
             Event::Notice { .. } => {}
             Event::Stopping { end } => self.stopping = Some(end),
-            Event::Ended { end } => {
-                // A task keeps its job if that never finished, so that its work is found on the next start.
-                (self.ended, self.paused, self.stopping) = (Some(end), false, None);
-                self.jobs.clear();
+            Event::Ended { end } => self.end(end),
+            Event::Merged { commit } => {
+                self.base = Some(commit);
+                self.merged = true;
             }
-            Event::Merged { commit } => (self.base, self.merged) = (commit, true),
         }
     }
 
-    fn open(&mut self, base: Commit, tip: Commit, jobs: usize) {
+    fn open(&mut self) {
+        // The limits start anew when a person starts the run, but not after a crash.
         if !self.is_open() {
-            (self.started, self.spent, self.parked_in_a_row, self.setbacks) =
-                (Some(self.updated), Usage::default(), 0, 0);
+            self.started = Some(self.updated);
+            self.spending.start_anew();
+            self.parked_in_a_row = 0;
+            self.service_failures = ServiceFailures::default();
             self.waits.clear();
         }
         if self.merged {
-            (self.usage, self.reviews, self.findings_left) = (Usage::default(), 0, vec![]);
-            self.tasks.retain(|task| {
-                task.entry.origin == Origin::Plan
-                    || (matches!(task.entry.origin, Origin::Split(_)) && task.landing().is_none())
-            });
-            self.link();
+            self.usage = Usage::default();
+            self.reviews = 0;
+            self.findings_left.clear();
+            self.tasks.drop_added_tasks();
+            self.tasks.link(self.baseline.status);
         }
-        (self.base, self.tip, self.width, self.ended, self.merged) = (base, tip, jobs, None, false);
-        self.baseline.footing = Footing::Unchecked;
+        self.ended = None;
         self.stopping = None;
+        self.merged = false;
+        self.baseline.status = BaselineStatus::Unchecked;
         self.jobs.clear();
-        self.tasks.iter_mut().for_each(|task| task.job = None);
+        self.tasks.forget_jobs();
     }
 
-    fn plan(&mut self, entries: Vec<Entry>) {
-        let mut earlier: Vec<Option<TaskState>> =
-            std::mem::take(&mut self.tasks).into_iter().map(Some).collect();
-        for entry in entries {
-            let known = self.index.get(&entry.id).and_then(|index| earlier[*index].take());
-            self.tasks.push(TaskState { entry, ..known.unwrap_or_default() });
-        }
-        for mut task in earlier.into_iter().flatten() {
-            if task.entry.origin == Origin::Plan {
-                task.entry.standing = Standing::Removed;
-            }
-            // A removed task is remembered while it has work, in case an edit brings it back.
-            let has_work = task.job.is_some()
-                || task.stage.draft().is_some()
-                || (task.landing().is_some() && self.base != self.tip);
-            self.tasks.extend((task.entry.standing != Standing::Removed || has_work).then_some(task));
-        }
-        self.link();
+    /// A task keeps its job if that never finished, so that its work is found on the next start.
+    fn end(&mut self, end: End) {
+        self.ended = Some(end);
+        self.stopping = None;
+        self.paused = false;
+        self.jobs.clear();
     }
 
-    fn link(&mut self) {
-        self.index = self.tasks.iter().map(|task| task.entry.id.clone()).zip(0..).collect();
-        self.retire_added_tasks();
-        let needs_of = |task: &TaskState| match task.entry.standing {
-            Standing::Removed => vec![],
-            _ => [&task.entry.needs[..], &task.parts[..]].concat(),
+    fn start_job(&mut self, id: JobId, task: Option<TaskId>, step: Step, agent: Option<String>) {
+        if let Some(task) = &task {
+            self.edit_task(task, |task| task.job = Some(id));
+        }
+        let job = ActiveJob {
+            task,
+            step,
+            agent,
+            since: self.updated,
         };
-        let needs: Vec<Vec<String>> = self.tasks.iter().map(needs_of).collect();
-        let nodes = self
-            .tasks
-            .iter()
-            .zip(&needs)
-            .map(|(task, needs)| (task.entry.id.as_str(), &needs[..], &task.entry.after[..]));
-        // Joining tests to their work can close a cycle that the file did not have. The file's order then decides.
-        let in_order = nodes.clone().map(|(id, needs, _)| (id, &[][..], needs));
-        self.graph = Graph::new(nodes).or_else(|_| Graph::new(in_order)).unwrap_or_default();
-        self.chains = self.graph.chains(|index| self.tasks[index].entry.standing == Standing::Open);
+        self.jobs.insert(id, job);
+        self.jobs_started = id.0;
     }
 
-    /// A task that mends checks which pass, or that is part of one which is no longer open, has lost its reason.
-    fn retire_added_tasks(&mut self) {
-        let is_closed =
-            |task: &&TaskState| matches!(task.entry.standing, Standing::Ticked | Standing::Removed);
-        let orphans: Vec<String> =
-            self.tasks.iter().filter(is_closed).flat_map(|task| task.parts.clone()).collect();
-        for task in self.tasks.iter_mut().filter(|task| task.landing().is_none()) {
-            let is_mended =
-                matches!(task.entry.origin, Origin::Mend(_)) && self.baseline.footing == Footing::Firm;
-            if is_mended || orphans.contains(&task.entry.id) {
-                task.entry.standing = Standing::Removed;
-            }
+    fn finish_job(&mut self, id: JobId, usage: Usage) {
+        self.usage += usage;
+        let Some(job) = self.jobs.remove(&id) else {
+            return;
+        };
+        let Some(task) = job.task.and_then(|task| self.tasks.by_id_mut(&task)) else {
+            return;
+        };
+        task.usage += usage;
+        let seconds = self.updated.duration_since(job.since).as_secs_f64();
+        task.seconds += seconds;
+        if job.step.is_agent() {
+            self.agent_seconds += seconds;
+        } else if job.step.is_gate() {
+            self.gate_seconds += seconds;
+        }
+        if job.step == Step::Replan {
+            task.was_replanned = true;
+        }
+        if task.job == Some(id) {
+            task.job = None;
         }
     }
 
-    /// A launch that was killed before it could report counts towards the limits as the dearest so far.
-    fn charge(&mut self, usage: Usage, cut_short: bool) {
-        self.dearest.tokens = self.dearest.tokens.max(usage.tokens);
-        self.dearest.cost = self.dearest.cost.into_iter().chain(usage.cost).reduce(f64::max);
-        self.usage += usage;
-        self.spent += if cut_short && usage.cost.is_none() { self.dearest } else { usage };
-    }
-
-    fn finish(&mut self, job: u64, usage: Usage) {
-        let Some(ActiveJob { task: Some(id), since, step, .. }) = self.jobs.remove(&job) else { return };
-        let seconds = self.updated.duration_since(since).as_secs_f64();
-        self.edit(&id, |task| {
-            task.usage += usage;
-            task.seconds += seconds;
-            task.replanned |= step == Step::Replan;
-            task.job.take_if(|own| *own == job);
-        });
-    }
-
-    fn move_task(&mut self, id: &str, stage: Stage) {
+    fn move_task(&mut self, id: &TaskId, stage: Stage) {
         match &stage {
-            Stage::Landed { landing } => {
-                (self.parked_in_a_row, self.unreviewed) = (0, true);
-                if self.baseline.footing != Footing::Unchecked {
-                    self.tip = landing.commit.clone();
-                }
-                if self.baseline.footing != Footing::Firm {
-                    self.baseline.footing = Footing::Unchecked;
-                }
-            }
+            Stage::Landed { landing } => self.record_landing(&landing.commit),
             Stage::Parked { .. } => self.parked_in_a_row += 1,
             _ => {}
         }
-        let at = self.updated;
-        // A job whose task has moved on without it is disowned, and its outcome ignored.
-        self.edit(id, |task| (task.stage, task.since, task.job) = (stage, at, None));
+        if let Some(task) = self.tasks.by_id_mut(id) {
+            task.skipped_work = match stage {
+                Stage::Skipped => task.work_so_far().cloned().map(Box::new),
+                _ => None,
+            };
+            task.stage = stage;
+            task.since = self.updated;
+            // A job whose task has moved on without it is disowned, and its outcome ignored.
+            task.job = None;
+        }
     }
 
-    fn edit(&mut self, id: &str, change: impl FnOnce(&mut TaskState)) {
-        if let Some(index) = self.index.get(id) {
-            change(&mut self.tasks[*index]);
+    fn record_landing(&mut self, commit: &CommitId) {
+        self.parked_in_a_row = 0;
+        self.has_unreviewed_work = true;
+        match self.baseline.status {
+            // The run is being taken up, and this landing was found behind the tip.
+            BaselineStatus::Unchecked => {}
+            BaselineStatus::Ready => self.tip = Some(commit.clone()),
+            // The task that created or mended the checks has landed, so they are run anew.
+            BaselineStatus::EmptyProject | BaselineStatus::Red => {
+                self.tip = Some(commit.clone());
+                self.baseline.status = BaselineStatus::Unchecked;
+            }
+        }
+    }
+
+    fn add_note(&mut self, note: String) {
+        self.notes.push_back(note);
+        if self.notes.len() > KEPT_NOTES {
+            self.notes.pop_front();
+        }
+    }
+
+    fn begin_wait(&mut self, agent: String, wait: AgentWait) {
+        match wait.cause {
+            WaitCause::Outage => self.service_failures.outages += 1,
+            WaitCause::Fault => self.service_failures.faults += 1,
+            WaitCause::UsageLimit => {}
+        }
+        self.waits.insert(agent, wait);
+    }
+
+    fn edit_task(&mut self, id: &TaskId, change: impl FnOnce(&mut TaskState)) {
+        if let Some(task) = self.tasks.by_id_mut(id) {
+            change(task);
         }
     }
 }

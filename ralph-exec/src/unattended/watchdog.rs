@@ -3,200 +3,189 @@
 use std::fs::File;
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use ralph_core::text::{head, one_line};
 use tokio::process::Child;
 use tokio::time::{sleep, timeout};
 
-use super::Relaunch;
-use crate::error::{At, Error, Result};
-use crate::journal::{Follower, Journal, holder};
-use crate::machine::{End, Event, State, Steer};
-use crate::registry::RunRef;
-use crate::wake::{Courier, Happening, Wake};
+use super::monitor::{abandon, kill_process};
+use super::relaunch::Relaunch;
+use crate::error::{AtPath, Error, Result};
+use crate::machine::State;
+use crate::model::End;
+use crate::notify::{Outbox, Wake, WakeEvent};
+use crate::os::{files, lock, process};
+use crate::run::RunRef;
+use crate::store::{Follower, inbox};
 
-const POLL: Duration = Duration::from_millis(500);
-/// Counted in polls and not by the clock, so that a machine that slept is not taken for a freeze.
-const FROZEN_POLLS: u32 = 16;
+/// A freeze is counted in polls and not by the clock, so that a machine that slept is not taken
+/// for one.
+const POLLS_TO_FREEZE: u32 = 16;
 /// Before its first heartbeat a supervisor may be saving a large worktree.
-const STARTING_POLLS: u32 = 600;
+const STARTING_TIME: Duration = Duration::from_mins(5);
 /// Restarts without a landing between them.
 const MAX_RESTARTS: u32 = 5;
+const MAX_QUOTED_BYTES: usize = 400;
 
-/// Whether a run is being looked after.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Health {
-    /// Its supervisor, or a watchdog that is about to start one, is alive.
-    Running,
-    /// It ended, and said so.
-    Ended,
-    /// It has not ended, and nobody is running it.
-    Crashed,
+/// Runs a supervisor until its run ends, and starts it again whenever it dies or freezes. One that
+/// is running already is adopted.
+pub struct Watchdog<'a> {
+    /// The run.
+    pub run: &'a RunRef,
+    /// How to start its supervisor.
+    pub relaunch: &'a Relaunch,
+    /// For the messages that no supervisor is left to send.
+    pub outbox: &'a Outbox,
+    /// How long the heartbeat may stand still. The waits between restarts follow from it.
+    pub time: Duration,
+    /// Whether a run that has ended is begun again.
+    pub may_begin: bool,
 }
 
-impl RunRef {
-    /// Whether it is being looked after, given its `state`.
-    pub fn health(&self, state: &State) -> Health {
-        match (state.is_open(), self.supervisor().or_else(|| self.watchdog())) {
-            (false, _) => Health::Ended,
-            (true, Some(_)) => Health::Running,
-            (true, None) => Health::Crashed,
-        }
-    }
-
-    /// The process that watches over it.
-    pub fn watchdog(&self) -> Option<u32> {
-        holder(&self.folder.join("watchdog"))
-    }
-
-    /// Where a detached supervisor prints.
-    pub fn supervisor_log(&self) -> std::path::PathBuf {
-        self.folder.join("supervisor.log")
-    }
-
-    /// Kills a supervisor whose heartbeat is old and stays so, and its watchdog. Says whether there was one.
-    pub async fn end_if_frozen(&self) -> bool {
-        let beat = self.heartbeat();
-        if self.supervisor().is_none()
-            || beat.is_none_or(|beat| Timestamp::now().duration_since(beat) < SignedDuration::from_mins(5))
+impl Watchdog<'_> {
+    /// Returns when the run has ended. `observe` is called with its state at every poll.
+    pub async fn watch(&self, mut observe: impl FnMut(&State)) -> Result<()> {
+        let run = self.run;
+        let _lock = lock::take(&run.files().watchdog_lock())?;
+        let mut follower = run.follow();
+        let watched = self.keep_alive(&mut follower, &mut observe).await;
+        if let Err(error) = &watched
+            && follower.state.is_open()
+            && run.supervisor().is_none()
         {
-            return false;
+            let wake = Wake::new(WakeEvent::GaveUp, &run.name, &follower.state);
+            self.outbox.post(&wake);
+            abandon(run, error.to_string())?;
         }
-        sleep(POLL * 6).await;
-        let frozen =
-            [self.watchdog(), self.supervisor()].into_iter().flatten().filter(|_| self.heartbeat() == beat);
-        let killed = frozen.filter(|pid| end(*pid)).count() > 0;
-        sleep(POLL).await;
-        killed
+        watched
     }
 
-    /// Records that a crashed run will not be brought back.
-    pub fn abandon(&self, reason: String) -> Result<()> {
-        let (mut journal, state) = Journal::open(&self.folder)?;
-        self.kill_jobs();
-        journal.write(
-            state.is_open().then_some(Event::Ended { end: End::Failed { reason } }).into_iter().collect(),
-        )
-    }
-}
-
-/// Runs the supervisor until its run ends, and starts it again whenever it dies or freezes.
-/// One that is running already is adopted, and a run that has ended is left so unless `may_begin`.
-/// `observe` is called with the run's state twice a second.
-pub async fn watch_over(
-    run: &RunRef,
-    relaunch: &Relaunch,
-    courier: &Courier,
-    may_begin: bool,
-    observe: impl FnMut(&State),
-) -> Result<()> {
-    let _lock = crate::journal::take_lock(&run.folder.join("watchdog"))?;
-    let mut watch = Watch { run, follower: run.follow(), observe };
-    let watched = watch.keep_alive(relaunch, courier, may_begin).await;
-    let state = &watch.follower.state;
-    if let Err(error) = &watched
-        && state.is_open()
-        && run.supervisor().is_none()
-    {
-        courier.post(&Wake::new(Happening::GaveUp, &run.name, state));
-        run.abandon(error.to_string())?;
-    }
-    watched
-}
-
-struct Watch<'a, F> {
-    run: &'a RunRef,
-    follower: Follower,
-    observe: F,
-}
-
-impl<F: FnMut(&State)> Watch<'_, F> {
     async fn keep_alive(
-        &mut self,
-        relaunch: &Relaunch,
-        courier: &Courier,
-        mut may_begin: bool,
+        &self,
+        follower: &mut Follower,
+        observe: &mut impl FnMut(&State),
     ) -> Result<()> {
         let run = self.run;
-        let (mut restarts, mut done) = (0, self.state()?.progress().0);
+        let mut may_begin = self.may_begin;
+        let mut restarts = 0;
+        let (mut done_before, _) = latest(follower)?.progress();
         loop {
             // In this order, because a supervisor ends its run before it lets go of it.
             let is_vacant = run.supervisor().is_none();
-            if !std::mem::take(&mut may_begin) && !self.state()?.is_open() {
+            if !may_begin && !latest(follower)?.is_open() {
                 return Ok(());
             }
-            let child = is_vacant.then(|| start(run, relaunch)).transpose()?;
-            let ending = self.follow(child).await?;
-            let state = self.state()?;
+            may_begin = false;
+            let child = if is_vacant { Some(self.start()?) } else { None };
+            let ending = self.follow(child, follower, observe).await?;
+
+            let state = latest(follower)?;
             if !state.is_open() {
                 return Ok(());
             }
-            // However it ended, it is still the user who stopped it.
-            if state.stopping == Some(End::Interrupted)
-                || run.inbox().iter().any(|(_, order)| *order == Steer::Stop)
-            {
-                return run.stop().map(|unsent| unsent.iter().for_each(|wake| courier.post(wake)));
+            if self.was_told_to_stop(state)? {
+                if let Some(wake) = run.stop()? {
+                    self.outbox.post(&wake);
+                }
+                return Ok(());
             }
             run.kill_jobs();
-            restarts = if std::mem::replace(&mut done, state.progress().0) < done { 1 } else { restarts + 1 };
-            if restarts > MAX_RESTARTS {
-                let log = std::fs::read_to_string(run.supervisor_log()).unwrap_or_default();
-                let said = log
-                    .rfind("\nerror")
-                    .map(|start| format!(" ({})", head(&one_line(log[start..].trim()), 400)));
-                let cause = format!(
-                    "the supervisor ended {restarts} times in a row, last with {ending}{}",
-                    said.unwrap_or_default()
-                );
-                return Err(Error::unready(cause, format!("See {}", run.supervisor_log().display())));
+
+            let (done, _) = state.progress();
+            if done > done_before {
+                restarts = 0;
             }
-            sleep(Duration::from_millis(250) * (1 << restarts)).await;
+            done_before = done;
+            restarts += 1;
+            if restarts > MAX_RESTARTS {
+                return Err(self.give_up(restarts, ending));
+            }
+            tracing::warn!(ending, restarts, "the supervisor will be started again");
+            sleep(self.poll() * 2_u32.pow(restarts - 1)).await;
         }
     }
 
-    /// Waits until the supervisor ends, or ends it if it freezes, and says how. An adopted one is no `child`.
-    async fn follow(&mut self, mut child: Option<Child>) -> Result<String> {
+    /// However the supervisor ended, it is then still the user who stopped it.
+    fn was_told_to_stop(&self, state: &State) -> Result<bool> {
+        let pending = inbox::pending(&self.run.files())?;
+        Ok(state.stopping == Some(End::Interrupted) || pending.iter().any(|order| order.is_stop()))
+    }
+
+    fn start(&self) -> Result<Child> {
+        let path = self.run.supervisor_log();
+        let log = File::options().create(true).append(true).open(&path);
+        let log = log.at(&path)?;
+        let mut command = self.relaunch.command(&self.relaunch.args);
+        command.stdout(log.try_clone().at(&path)?).stderr(log);
+        // In a session of its own, the run outlives the loss of the tmux server.
+        process::detach(&mut command);
+        let child = tokio::process::Command::from(command).spawn();
+        child.at(&self.relaunch.program)
+    }
+
+    /// Waits until the supervisor ends, or ends it if it freezes, and says how it ended. One that
+    /// was adopted is no `child`.
+    async fn follow(
+        &self,
+        mut child: Option<Child>,
+        follower: &mut Follower,
+        observe: &mut impl FnMut(&State),
+    ) -> Result<String> {
         let run = self.run;
-        let (first_beat, mut still) = (child.as_ref().and(run.heartbeat()), 0);
-        let mut beat = first_beat;
+        // What a new supervisor finds there is the heartbeat of the one before it.
+        let old_beat = child.as_ref().and(run.heartbeat());
+        let mut last_beat = old_beat;
+        let mut still_for = Duration::ZERO;
         loop {
             let pid = match &mut child {
-                Some(child) => match timeout(POLL, child.wait()).await {
+                Some(child) => match timeout(self.poll(), child.wait()).await {
                     Ok(status) => return Ok(status.at("the supervisor")?.to_string()),
-                    Err(_) => child.id(),
+                    Err(_still_running) => child.id(),
                 },
                 None => {
-                    sleep(POLL).await;
+                    sleep(self.poll()).await;
                     run.supervisor()
                 }
             };
-            let Some(pid) = pid else { return Ok("an unknown status".into()) };
-            let is_open = self.state()?.is_open();
-            (self.observe)(&self.follower.state);
-            still = if std::mem::replace(&mut beat, run.heartbeat()) == beat { still + 1 } else { 0 };
-            if still >= if beat != first_beat && is_open { FROZEN_POLLS } else { STARTING_POLLS } {
-                end(pid);
+            let Some(pid) = pid else {
+                return Ok("an unknown status".into());
+            };
+            let state = latest(follower)?;
+            observe(state);
+
+            let beat = run.heartbeat();
+            if beat == last_beat {
+                still_for += self.poll();
+            } else {
+                still_for = Duration::ZERO;
+            }
+            last_beat = beat;
+            let is_at_work = beat != old_beat && state.is_open();
+            let allowed = if is_at_work { self.time } else { STARTING_TIME };
+            if still_for >= allowed {
+                tracing::warn!(pid, "the supervisor is frozen");
+                kill_process(pid);
             }
         }
     }
 
-    fn state(&mut self) -> Result<&State> {
-        self.follower.catch_up(|_, _| {}).map(|()| &self.follower.state)
+    fn poll(&self) -> Duration {
+        self.time / POLLS_TO_FREEZE
+    }
+
+    fn give_up(&self, times: u32, mut ending: String) -> Error {
+        let log = self.run.supervisor_log();
+        // The error names the log, so one that cannot be quoted is no further loss.
+        if let Ok(Some(printed)) = files::read_text(&log)
+            && let Some(start) = printed.rfind("\nerror")
+        {
+            let last_error = head(&one_line(&printed[start..]), MAX_QUOTED_BYTES);
+            ending += &format!(" ({last_error})");
+        }
+        Error::SupervisorKeepsEnding { times, ending, log }
     }
 }
 
-/// A lock whose holder has yet to write its id reads as 0, which would name a whole group.
-fn end(pid: u32) -> bool {
-    pid > 1 && kill(Pid::from_raw(pid.cast_signed()), Signal::SIGKILL).is_ok()
-}
-
-fn start(run: &RunRef, relaunch: &Relaunch) -> Result<Child> {
-    let path = run.supervisor_log();
-    let log = File::options().create(true).append(true).open(&path).at(&path)?;
-    let mut command = relaunch.command(&relaunch.args);
-    // In a session of its own, the run outlives the loss of the tmux server.
-    crate::process::detach(command.stdout(log.try_clone().at(&path)?).stderr(log));
-    tokio::process::Command::from(command).spawn().at(&relaunch.program)
+fn latest(follower: &mut Follower) -> Result<&State> {
+    follower.catch_up(|_, _| {})?;
+    Ok(&follower.state)
 }

@@ -9,25 +9,49 @@ use ralph_core::Usage;
 use ralph_core::text::head;
 use serde_json::{Value, json};
 
-use super::openai::{self, OpenAi};
-use super::{Call, Turn, Wire, append, http, text};
-use crate::{Error, Progress, Request, Result, Workspace};
+use super::failure::{classify_error, content_filtered, stream_cut};
+use super::json::{arguments_object, items_of, text_of};
+use super::openai::{
+    OpenAiClient, client_config, from_client_error, openai_client, plain_user_message, tokens_in,
+};
+use super::prices::Tokens;
+use super::wire::{Phase, Reply, ToolCall, ToolResult, WireFormat};
+use crate::error::{Error, Result};
+use crate::model::{Progress, Request};
+use crate::workspace::Workspace;
 
 /// These servers may never stop a model that repeats itself.
 const MAX_CHUNKS: usize = 100_000;
-const MAX_RAMBLE_BYTES: usize = 1000;
+/// How much of a reply that was cut off stays in the history.
+const MAX_CUT_OFF_BYTES: usize = 1000;
 
-pub struct Chat(pub OpenAi);
+pub struct ChatApi {
+    client: OpenAiClient,
+}
+
+impl ChatApi {
+    pub fn new(base_url: &str, key: &str) -> Result<Self> {
+        // The client takes these ids from the environment, and they are for OpenAI alone.
+        let config = client_config(base_url, key)?
+            .with_org_id("")
+            .with_project_id("");
+        let client = openai_client(base_url, config)?;
+        Ok(Self { client })
+    }
+}
 
 #[async_trait]
-impl Wire for Chat {
-    fn user(&self, shared: &str, text: &str) -> Value {
-        json!({"role": "user", "content": openai::joined(shared, text)})
+impl WireFormat for ChatApi {
+    fn user_message(&self, shared: &str, text: &str) -> Value {
+        plain_user_message(shared, text)
     }
 
-    fn results(&self, results: Vec<(String, Result<String, String>)>, then: Option<&str>) -> Vec<Value> {
-        let message = |(id, result): (String, Result<String, String>)| json!({"role": "tool", "tool_call_id": id, "content": result.unwrap_or_else(|error| error)});
-        results.into_iter().map(message).chain(then.map(|text| self.user("", text))).collect()
+    fn result_messages(&self, results: &[ToolResult], follow_up: Option<&str>) -> Vec<Value> {
+        let mut messages: Vec<Value> = results.iter().map(result_message).collect();
+        if let Some(text) = follow_up {
+            messages.push(plain_user_message("", text));
+        }
+        messages
     }
 
     async fn send(
@@ -35,102 +59,183 @@ impl Wire for Chat {
         model: &str,
         request: &Request<'_>,
         history: &[Value],
-        may_explore: bool,
-    ) -> Result<Turn> {
-        let messages = [&[json!({"role": "system", "content": request.system})], history].concat();
-        let mut body = json!({"model": model, "stream": true, "stream_options": {"include_usage": true}, "messages": messages});
-        if may_explore {
-            let tool = |(name, description, schema)| json!({"type": "function", "function": {"name": name, "description": description, "parameters": schema}});
-            body["tools"] = json!(Workspace::tools().map(tool));
-        } else {
-            body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": request.schema, "strict": true}});
-        }
-        let mut chunks =
-            self.0.chat().create_stream_byot::<_, Value>(body).await.map_err(openai::error)?.take(MAX_CHUNKS);
-        let mut reply = Reply::default();
+        phase: Phase,
+    ) -> Result<Reply> {
+        let body = request_body(model, request, history, phase);
+        let mut chunks = self
+            .client
+            .chat()
+            .create_stream_byot::<_, Value>(body)
+            .await
+            .map_err(from_client_error)?
+            .take(MAX_CHUNKS);
+        let mut completion = StreamedCompletion::default();
         while let Some(chunk) = chunks.next().await {
-            reply.add(&chunk.map_err(openai::error)?)?;
+            let chunk = chunk.map_err(from_client_error)?;
+            completion.add_chunk(&chunk)?;
         }
-        let tokens = openai::tokens(&reply.usage, "prompt_tokens", "completion_tokens")
-            .map(|tokens| tokens.into_iter().fold(0, u64::saturating_add));
-        (request.report)(Progress::Spent(Usage::of_call(tokens, reply.usage["cost"].as_f64())));
-        reply.into_turn(may_explore)
+        (request.report)(Progress::Spent(completion.usage()));
+        completion.into_reply(phase)
     }
 }
 
-#[derive(Default)]
-struct Reply {
-    message: Value,
-    calls: BTreeMap<u64, Value>,
-    reasoning: Vec<Value>,
-    finish: String,
-    usage: Value,
-    chunks: usize,
+fn request_body(model: &str, request: &Request<'_>, history: &[Value], phase: Phase) -> Value {
+    let mut messages = vec![json!({"role": "system", "content": request.system})];
+    messages.extend_from_slice(history);
+    let mut body = json!({
+        "model": model,
+        "stream": true,
+        "stream_options": {"include_usage": true},
+        "messages": messages,
+    });
+    match phase {
+        Phase::Exploring => {
+            let tools = Workspace::tools().map(|(name, description, schema)| {
+                json!({
+                    "type": "function",
+                    "function": {"name": name, "description": description, "parameters": schema},
+                })
+            });
+            body["tools"] = json!(tools);
+        }
+        Phase::Answering => {
+            body["response_format"] = json!({
+                "type": "json_schema",
+                "json_schema": {"name": "answer", "schema": request.schema, "strict": true},
+            });
+        }
+    }
+    body
 }
 
-impl Reply {
-    fn add(&mut self, chunk: &Value) -> Result<()> {
+fn result_message(result: &ToolResult) -> Value {
+    json!({"role": "tool", "tool_call_id": result.call_id, "content": result.content})
+}
+
+/// A completion, put together from the chunks of its stream.
+#[derive(Default)]
+struct StreamedCompletion {
+    content: String,
+    refusal: String,
+    /// By their index in the message.
+    tool_calls: BTreeMap<u64, StreamedCall>,
+    /// OpenRouter wants these back unchanged.
+    reasoning_details: Vec<Value>,
+    /// Empty until the last chunk of the message.
+    finish_reason: String,
+    usage: Value,
+    chunk_count: usize,
+}
+
+#[derive(Default)]
+struct StreamedCall {
+    id: String,
+    name: String,
+    arguments: String,
+}
+
+impl StreamedCompletion {
+    fn add_chunk(&mut self, chunk: &Value) -> Result<()> {
         if !chunk["error"].is_null() {
-            return Err(http::failure(None, &chunk["error"]));
+            return Err(classify_error(None, &chunk["error"]));
         }
-        let (choice, delta) = (&chunk["choices"][0], &chunk["choices"][0]["delta"]);
-        ["content", "refusal"].into_iter().for_each(|key| append(&mut self.message, key, &delta[key]));
-        self.reasoning.extend(delta["reasoning_details"].as_array().into_iter().flatten().cloned());
-        for piece in delta["tool_calls"].as_array().into_iter().flatten() {
-            let call =
-                self.calls.entry(piece["index"].as_u64().unwrap_or(self.calls.len() as u64)).or_default();
-            ["name", "arguments"].into_iter().for_each(|key| append(call, key, &piece["function"][key]));
-            if piece["id"].as_str().is_some_and(|id| !id.is_empty()) {
-                call["id"] = piece["id"].clone();
-            }
+        let choice = &chunk["choices"][0];
+        let delta = &choice["delta"];
+        self.content += text_of(&delta["content"]);
+        self.refusal += text_of(&delta["refusal"]);
+        self.reasoning_details
+            .extend_from_slice(items_of(&delta["reasoning_details"]));
+        for fragment in items_of(&delta["tool_calls"]) {
+            self.add_call_fragment(fragment);
         }
         if let Some(reason) = choice["finish_reason"].as_str() {
-            self.finish = reason.into();
+            self.finish_reason = reason.into();
         }
         if chunk["usage"].is_object() {
             self.usage = chunk["usage"].clone();
         }
-        self.chunks += 1;
+        self.chunk_count += 1;
         Ok(())
     }
 
-    fn into_turn(self, may_explore: bool) -> Result<Turn> {
-        let is_cut_off = self.finish == "length" || self.chunks == MAX_CHUNKS;
-        match (self.finish.as_str(), text(&self.message, "refusal")) {
-            (_, refusal) if !refusal.is_empty() => return Err(Error::Refused(refusal)),
-            ("content_filter", _) => return Err(Error::Refused("a content filter stopped it".into())),
-            _ if is_cut_off && may_explore => {
-                // Small models ramble until the context is full, but the schema of the last call holds them in.
-                let content = head(&text(&self.message, "content"), MAX_RAMBLE_BYTES);
-                return Ok(Turn {
-                    items: vec![json!({"role": "assistant", "content": content})],
-                    ..Turn::default()
-                });
-            }
-            _ if is_cut_off => {
-                return Err(Error::Truncated("it ran out of tokens or of context".into()));
-            }
-            ("" | "error", _) => return Err(Error::unavailable("the stream was cut")),
-            _ => {}
+    fn add_call_fragment(&mut self, fragment: &Value) {
+        // A server that sends each call whole may leave out its index.
+        let next_index = self.tool_calls.len() as u64;
+        let index = fragment["index"].as_u64().unwrap_or(next_index);
+        let call = self.tool_calls.entry(index).or_default();
+        call.name += text_of(&fragment["function"]["name"]);
+        call.arguments += text_of(&fragment["function"]["arguments"]);
+        let id = text_of(&fragment["id"]);
+        if !id.is_empty() {
+            call.id = id.into();
         }
-        let content = text(&self.message, "content");
-        let call = |call: &Value| Call {
-            id: text(call, "id"),
-            tool: text(call, "name"),
-            arguments: serde_json::from_str(&text(call, "arguments"))
-                .ok()
-                .filter(Value::is_object)
-                .unwrap_or_else(|| json!({})),
-        };
-        let calls: Vec<Call> = self.calls.values().map(call).collect();
-        let mut message = json!({"role": "assistant", "content": content});
-        if !calls.is_empty() {
-            let sent = |call: &Call| json!({"id": call.id, "type": "function", "function": {"name": call.tool, "arguments": call.arguments.to_string()}});
-            message["tool_calls"] = calls.iter().map(sent).collect();
-        }
-        if !self.reasoning.is_empty() {
-            message["reasoning_details"] = self.reasoning.into();
-        }
-        Ok(Turn { items: vec![message], is_answer: !may_explore && calls.is_empty(), calls, text: content })
     }
+
+    /// The cost is known only if the server states it.
+    fn usage(&self) -> Usage {
+        let tokens = tokens_in(&self.usage, "prompt_tokens", "completion_tokens");
+        Usage::of_call(tokens.map(Tokens::total), self.usage["cost"].as_f64())
+    }
+
+    fn into_reply(self, phase: Phase) -> Result<Reply> {
+        if !self.refusal.is_empty() {
+            return Err(Error::Refused(self.refusal));
+        }
+        match self.finish_reason.as_str() {
+            "content_filter" => Err(content_filtered()),
+            "length" => self.into_cut_off_reply(phase),
+            _ if self.chunk_count == MAX_CHUNKS => self.into_cut_off_reply(phase),
+            "" | "error" => Err(stream_cut()),
+            _ => Ok(self.into_whole_reply(phase)),
+        }
+    }
+
+    /// Small models ramble until the context is full, but the schema of the last call holds them
+    /// in.
+    fn into_cut_off_reply(self, phase: Phase) -> Result<Reply> {
+        if phase == Phase::Answering {
+            return Err(Error::Truncated(
+                "it ran out of tokens or of context".into(),
+            ));
+        }
+        let content = head(&self.content, MAX_CUT_OFF_BYTES);
+        Ok(Reply {
+            messages: vec![json!({"role": "assistant", "content": content})],
+            tool_calls: vec![],
+            answer: None,
+        })
+    }
+
+    fn into_whole_reply(self, phase: Phase) -> Reply {
+        let tool_calls: Vec<ToolCall> = self
+            .tool_calls
+            .into_values()
+            .map(|call| ToolCall {
+                id: call.id,
+                tool: call.name,
+                arguments: arguments_object(&call.arguments),
+            })
+            .collect();
+        let mut message = json!({"role": "assistant", "content": self.content});
+        if !tool_calls.is_empty() {
+            message["tool_calls"] = tool_calls.iter().map(call_for_history).collect();
+        }
+        if !self.reasoning_details.is_empty() {
+            message["reasoning_details"] = self.reasoning_details.into();
+        }
+        let is_answer = phase == Phase::Answering && tool_calls.is_empty();
+        Reply {
+            messages: vec![message],
+            tool_calls,
+            answer: is_answer.then_some(self.content),
+        }
+    }
+}
+
+fn call_for_history(call: &ToolCall) -> Value {
+    json!({
+        "id": call.id,
+        "type": "function",
+        "function": {"name": call.tool, "arguments": call.arguments.to_string()},
+    })
 }

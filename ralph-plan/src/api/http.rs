@@ -1,99 +1,117 @@
-//! Sending a request, and telling a failure that may pass from one that will not.
+//! Sending a request, and getting back a stream or the reason why there is none.
 
 use std::time::Duration;
 
-use ralph_core::text::{head, one_line};
-use reqwest::{Client, Request, Response};
+use reqwest::redirect::Policy;
+use reqwest::{Client, Request, Response, Url};
 use serde_json::Value;
+use tracing::debug;
 
-use crate::{Error, Result};
+use super::failure::classify_error;
+use crate::error::{Error, Result};
 
-const CONNECT_TIME: Duration = Duration::from_secs(20);
-const IDLE_TIME: Duration = Duration::from_mins(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const IDLE_TIMEOUT: Duration = Duration::from_mins(5);
 
-pub fn client(base_url: &str) -> Result<Client> {
-    if !reqwest::Url::parse(base_url).is_ok_and(|url| url.scheme().starts_with("http")) {
-        return Err(Error::Rejected(
-            "the planner's base URL is not valid. It must start with http:// or https://".into(),
-        ));
+pub fn http_client(base_url: &str) -> Result<Client> {
+    let is_http = Url::parse(base_url).is_ok_and(|url| url.scheme().starts_with("http"));
+    if !is_http {
+        let reason = "the planner's base URL is not valid. It must start with http:// or https://";
+        return Err(Error::Rejected(reason.into()));
     }
-    // A redirect could carry the key, or the repository's files, to another host.
-    let builder = Client::builder()
-        .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(CONNECT_TIME)
-        .read_timeout(IDLE_TIME);
-    builder.build().map_err(|error| Error::Rejected(format!("no HTTP client could be made: {error}")))
+    Client::builder()
+        // A redirect could carry the key, or the repository's files, to another host.
+        .redirect(Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .read_timeout(IDLE_TIMEOUT)
+        .build()
+        .map_err(|error| Error::Rejected(format!("no HTTP client could be made: {error}")))
 }
 
-pub async fn send(client: &Client, request: Request) -> Result<Response> {
+/// The part of a URL that is safe to show: the rest may hold a password or a token.
+pub fn host_of(url: &str) -> Option<String> {
+    let url = Url::parse(url).ok()?;
+    url.host_str().map(String::from)
+}
+
+/// Sends `request`, and gives the response if it is the start of a stream.
+pub async fn open_stream(client: &Client, request: Request) -> Result<Response> {
     let response = client.execute(request).await.map_err(|error| {
-        let cause =
-            std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
-        Error::unavailable(format!(
-            "it cannot be reached ({})",
-            cause.map(ToString::to_string).unwrap_or_default()
-        ))
+        Error::unavailable(format!("it cannot be reached ({})", root_cause(&error)))
     })?;
-    let header =
-        |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok()).map(String::from);
+    debug!(status = response.status().as_u16(), "the service responded");
     // Some servers report an error with status 200, in place of the stream.
-    if response.status().is_success() && !header("content-type").is_some_and(|kind| kind.contains("json")) {
-        return Ok(response);
+    let is_json = header(&response, "content-type").is_some_and(|kind| kind.contains("json"));
+    if response.status().is_success() && !is_json {
+        Ok(response)
+    } else {
+        Err(error_in(response).await)
     }
-    let seconds =
-        |name: &str, scale: f64| Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? * scale).ok();
-    let (retry_after, should_retry) =
-        (seconds("retry-after-ms", 0.001).or(seconds("retry-after", 1.0)), header("x-should-retry"));
-    let status = response.status().as_u16();
-    let body = response.text().await.unwrap_or_default();
-    let error = serde_json::from_str::<Value>(&body)
-        .map_or_else(|_| Value::from(body), |body| body.get("error").unwrap_or(&body).clone());
-    Err(match (failure(Some(status).filter(|status| *status >= 300), &error), should_retry.as_deref()) {
-        (Error::Unavailable { message, .. }, Some("false")) => Error::Rejected(message),
-        (Error::Unavailable { message, .. }, _) | (Error::Rejected(message), Some("true")) => {
-            Error::Unavailable { message, retry_after }
-        }
-        (error, _) => error,
-    })
 }
 
-/// What the `error` object of a body or of a stream amounts to.
-pub fn failure(status: Option<u16>, error: &Value) -> Error {
-    let said =
-        head(&one_line(error["message"].as_str().or(error.as_str()).unwrap_or(&error.to_string())), 500);
-    let codes = [&error["type"], &error["code"], &error["details"]["error_code"]]
-        .map(|code| code.as_str().unwrap_or_default());
-    let is = |names: &[&str]| codes.iter().any(|code| names.contains(code));
-    let status = status.or(error["code"].as_u64().and_then(|code| code.try_into().ok()));
-    let said = said.trim_end_matches('.');
-    match status {
-        _ if is(&["exceed_context_size_error", "context_length_exceeded"]) => {
-            Error::Truncated(format!("its context is full: {said}"))
+async fn error_in(response: Response) -> Error {
+    let retry_after = retry_after(&response);
+    let should_retry = match header(&response, "x-should-retry") {
+        Some("true") => Some(true),
+        Some("false") => Some(false),
+        _ => None,
+    };
+    let status = response.status().as_u16();
+    let error_status = if status >= 300 { Some(status) } else { None };
+
+    // Where the service says whether to try again, it knows best.
+    match classify_error(error_status, &error_object(response).await) {
+        Error::Unavailable { message, .. } if should_retry == Some(false) => {
+            Error::Rejected(message)
         }
-        _ if is(&["insufficient_quota", "enforced_spend_limit_reached", "billing_error"])
-            || status == Some(402) =>
-        {
-            Error::Rejected(format!(
-                "the account has no credit: {said}. Add credit, or choose another `--planner`"
-            ))
-        }
-        // The service's own words are left out, because some quote the key.
-        Some(code @ (401 | 403)) => Error::Rejected(format!(
-            "the planner's key was refused (HTTP {code}). Set a valid one, or choose another `--planner`"
-        )),
-        Some(404) => Error::Rejected(format!(
-            "the model or the API was not found: {said}. Check `--planner-model` and the base URL"
-        )),
-        Some(code @ (408 | 409 | 429 | 500..)) => Error::unavailable(format!("HTTP {code}, {said}")),
-        None if !is(&[
-            "invalid_request_error",
-            "invalid_prompt",
-            "authentication_error",
-            "permission_error",
-        ]) =>
-        {
-            Error::unavailable(said)
-        }
-        _ => Error::Rejected(format!("the request was rejected: {said}. Try another `--planner-model`")),
+        Error::Unavailable { message, .. } => Error::Unavailable {
+            message,
+            retry_after,
+        },
+        denied @ Error::Denied { .. } if should_retry == Some(true) => Error::Unavailable {
+            message: denied.to_string(),
+            retry_after,
+        },
+        error => error,
     }
+}
+
+/// The `error` of the body, or else all of it, be it JSON or plain text.
+async fn error_object(response: Response) -> Value {
+    let body = match response.text().await {
+        Ok(body) => body,
+        // The status alone still says what to do.
+        Err(error) => {
+            debug!(error = %error.without_url(), "the body of an error cannot be read");
+            String::new()
+        }
+    };
+    match serde_json::from_str::<Value>(&body) {
+        Ok(json) => json.get("error").unwrap_or(&json).clone(),
+        Err(_) => Value::String(body),
+    }
+}
+
+/// How long the service asks to be left alone. A date, or anything else but a number, counts as not
+/// asking.
+fn retry_after(response: &Response) -> Option<Duration> {
+    duration_header(response, "retry-after-ms", 0.001)
+        .or_else(|| duration_header(response, "retry-after", 1.0))
+}
+
+fn duration_header(response: &Response, name: &str, seconds_per_unit: f64) -> Option<Duration> {
+    let units: f64 = header(response, name)?.parse().ok()?;
+    Duration::try_from_secs_f64(units * seconds_per_unit).ok()
+}
+
+fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+/// The outer errors only say that a request failed, and quote its URL.
+fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
 }

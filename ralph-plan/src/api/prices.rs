@@ -2,21 +2,71 @@
 
 use ralph_core::Usage;
 
-/// US dollars for a million tokens: read, written to the cache, read from the cache, and written.
-pub fn of(model: &str) -> Option<[f64; 4]> {
-    match model {
-        "claude-opus-5-6" | "claude-opus-5-5" => Some([4.0, 5.0, 0.2, 20.0]),
-        "claude-opus-5" | "claude-opus-4-8" | "claude-opus-4-7" | "claude-opus-4-6" => {
-            Some([5.0, 6.25, 0.5, 25.0])
-        }
-        "gpt-6.2-sol" => Some([2.0, 2.5, 0.1, 10.0]),
-        _ => None,
+/// The tokens of one call, by what they cost.
+#[derive(Clone, Copy, Default)]
+pub struct Tokens {
+    /// Read, apart from those that went into the cache or came from it.
+    pub input: u64,
+    pub cache_write: u64,
+    pub cache_read: u64,
+    pub output: u64,
+}
+
+impl Tokens {
+    pub fn total(self) -> u64 {
+        self.input
+            .saturating_add(self.cache_write)
+            .saturating_add(self.cache_read)
+            .saturating_add(self.output)
+    }
+
+    /// What these tokens come to with `model`.
+    pub fn usage(self, model: &str) -> Usage {
+        let cost = Prices::of(model).map(|prices| prices.cost(self));
+        Usage::of_call(Some(self.total()), cost)
     }
 }
 
-/// `tokens` are in the order of the prices.
-pub fn usage(model: &str, tokens: [u64; 4]) -> Usage {
-    let cost = of(model)
-        .map(|prices| prices.iter().zip(tokens).map(|(price, tokens)| price * tokens as f64 / 1e6).sum());
-    Usage::of_call(Some(tokens.into_iter().fold(0, u64::saturating_add)), cost)
+/// US dollars for a million of each kind of [`Tokens`].
+pub struct Prices {
+    input: f64,
+    cache_write: f64,
+    cache_read: f64,
+    output: f64,
+}
+
+impl Prices {
+    pub fn of(model: &str) -> Option<Self> {
+        match model {
+            "claude-opus-5-6" | "claude-opus-5-5" => Some(Self {
+                input: 4.0,
+                cache_write: 5.0,
+                cache_read: 0.2,
+                output: 20.0,
+            }),
+            "claude-opus-5" | "claude-opus-4-8" | "claude-opus-4-7" | "claude-opus-4-6" => {
+                Some(Self {
+                    input: 5.0,
+                    cache_write: 6.25,
+                    cache_read: 0.5,
+                    output: 25.0,
+                })
+            }
+            "gpt-6.2-sol" => Some(Self {
+                input: 2.0,
+                cache_write: 2.5,
+                cache_read: 0.1,
+                output: 10.0,
+            }),
+            _ => None,
+        }
+    }
+
+    fn cost(&self, tokens: Tokens) -> f64 {
+        let dollars = |price: f64, count: u64| price * count as f64 / 1e6;
+        dollars(self.input, tokens.input)
+            + dollars(self.cache_write, tokens.cache_write)
+            + dollars(self.cache_read, tokens.cache_read)
+            + dollars(self.output, tokens.output)
+    }
 }

@@ -1,0 +1,34 @@
+//! `ralph merge`.
+
+use ralph_core::text::count;
+use ralph_exec::{Merged, RunRef};
+
+use crate::failure::Result;
+use crate::request::Request;
+use crate::signals;
+use crate::terminal::outln;
+
+pub async fn run(run: &RunRef, no_sandbox: bool) -> Result<()> {
+    let mut request = Request::load(run)?;
+    if no_sandbox {
+        request.exec.flags.sandbox = Some(false);
+    }
+    // The whole branch is merged, and a task that `--only` named may have left the plan since.
+    request.exec.only.clear();
+    let reopened = request.reopen(run).await?;
+    let merged = reopened.merge(signals::cancel_on_signal(run)?).await?;
+    let (done, total) = run.state()?.progress();
+    outln!("{} {done} of {total} done.", describe(&merged, &run.branch));
+    Ok(())
+}
+
+fn describe(merged: &Merged, branch: &str) -> String {
+    if merged.commits == 0 {
+        return format!("Your branch has all of {branch} already.");
+    }
+    let mut text = format!("Merged {} from {branch}.", count(merged.commits, "commit"));
+    if merged.was_checked {
+        text += " Your branch had moved, and the merged tree passed the checks.";
+    }
+    text
+}

@@ -1,0 +1,129 @@
+//! Preparing a run and carrying it out in this process, for `ralph exec` or for a watchdog.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use ralph_exec::unattended::Relaunch;
+use ralph_exec::{Event, Options, Record, Run, RunRef, State};
+use tokio_util::sync::CancellationToken;
+
+use crate::display::live::LiveDisplay;
+use crate::display::overview::Table;
+use crate::failure::Result;
+use crate::hints::with_flags;
+use crate::planner::{self, PlannerAdvisor};
+use crate::request::Request;
+use crate::settings::{self, Settings};
+use crate::terminal::{print_warning, write_stderr, write_stdout};
+use crate::{exit, report};
+
+/// Makes sure that the run can start, and says what it will do.
+pub async fn prepare(project: &Path, plan: PathBuf, request: &Request) -> Result<Run> {
+    let settings = settings::load(project, &request.exec.flags)?;
+    let mut options = request.options(&settings, project, plan)?;
+    let planner = attach_advisor(&mut options, &settings).await;
+    let run = if request.exec.dry_run {
+        Run::open(options.clone()).await?
+    } else {
+        Run::prepare(options.clone()).await?
+    };
+
+    let overview = run.overview();
+    let mut table = Table::of(run.reference(), overview, &options, &settings, planner);
+    if request.exec.dry_run {
+        let agent_command = settings
+            .main_agent()?
+            .command_line(project, &overview.confinement);
+        table.add_dry_run(agent_command, overview);
+    }
+    if request.exec.json {
+        write_stderr(&table.to_string());
+    } else {
+        write_stdout(&table.to_string());
+    }
+    for warning in &overview.warnings {
+        print_warning(with_flags(warning));
+    }
+    Ok(run)
+}
+
+/// Makes the planner the run's advisor, if one is wanted and can be reached. Describes the outcome.
+async fn attach_advisor(options: &mut Options, settings: &Settings) -> String {
+    let duties = match (options.limits.replan, options.limits.review) {
+        (true, true) => "re-plans and reviews",
+        (true, false) => "re-plans",
+        (false, true) => "reviews",
+        (false, false) => return "off".into(),
+    };
+    match planner::choose_model(settings).await {
+        Ok(model) => {
+            let description = format!("{}; {duties}", model.name());
+            let prompts = options.prompts.clone();
+            options.advisor = Some(Arc::new(PlannerAdvisor { model, prompts }));
+            description
+        }
+        Err(failure) if settings.planner.is_some() => {
+            format!("none, so no re-plan and no review: {failure}")
+        }
+        // Nobody asked for a planner, so a reason for each provider would be noise.
+        Err(_) => "none is set up, so no re-plan and no review".into(),
+    }
+}
+
+/// Carries the run out and reports on it.
+///
+/// With a `relaunch`, that and the request are saved, but only once this process holds the run:
+/// a start that is refused must not replace those of a run in progress.
+pub async fn execute(
+    run: Run,
+    request: &Request,
+    relaunch: Option<Relaunch>,
+    cancel: CancellationToken,
+) -> Result<ExitCode> {
+    let reference = run.reference().clone();
+    let state = run
+        .execute(observer(&reference, request, relaunch), cancel)
+        .await?;
+    if !request.exec.json {
+        report::print_summary(&reference)?;
+    }
+    Ok(exit::of_run(&state))
+}
+
+fn observer(
+    run: &RunRef,
+    request: &Request,
+    relaunch: Option<Relaunch>,
+) -> impl FnMut(&Record, &State) + use<> {
+    let mut display = if request.exec.json {
+        LiveDisplay::Json
+    } else {
+        LiveDisplay::for_people(run)
+    };
+    let run = run.clone();
+    let request = request.clone();
+    move |record, state| {
+        if let Event::Opened { .. } = record.event
+            && let Some(relaunch) = &relaunch
+        {
+            save_for_later_commands(&run, &request, relaunch);
+        }
+        display.show(record, state);
+    }
+}
+
+/// The run itself needs neither file, so it goes on without them.
+fn save_for_later_commands(run: &RunRef, request: &Request, relaunch: &Relaunch) {
+    let folder = run.folder.display();
+    if let Err(failure) = request.save(run) {
+        print_warning(format!(
+            "{failure}. Later commands will not know this run's flags; check {folder}"
+        ));
+    }
+    if let Err(error) = relaunch.save(run) {
+        print_warning(format!(
+            "cannot save how to restart the run: {error}. `ralph monitor` may pass it over; check {folder}"
+        ));
+    }
+}

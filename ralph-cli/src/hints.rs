@@ -1,0 +1,129 @@
+//! The libraries never spell a flag or a command, so their messages get those here.
+
+use ralph_core::{Diagnostic, Remedy};
+use ralph_exec::AgentProgram;
+
+/// `diagnostic`, with a hint that names the flag to pass, if there is one.
+pub fn with_flags(diagnostic: &Diagnostic) -> Diagnostic {
+    let hint = match diagnostic.remedy {
+        Some(Remedy::WriteTasksOrUseFileUnit) => {
+            "write each as `- [ ] title`, outside code blocks and comments, \
+             or run the whole document as one job with `--task-unit file`"
+        }
+        Some(Remedy::UseBoxUnit) => "if each box is a task, pass `--task-unit box`",
+        Some(Remedy::UseLeafUnit) => "if they are tasks, pass `--task-unit leaf`",
+        Some(Remedy::AddChecks) => "add a `## Checks` section, or pass `--check`",
+        Some(Remedy::ListPrompts) => "`ralph prompts` lists them",
+        _ => &diagnostic.hint,
+    };
+    Diagnostic {
+        hint: hint.into(),
+        ..diagnostic.clone()
+    }
+}
+
+/// The message of the planner's `error`, naming the flags that can help.
+pub fn planner_message(error: &ralph_plan::Error) -> String {
+    use ralph_plan::{Error, Remedy};
+    match error {
+        Error::Exists(path) => format!(
+            "{} exists already. Pass `--force` to replace it, `--output` for another name, \
+             or `--revise` to change the plan",
+            path.display()
+        ),
+        Error::Denied { cause, remedy } => {
+            let hint = match remedy {
+                Remedy::AddCredit => "Add credit, or choose another `--planner`",
+                Remedy::ReplaceKey => "Set a valid one, or choose another `--planner`",
+                Remedy::CheckModelAndUrl => "Check `--planner-model` and the base URL",
+                Remedy::TryAnotherModel => "Try another `--planner-model`",
+                _ => return error.to_string(),
+            };
+            format!("{cause}. {hint}")
+        }
+        other => other.to_string(),
+    }
+}
+
+/// The message of the executor's `error`, and what to do next. `program_flag` is the flag that
+/// chose the agent program, in case the error is about that.
+pub fn executor_message(error: &ralph_exec::Error, program_flag: &str) -> String {
+    use ralph_exec::Error;
+    let hint = match error {
+        Error::CostUnknown { agent } => {
+            return format!(
+                "{agent} reports no cost, so `--max-cost` cannot be kept. \
+                 Use `--max-tokens` or `--max-time`"
+            );
+        }
+        Error::TokensUnknown { agent } => {
+            return format!(
+                "{agent} reports no tokens, so `--max-tokens` cannot be kept. Use `--max-time`"
+            );
+        }
+        Error::AdvisorCostUnknown => {
+            return "the planner's cost is unknown, so `--max-cost` cannot be kept. \
+                    Set RALPH_REVIEW=off and RALPH_REPLAN=off, or use `--max-tokens`"
+                .into();
+        }
+        // Only a run that starts writes this file, so no other command can do without it.
+        Error::FileDamaged(path) if path.ends_with("run.json") => {
+            return format!(
+                "{} is damaged. Move it away, then run `ralph exec` to write it anew",
+                path.display()
+            );
+        }
+        Error::InvalidBranchName(_) | Error::BranchOfAnotherRun { .. } => {
+            "Choose another with `--branch`"
+        }
+        Error::BranchUnreadable(_) => "Start anew with another `--branch`",
+        Error::NoChecks => {
+            "Give a command that runs its tests with `--check CMD`, as `checks` in ralph.toml, \
+             or under `## Checks` in the plan"
+        }
+        Error::InvalidWebhook => "Mend `webhooks` or RALPH_WEBHOOKS",
+        Error::SandboxMissing | Error::SandboxBroken(_) => {
+            "Install bubblewrap (`apt install bubblewrap socat`) and allow it user namespaces, \
+             or pass `--no-sandbox`"
+        }
+        Error::SocatMissing => "Install it (`apt install socat`), or pass `--no-sandbox`",
+        Error::TmuxMissing => "Install it, or run without `--detach`",
+        Error::TmuxFailed(_) => "Run without `--detach`",
+        Error::UnknownAgent { name, guess } => &choose_an_agent(name, guess.as_deref()),
+        Error::AgentMissing { install, .. } => &install_the_program(*install, program_flag),
+        Error::NoRun(_) | Error::OrderRefused(_) => "See `ralph status`",
+        Error::RunInProgress { .. } => "Follow it with `ralph watch`, or end it with `ralph stop`",
+        Error::UnknownTask { guess, .. } => match guess {
+            Some(guess) => &format!("Did you mean `{guess}`?"),
+            None => "`ralph check` lists the ids",
+        },
+        Error::NoOpenTask => "Name one with `--task`",
+        Error::NotTakenOver(task) => &format!("Run `ralph take {task}` first"),
+        Error::TakenWorktreeGone(task) => &format!("Run `ralph take {task}`"),
+        Error::NothingToMerge { .. } => "Run `ralph exec` first",
+        Error::MergeConflicts { branch, .. } => {
+            &format!("Run `git merge {branch}`, resolve them, then run `ralph merge` again")
+        }
+        Error::MergeBlocked(_) => "Commit or stash those changes, then run `ralph merge` again",
+        // These need no flag or command, and say what to do themselves.
+        _ => return error.to_string(),
+    };
+    format!("{error}. {hint}")
+}
+
+fn choose_an_agent(unknown: &str, guess: Option<&str>) -> String {
+    let built_in = AgentProgram::BUILT_IN.join(", ");
+    let choices =
+        format!("Use {built_in}, or describe it under `[agents.{unknown}]` in ralph.toml");
+    match guess {
+        Some(guess) => format!("Did you mean `{guess}`? {choices}"),
+        None => choices,
+    }
+}
+
+fn install_the_program(command: Option<&str>, flag: &str) -> String {
+    match command {
+        Some(command) => format!("Install it with `{command}`, or choose another with `{flag}`"),
+        None => format!("Install it, or choose another with `{flag}`"),
+    }
+}

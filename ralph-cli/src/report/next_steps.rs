@@ -1,0 +1,82 @@
+//! The commands that a report suggests.
+
+use ralph_exec::{End, RunRef, Stage, State, TaskState};
+use serde::Serialize;
+
+use crate::display::phase::RunPhase;
+use crate::format::shell_quote;
+use crate::request::Request;
+use crate::runs::Selector;
+
+#[derive(Serialize)]
+pub struct NextStep {
+    command: String,
+    purpose: String,
+}
+
+impl NextStep {
+    fn new(command: String, purpose: impl Into<String>) -> Self {
+        Self {
+            command,
+            purpose: purpose.into(),
+        }
+    }
+}
+
+pub fn suggest(run: &RunRef, state: &State, phase: RunPhase) -> Vec<NextStep> {
+    let selector = Selector::of(run);
+    let mut steps = Vec::new();
+    if let Some(task) = state.tasks.iter().find(|task| is_stuck(task)) {
+        steps.extend(for_stuck_task(&task.entry.id, &selector));
+    }
+    steps.extend(for_run(run, state, phase, &selector));
+    let has_landed_work = state.tasks.iter().any(|task| task.landing().is_some());
+    if has_landed_work && state.ended.is_some() && !state.merged {
+        let command = format!("ralph merge{}", selector.as_argument());
+        steps.push(NextStep::new(command, format!("bring {} home", run.branch)));
+    }
+    steps
+}
+
+fn is_stuck(task: &TaskState) -> bool {
+    matches!(task.stage, Stage::Parked { .. }) && !task.is_landed_or_ticked()
+}
+
+fn for_stuck_task(id: &str, selector: &Selector) -> [NextStep; 3] {
+    let id = shell_quote(id);
+    let run_argument = selector.as_argument();
+    let run_flag = selector.as_flag();
+    [
+        NextStep::new(
+            format!("ralph logs{run_argument} --task {id}"),
+            "see what happened",
+        ),
+        NextStep::new(
+            format!("ralph tell {id} \"...\"{run_flag}"),
+            "answer or guide it",
+        ),
+        NextStep::new(
+            format!("ralph take {id}{run_flag}"),
+            "or finish it yourself",
+        ),
+    ]
+}
+
+fn for_run(run: &RunRef, state: &State, phase: RunPhase, selector: &Selector) -> Vec<NextStep> {
+    let resume = Request::load_or_warn(run).resume_command;
+    match &state.ended {
+        Some(End::Finished) => Vec::new(),
+        Some(End::Refused { .. }) => vec![
+            NextStep::new(format!("{resume} --mend"), "have a first task mend it"),
+            NextStep::new(
+                format!("{resume} --check CMD"),
+                "or name only the checks that should count",
+            ),
+        ],
+        None if phase != RunPhase::Crashed => {
+            let command = format!("ralph watch{}", selector.as_argument());
+            vec![NextStep::new(command, "follow it")]
+        }
+        Some(_) | None => vec![NextStep::new(resume, "go on")],
+    }
+}

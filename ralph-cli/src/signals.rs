@@ -1,0 +1,64 @@
+//! Ctrl-C and the other signals that ask the program to stop.
+
+use std::io::IsTerminal;
+
+use ralph_exec::RunRef;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio_util::sync::CancellationToken;
+
+use crate::exit;
+use crate::failure::{Failure, OrCannot, Result};
+
+/// From now on, this signal no longer ends the program.
+pub fn listen(kind: SignalKind) -> Result<Signal> {
+    signal(kind).or_cannot("listen for signals")
+}
+
+/// A token that the first signal cancels. The second ends the run's jobs and the program at once.
+pub fn cancel_on_signal(run: &RunRef) -> Result<CancellationToken> {
+    let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
+    // Away from a terminal a hang-up is left as it is, so that `nohup` works.
+    if std::io::stdout().is_terminal() {
+        kinds.push(SignalKind::hangup());
+    }
+    let (sender, received) = mpsc::unbounded_channel();
+    for kind in kinds {
+        tokio::spawn(forward(listen(kind)?, kind, sender.clone()));
+    }
+    let cancel = CancellationToken::new();
+    tokio::spawn(cancel_then_kill(received, cancel.clone(), run.clone()));
+    Ok(cancel)
+}
+
+async fn forward(mut signal: Signal, kind: SignalKind, sender: UnboundedSender<SignalKind>) {
+    while signal.recv().await.is_some() {
+        if sender.send(kind).is_err() {
+            return;
+        }
+    }
+}
+
+async fn cancel_then_kill(
+    mut signals: UnboundedReceiver<SignalKind>,
+    cancel: CancellationToken,
+    run: RunRef,
+) {
+    signals.recv().await;
+    cancel.cancel();
+    // A terminal that closes sends several hang-ups, and nobody is being impatient.
+    while signals.recv().await == Some(SignalKind::hangup()) {}
+    run.kill_jobs();
+    std::process::exit(exit::INTERRUPTED.into());
+}
+
+/// Drops `work` at the first signal.
+pub async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Result<T> {
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut terminate = listen(SignalKind::terminate())?;
+    tokio::select! {
+        done = work => Ok(done),
+        _ = interrupt.recv() => Err(Failure::Interrupted),
+        _ = terminate.recv() => Err(Failure::Interrupted),
+    }
+}

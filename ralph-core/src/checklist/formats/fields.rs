@@ -1,0 +1,137 @@
+//! The `key: value` lines under a task.
+
+use super::commands::{Wording, parse_command};
+use super::references::{
+    document_path, ids_in_list, ids_in_prose, paths_in_list, paths_leading_item,
+};
+use crate::checklist::task::Task;
+use crate::diagnostic::Diagnostic;
+use crate::ids::TaskId;
+use crate::regex;
+
+/// Reads the lines of a task's detail into it. The items nested under an empty `files:` are its
+/// value.
+pub fn read_fields<'a>(lines: impl Iterator<Item = &'a str>, task: &mut Task) -> Vec<Diagnostic> {
+    let mut faults = vec![];
+    // The indent of the empty `files:` that the current line is under, if any.
+    let mut files_indent = None;
+    for line in lines.filter(|line| !line.trim().is_empty()) {
+        let indent = line.len() - line.trim_start().len();
+        if files_indent.is_some_and(|outer| indent <= outer) {
+            files_indent = None;
+        }
+        if files_indent.is_some()
+            && let Some(paths) = paths_leading_item(line)
+        {
+            task.files.extend(paths);
+        } else if let Some(field) = Field::parse(line)
+            && let Err(fault) = field.apply(task)
+        {
+            faults.push(fault);
+        }
+        if regex!(r"(?i)^[\s*+-]*files?\**:[*\s]*$").is_match(line) {
+            files_indent = Some(indent);
+        }
+    }
+    faults
+}
+
+struct Field<'a> {
+    /// In lower case, and without emphasis.
+    key: String,
+    value: &'a str,
+    wording: Wording,
+}
+
+impl<'a> Field<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        let (label, value) = line.split_once([':', '：'])?;
+        let label = label.trim_start_matches(|c: char| c.is_whitespace() || "-*+".contains(c));
+        let key = label.trim_matches(['*', '_', ' ']).to_lowercase();
+        let value = value.strip_prefix("**").unwrap_or(value).trim();
+        let wording = if label == key {
+            Wording::Native
+        } else {
+            Wording::Foreign
+        };
+        Some(Self {
+            key,
+            value,
+            wording,
+        })
+    }
+
+    /// A key that Ralph does not know is prose, and changes nothing.
+    fn apply(&self, task: &mut Task) -> Result<(), Diagnostic> {
+        match self.key.as_str() {
+            "needs" => self.apply_needs(task),
+            "depends on" | "dependencies" | "blocked by" => self.apply_mentions(task),
+            "kind" => self.apply_kind(task)?,
+            "files" | "file" => task.files.extend(paths_in_list(self.value)),
+            "verify" | "verification" | "done when" => {
+                task.verify.extend(parse_command(self.value, self.wording));
+            }
+            "spec" => task.spec = self.spec(),
+            "priority" => task.priority = parse_priority(self.value),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn apply_needs(&self, task: &mut Task) {
+        let needs = ids_in_list(self.value);
+        if self.wording == Wording::Native || needs.iter().all(|need| looks_like_id(need)) {
+            task.needs.extend(needs.into_iter().map(TaskId::from));
+            task.order.states_all_needs = true;
+        }
+    }
+
+    fn apply_mentions(&self, task: &mut Task) {
+        if regex!(r"(?i-u)^(none|nothing|n/a)\b").is_match(self.value) {
+            task.order.states_all_needs = true;
+        } else {
+            task.order.mentions.extend(ids_in_prose(self.value));
+        }
+    }
+
+    fn apply_kind(&self, task: &mut Task) -> Result<(), Diagnostic> {
+        if let Ok(kind) = self.value.trim_matches(['`', '*', '.']).parse() {
+            task.kind = Some(kind);
+        } else if self.wording == Wording::Native {
+            return Err(task.fault(
+                format!("`{}` is not a kind of task", self.value),
+                "use behaviour, coverage, refactor, chore or manual",
+            ));
+        }
+        Ok(())
+    }
+
+    fn spec(&self) -> Option<String> {
+        let path = document_path(self.value)?;
+        let is_link = self.value.contains("](");
+        // As in `Spec: see section 3 of design.md`.
+        let is_prose = self.wording == Wording::Foreign && !is_link && path.contains(' ');
+        if is_prose { None } else { Some(path) }
+    }
+}
+
+fn looks_like_id(word: &str) -> bool {
+    regex!(r"^(?i:t|[a-z]+-)?[0-9][0-9.]*$").is_match(word)
+}
+
+/// A number, `P1`, or a word from `critical` to `low`.
+pub fn parse_priority(value: &str) -> Option<u32> {
+    let word = value.split_whitespace().next()?.to_lowercase();
+    match word.as_str() {
+        "critical" => Some(0),
+        "high" => Some(1),
+        "medium" => Some(2),
+        "low" => Some(3),
+        // Some programs write every number of a JSON file with a point.
+        number => number
+            .trim_start_matches('p')
+            .trim_end_matches(".0")
+            .parse()
+            .ok(),
+    }
+}

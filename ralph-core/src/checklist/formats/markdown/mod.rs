@@ -1,0 +1,119 @@
+//! Markdown task files. One task is a box, a heading with boxes under it, or the whole document.
+
+mod boxes;
+mod builder;
+mod checks;
+mod outline;
+mod parse;
+mod scope;
+mod sections;
+
+pub use parse::MAX_DEPTH;
+
+use boxes::read_boxes;
+use builder::TaskBuilder;
+use checks::read_checks;
+use outline::Outline;
+use parse::parse_outline;
+use sections::{read_sections, task_sections};
+
+use crate::checklist::document::Document;
+use crate::checklist::plan::Checklist;
+use crate::checklist::task::{Task, TaskUnit};
+use crate::diagnostic::Diagnostics;
+
+/// What people put in a box that is not done: nothing, or a sign for begun, dropped or blocked.
+const OPEN_MARKS: [&str; 5] = ["", "~", "/", "-", "!"];
+
+/// Adds the tasks, checks and context of one file to `plan`.
+pub fn read_markdown(
+    document: &Document,
+    document_index: usize,
+    unit: Option<TaskUnit>,
+    plan: &mut Checklist,
+) -> Result<(), Diagnostics> {
+    let outline = parse_outline(document)?;
+    let first_task = plan.tasks.len();
+    let mut builder = TaskBuilder::new(&outline, document, document_index, plan);
+    let reading = read_tasks(&mut builder, unit);
+    warn_of_unknown_marks(&mut builder);
+    builder.finish()?;
+
+    plan.reading = format!("markdown, {reading}");
+    plan.checks.extend(read_checks(&outline));
+    plan.context += &text_outside(&plan.tasks[first_task..], &outline);
+    Ok(())
+}
+
+/// Adds the tasks, and says in words what was taken for one.
+fn read_tasks(builder: &mut TaskBuilder, unit: Option<TaskUnit>) -> &'static str {
+    if unit == Some(TaskUnit::File) {
+        read_whole_document(builder);
+        return "the whole document as one task";
+    }
+    let sections = task_sections(builder.outline, unit);
+    if !sections.is_empty() {
+        read_sections(builder, &sections, unit);
+        return "one task for each heading with boxes under it";
+    }
+    read_boxes(builder, unit);
+    if unit == Some(TaskUnit::Leaf) {
+        "one task for each innermost box"
+    } else {
+        "one task for each box"
+    }
+}
+
+fn read_whole_document(builder: &mut TaskBuilder) {
+    let outline = builder.outline;
+    let content = &outline.text[outline.start..];
+    if content.trim().is_empty() {
+        return;
+    }
+    let mut task = builder.new_task(outline.start..outline.text.len(), None, &outline.items);
+    for heading in &outline.headings {
+        if let Some(checkbox) = &heading.checkbox
+            && let Some(tick) = builder.tick(checkbox)
+        {
+            task.ticks.push(tick);
+            task.done = false;
+        }
+    }
+    task.title = match outline.headings.first() {
+        Some(heading) => outline.heading_title(heading),
+        None => {
+            let path = &builder.document.path;
+            let name = path.file_name().unwrap_or(path.as_os_str());
+            format!("Carry out {}", name.display())
+        }
+    };
+    task.detail = content.into();
+    builder.plan.tasks.push(task);
+}
+
+fn warn_of_unknown_marks(builder: &mut TaskBuilder) {
+    let outline = builder.outline;
+    for item in &outline.items {
+        let checkbox = &item.checkbox;
+        let mark = outline.text[checkbox.inside.clone()].trim();
+        if !checkbox.done && !OPEN_MARKS.contains(&mark) {
+            let message = format!("`[{mark}]` is read as not done");
+            builder.warn(builder.diagnostic(checkbox.end, &message, "write `[x]` if it is done"));
+        }
+    }
+}
+
+/// What the document says before, between and after `tasks`.
+fn text_outside(tasks: &[Task], outline: &Outline) -> String {
+    let mut text = String::new();
+    let mut copied_to = outline.start;
+    for task in tasks {
+        // Spans are not always in order: the closing task's is where its first criterion is.
+        if copied_to < task.span.start {
+            text.push_str(outline.text[copied_to..task.span.start].trim_start());
+        }
+        copied_to = copied_to.max(task.span.end);
+    }
+    text.push_str(&outline.text[copied_to..]);
+    text
+}

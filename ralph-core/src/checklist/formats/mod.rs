@@ -1,0 +1,12 @@
+//! A reader for each format of task file. Every guess from wording is made here.
+
+mod commands;
+mod fields;
+mod json;
+mod lines;
+mod markdown;
+mod references;
+mod titles;
+
+pub use json::read_json;
+pub use markdown::{MAX_DEPTH, read_markdown};

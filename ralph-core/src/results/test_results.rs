@@ -1,0 +1,81 @@
+//! The tests that one command reported.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::test_id::TestId;
+
+/// How a test ended. Worse sorts later.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Status {
+    /// It ran and passed.
+    Passed,
+    /// It did not run.
+    Skipped,
+    /// It ran and failed.
+    Failed,
+}
+
+/// The tests that one command reported.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestResults {
+    /// Several tests can share one id.
+    tests: BTreeMap<TestId, Vec<Status>>,
+    /// What did not build or load, so that its tests could not run.
+    pub broken: Vec<String>,
+}
+
+impl TestResults {
+    /// Records a test under its suites and name.
+    pub fn record<'a>(&mut self, path: impl IntoIterator<Item = &'a str>, status: Status) {
+        let namesakes = self.tests.entry(TestId::from_parts(path)).or_default();
+        // In order of status, so that which of two namesakes ran first changes nothing.
+        let place = namesakes.partition_point(|other| *other <= status);
+        namesakes.insert(place, status);
+    }
+
+    /// Every test by id. Namesakes are numbered.
+    pub fn iter(&self) -> impl Iterator<Item = (TestId, Status)> {
+        self.tests.iter().flat_map(|(id, statuses)| {
+            let numbered = statuses.iter().zip(1..);
+            numbered.map(|(status, nth)| (id.numbered(nth), *status))
+        })
+    }
+
+    /// The tests that failed.
+    pub fn failures(&self) -> impl Iterator<Item = TestId> {
+        self.iter()
+            .filter(|(_, status)| *status == Status::Failed)
+            .map(|(id, _)| id)
+    }
+
+    /// Whether any test has this status.
+    pub fn any(&self, status: Status) -> bool {
+        self.tests.values().flatten().any(|own| *own == status)
+    }
+
+    /// Whether no test was reported.
+    pub fn is_empty(&self) -> bool {
+        self.tests.is_empty()
+    }
+
+    /// Counts as passed each test that failed only here or only in `other`, and names those.
+    pub(super) fn pass_flaky_tests(&mut self, other: &Self) -> Vec<TestId> {
+        let mut flaky = vec![];
+        for (id, statuses) in &mut self.tests {
+            let Some(other_statuses) = other.tests.get(id) else {
+                continue;
+            };
+            for (status, other_status) in statuses.iter_mut().zip(other_statuses) {
+                if let (Status::Passed, Status::Failed) | (Status::Failed, Status::Passed) =
+                    (*status, *other_status)
+                {
+                    *status = Status::Passed;
+                    flaky.push(id.clone());
+                }
+            }
+        }
+        flaky
+    }
+}

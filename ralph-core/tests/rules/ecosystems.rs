@@ -1,0 +1,152 @@
+//! Each kind of project gets its commands, and each runner is made to report every test.
+
+use std::collections::BTreeMap;
+
+use ralph_core::checks::{Check, Role};
+use ralph_core::ecosystem::{Commands, Variable, detect, is_dependency_file};
+
+const PACKAGE: (&str, &str) = (
+    "package.json",
+    r#"{"scripts": {"test": "tsc && jest"}, "devDependencies": {"jest": "30"}}"#,
+);
+
+fn detected(files: &[(&str, &str)]) -> Commands {
+    detect(&files.iter().copied().collect::<BTreeMap<_, _>>())
+}
+
+#[test]
+fn each_kind_of_project_gets_its_commands() {
+    let pip = "python3 -m venv .venv && .venv/bin/pip install -q pytest -r requirements.txt";
+    let makefile = ("Makefile", "all:\ntest: all\n");
+    for (files, check, setup) in [
+        (&[("Cargo.toml", "")][..], "cargo test --workspace", None),
+        (&[("go.mod", ""), makefile], "go test ./...", None),
+        (
+            &[PACKAGE],
+            "npm test",
+            Some("npm install --no-package-lock"),
+        ),
+        (
+            &[PACKAGE, ("package-lock.json", "")],
+            "npm test",
+            Some("npm ci"),
+        ),
+        (
+            &[PACKAGE, ("pnpm-lock.yaml", "")],
+            "pnpm test",
+            Some("pnpm install --frozen-lockfile"),
+        ),
+        (
+            &[PACKAGE, ("yarn.lock", "")],
+            "yarn test",
+            Some("yarn install --frozen-lockfile"),
+        ),
+        (
+            &[PACKAGE, ("bun.lock", "")],
+            "bun run test",
+            Some("bun install --frozen-lockfile"),
+        ),
+        (
+            &[("pyproject.toml", ""), ("uv.lock", "")],
+            "uv run pytest",
+            Some("uv sync"),
+        ),
+        (
+            &[("tests/test_a.py", ""), ("uv.lock", "")],
+            "uv run pytest",
+            Some("uv sync"),
+        ),
+        (&[("requirements.txt", "")], "pytest", Some(pip)),
+        (&[makefile], "make test", None),
+    ] {
+        let commands = detected(files);
+        assert_eq!(commands.checks, [check]);
+        assert_eq!(commands.setup.as_deref(), setup);
+    }
+}
+
+#[test]
+fn a_project_of_two_kinds_gets_the_commands_of_both() {
+    let commands = detected(&[
+        PACKAGE,
+        ("package-lock.json", ""),
+        ("setup.cfg", ""),
+        ("uv.lock", ""),
+    ]);
+    assert_eq!(commands.checks, ["npm test", "uv run pytest"]);
+    assert_eq!(commands.setup.unwrap(), "npm ci && uv sync");
+}
+
+#[test]
+fn the_placeholder_that_npm_writes_is_no_check() {
+    let package = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
+    assert_eq!(detected(&[("package.json", package)]), Commands::default());
+}
+
+#[test]
+fn manifests_and_lock_files_are_what_an_install_depends_on() {
+    for (path, expected) in [
+        ("web/package.json", true),
+        ("pnpm-lock.yaml", true),
+        ("Cargo.lock", true),
+        ("go.sum", true),
+        ("ci/requirements-dev.txt", true),
+        ("src/lock.rs", false),
+    ] {
+        assert_eq!(is_dependency_file(&path.into()), expected, "{path}");
+    }
+}
+
+#[test]
+fn runners_are_made_to_report_every_test() {
+    let project = BTreeMap::from([PACKAGE]);
+    // The check, what it becomes if it changes, and whether it then reports test by test.
+    for (command, rewritten, is_runner) in [
+        (
+            "cargo fmt --check && cargo test -q a -- --nocapture",
+            Some("cargo fmt --check && cargo test --no-fail-fast a --"),
+            true,
+        ),
+        (
+            "npm test",
+            Some(r#"npm test -- --json --outputFile="$RALPH_REPORTS/jest-1.json" "#),
+            true,
+        ),
+        ("python3 -m pytest -k 'a; b'", None, true),
+        ("go test ./...", None, true),
+        ("node --test", None, true),
+        ("sh test.sh 2>&1 | tee log", None, false),
+        ("grep -q 'cargo test' README.md", None, false),
+        ("test -f docs/jest && grep -q pytest tox.ini", None, false),
+    ] {
+        let check = Check::new(command).instrument(&project, "/reports");
+        assert_eq!(check.command, rewritten.unwrap_or(command));
+        assert_eq!(check.is_runner, is_runner, "{command}");
+    }
+}
+
+#[test]
+fn a_runner_behind_a_script_is_asked_through_a_variable_once() {
+    let check = Check::new("make unit && make slow").instrument(&BTreeMap::new(), "/reports");
+    let expected = [
+        Variable::AppendOptions("GOFLAGS", "-v".into()),
+        Variable::AppendOptions(
+            "PYTEST_ADDOPTS",
+            r#"--junitxml="/reports/pytest.xml""#.into(),
+        ),
+    ];
+    assert_eq!(check.variables, expected);
+}
+
+#[test]
+fn a_check_is_a_lint_only_if_every_step_is() {
+    for (command, role) in [
+        ("cargo clippy --tests", Role::Lint),
+        ("npm run lint", Role::Lint),
+        ("ruff check && pytest", Role::Tests),
+        ("sh build/test.sh", Role::Tests),
+        ("make check", Role::Tests),
+    ] {
+        assert_eq!(Check::new(command).role, role, "{command}");
+    }
+}

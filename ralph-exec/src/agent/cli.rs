@@ -1,0 +1,92 @@
+//! How an agent's command-line program is started and understood.
+
+use std::process::Command;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use ralph_core::{Usage, regex};
+
+use super::interface::Launch;
+use crate::error::{Error, Result};
+use crate::model::{Ending, Session};
+use crate::os::process::{self, Captured};
+
+const QUERY_TIME: Duration = Duration::from_secs(30);
+/// How much of a service's error is quoted.
+pub const MAX_ERROR_BYTES: usize = 400;
+
+/// One program. To add one, implement this and name it in `AgentProgram::named`.
+#[async_trait]
+pub trait AgentCli: Send + Sync {
+    /// What is looked up on `PATH`.
+    fn program(&self) -> &str;
+
+    /// The shell command that installs it, where that is known.
+    fn install_command(&self) -> Option<&'static str>;
+
+    /// The command for one launch. The prompt comes on its standard input.
+    fn command(&self, launch: &Launch, model: Option<&str>) -> Command;
+
+    /// `setting` is what the user chooses the program with, for errors that advise a change.
+    fn reader(&self, setting: &str) -> Box<dyn OutputReader>;
+
+    /// Checks the login and whatever else it needs, and gives its version.
+    async fn preflight(&self, sandboxed: bool) -> Result<String>;
+
+    fn reports_tokens(&self) -> bool;
+
+    fn reports_cost(&self) -> bool;
+
+    /// Whether it may read this secret variable.
+    fn may_need(&self, secret: &str) -> bool;
+}
+
+/// Follows the standard output of one launch.
+pub trait OutputReader: Send {
+    fn line(&mut self, line: &str) -> Vec<AgentOutput>;
+
+    /// Whether the program has given its result, so that only its exit is left to wait for.
+    fn has_result(&self) -> bool;
+
+    fn finish(self: Box<Self>, launch: &Launch) -> OutputSummary;
+}
+
+/// What a line of output amounts to.
+#[derive(Debug, PartialEq)]
+pub enum AgentOutput {
+    /// Work, which is progress unless it is a repetition.
+    Activity(String),
+    /// Progress that is not worth a line in the log.
+    Thinking,
+    /// The service failed and is being tried again, which is never progress.
+    Retry(String),
+}
+
+/// What the whole output of a launch says.
+pub struct OutputSummary {
+    /// `None` unless the output settles it.
+    pub ending: Option<Ending>,
+    pub message: String,
+    pub usage: Usage,
+    pub session: Option<Session>,
+}
+
+/// Runs one of a program's own quick commands.
+pub async fn query(program: &str, args: &[&str]) -> Result<Captured> {
+    let mut command = Command::new(program);
+    command.args(args);
+    process::capture(command, None, QUERY_TIME).await
+}
+
+/// The number that `--version` prints, or nothing if it prints none.
+pub async fn version(program: &str) -> Result<String> {
+    let answer = query(program, &["--version"]).await?;
+    if !answer.succeeded() {
+        return Err(Error::AgentBroken {
+            program: program.into(),
+            complaint: answer.complaint(),
+        });
+    }
+    let number = regex!(r"[0-9]+(\.[0-9]+)+").find(&answer.stdout);
+    Ok(number.map_or("", |number| number.as_str()).into())
+}

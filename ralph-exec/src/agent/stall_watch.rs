@@ -1,0 +1,229 @@
+//! Watching any agent's process for progress, and ending it when it has stalled.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+
+use ralph_core::text::{head, one_line, tail};
+use tokio::time::{Instant, sleep_until};
+use walkdir::WalkDir;
+
+use super::cli::{AgentOutput, MAX_ERROR_BYTES, OutputReader};
+use super::interface::{Launch, Reply};
+use crate::model::Ending;
+use crate::os::process::{Output, Process, Streams, Tail};
+
+/// Heartbeats in a row with no progress that make a stall.
+const IDLE_HEARTBEATS: u32 = 2;
+/// How long an agent may take to exit after its result.
+const EXIT_GRACE: Duration = Duration::from_secs(10);
+/// Commands that use less than this part of one core are idling, as a waiting server does.
+const BUSY_SHARE: f64 = 0.02;
+const MAX_REMEMBERED_ACTIVITIES: usize = 50_000;
+const MAX_STDERR_BYTES: usize = 600;
+/// The status with which programs refuse their arguments.
+const USAGE_ERROR: i32 = 2;
+
+enum WatchEnd {
+    Exited(i32),
+    Stalled,
+    /// It gave its result and did not exit.
+    Lingered,
+    Cancelled,
+}
+
+/// Runs `command` to its end, or until it stalls or is cancelled.
+pub async fn run(
+    command: Command,
+    reader: Box<dyn OutputReader>,
+    launch: &Launch<'_>,
+    show_activity: &(dyn Fn(&str) + Sync),
+) -> Reply {
+    let prompt = Some(launch.prompt.into());
+    let mut process = match Process::start(command, prompt, Some(launch.mark), Streams::Apart) {
+        Ok(process) => process,
+        Err(error) => return Reply::ended(Ending::Fault(format!("it cannot be started: {error}"))),
+    };
+    let mut listener = Listener::new(reader, show_activity);
+    let end = watch(&mut process, &mut listener, launch).await;
+    if !matches!(end, WatchEnd::Exited(_)) {
+        process.stop(|output| listener.hear(output)).await;
+    }
+
+    let has_done_anything = !listener.seen.is_empty();
+    let summary = listener.reader.finish(launch);
+    let ending = match (end, summary.ending) {
+        (WatchEnd::Cancelled, _) => Ending::Cancelled,
+        (WatchEnd::Stalled, _) => match listener.latest_retry {
+            Some(retry) => Ending::Outage(retry),
+            None => Ending::Failed("the agent made no progress on two heartbeats in a row".into()),
+        },
+        (_, Some(ending)) => ending,
+        (WatchEnd::Lingered, None) => Ending::Done,
+        (WatchEnd::Exited(code), None) => by_exit_code(code, has_done_anything, &listener.stderr),
+    };
+    Reply {
+        ending,
+        message: summary.message,
+        usage: summary.usage,
+        session: summary.session,
+    }
+}
+
+async fn watch(
+    process: &mut Process,
+    listener: &mut Listener<'_>,
+    launch: &Launch<'_>,
+) -> WatchEnd {
+    // This clock stands still while the machine sleeps, so a sleep is not taken for a stall.
+    let mut next_check = Instant::now() + launch.heartbeat;
+    let mut last_check = Sample::of(process);
+    let mut idle_heartbeats = 0;
+    let mut has_result = false;
+    loop {
+        tokio::select! {
+            output = process.next() => match output {
+                Output::Exit(code) => return WatchEnd::Exited(code),
+                line => listener.hear(line),
+            },
+            () = launch.cancel.cancelled() => return WatchEnd::Cancelled,
+            () = sleep_until(next_check) => {
+                if has_result {
+                    return WatchEnd::Lingered;
+                }
+                let this_check = Sample::of(process);
+                if listener.has_news || this_check.shows_work_since(&last_check, launch) {
+                    idle_heartbeats = 0;
+                } else {
+                    idle_heartbeats += 1;
+                }
+                if idle_heartbeats >= IDLE_HEARTBEATS {
+                    return WatchEnd::Stalled;
+                }
+                listener.has_news = false;
+                last_check = this_check;
+                next_check = Instant::now() + launch.heartbeat;
+            }
+        }
+        if !has_result && listener.reader.has_result() {
+            has_result = true;
+            next_check = Instant::now() + EXIT_GRACE.min(launch.heartbeat);
+        }
+    }
+}
+
+/// The ending of an agent whose output does not say how it ended.
+fn by_exit_code(code: i32, has_done_anything: bool, stderr: &Tail) -> Ending {
+    let stderr = one_line(&tail(&stderr.text(), MAX_STDERR_BYTES));
+    let said = if stderr.is_empty() {
+        String::new()
+    } else {
+        format!(": {stderr}")
+    };
+    match code {
+        0 => Ending::Done,
+        129.. => Ending::Failed(format!("the agent was killed by signal {}", code - 128)),
+        _ if has_done_anything => {
+            Ending::Failed(format!("the agent exited with status {code}{said}"))
+        }
+        USAGE_ERROR => Ending::Fatal(format!(
+            "the agent refused its arguments{said}. Upgrade it, or mend its command"
+        )),
+        _ => Ending::Fault(format!("it exited with status {code}{said}")),
+    }
+}
+
+/// The signs of progress that do not show in an agent's output, at one moment.
+struct Sample {
+    at: SystemTime,
+    cpu_time: Duration,
+}
+
+impl Sample {
+    fn of(process: &Process) -> Self {
+        Self {
+            at: SystemTime::now(),
+            cpu_time: process.descendants_cpu_time(),
+        }
+    }
+
+    fn shows_work_since(&self, earlier: &Self, launch: &Launch<'_>) -> bool {
+        let cpu_used = self.cpu_time.abs_diff(earlier.cpu_time);
+        cpu_used > launch.heartbeat.mul_f64(BUSY_SHARE) || changed_since(launch.folder, earlier.at)
+    }
+}
+
+/// A file that goes while it is being looked at is passed over. So is one dated in the future,
+/// which would otherwise count as progress for ever.
+fn changed_since(folder: &Path, since: SystemTime) -> bool {
+    let now = SystemTime::now();
+    WalkDir::new(folder)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.metadata().ok()?.modified().ok())
+        .any(|modified| since < modified && modified <= now)
+}
+
+/// Tells news from repetition in an agent's output.
+struct Listener<'a> {
+    reader: Box<dyn OutputReader>,
+    show_activity: &'a (dyn Fn(&str) + Sync),
+    stderr: Tail,
+    hasher: RandomState,
+    /// The hashes of the activities so far.
+    seen: HashSet<u64>,
+    has_news: bool,
+    /// `None` if something was done since.
+    latest_retry: Option<String>,
+}
+
+impl<'a> Listener<'a> {
+    fn new(reader: Box<dyn OutputReader>, show_activity: &'a (dyn Fn(&str) + Sync)) -> Self {
+        Self {
+            reader,
+            show_activity,
+            stderr: Tail::new(2000),
+            hasher: RandomState::new(),
+            seen: HashSet::new(),
+            has_news: false,
+            latest_retry: None,
+        }
+    }
+
+    fn hear(&mut self, output: Output) {
+        match output {
+            Output::Stdout(line) => {
+                for output in self.reader.line(&line) {
+                    self.note(output);
+                }
+            }
+            Output::Stderr(line) => {
+                self.stderr.push(&line);
+                (self.show_activity)(&line);
+            }
+            Output::Exit(_) => {}
+        }
+    }
+
+    fn note(&mut self, output: AgentOutput) {
+        match output {
+            AgentOutput::Activity(text) => {
+                if self.seen.len() >= MAX_REMEMBERED_ACTIVITIES {
+                    self.seen.clear();
+                }
+                if self.seen.insert(self.hasher.hash_one(&text)) {
+                    self.has_news = true;
+                }
+                self.latest_retry = None;
+                (self.show_activity)(&text);
+            }
+            AgentOutput::Thinking => self.has_news = true,
+            AgentOutput::Retry(text) => {
+                self.latest_retry = Some(head(&one_line(&text), MAX_ERROR_BYTES));
+                (self.show_activity)(&text);
+            }
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The run branch, which holds the truth about what has landed.
+
+mod locate;
+mod reconcile;
+mod resume;
+mod run_branch;
+mod trailers;
+
+pub use resume::{opening_events, settle};
+pub use run_branch::{MergeResult, RunBranch};
+pub use trailers::landing_message;

@@ -1,0 +1,100 @@
+//! Taking up a run, whether it is new, has ended or has crashed.
+
+use ralph_core::CommitId;
+
+use super::locate::{Span, catch_up, locate};
+use super::reconcile::{Corrections, ParkedTasks};
+use super::run_branch::RunBranch;
+use crate::error::Result;
+use crate::git::Repo;
+use crate::machine::State;
+use crate::model::{End, Event};
+use crate::source::TaskSource;
+use crate::store::RunFolder;
+
+/// Puts the plan on the run branch, and gives the events that open the run. `recovered` are the
+/// refs under which the work in the worktrees has just been saved.
+pub fn opening_events(
+    branch: &RunBranch,
+    run: &RunFolder,
+    source: &mut dyn TaskSource,
+    journaled: &State,
+    recovered: &[String],
+    jobs: usize,
+) -> Result<Vec<Event>> {
+    let mut corrections = Corrections::to(journaled);
+    resume_unfinished_jobs(&branch.repo, run, &mut corrections)?;
+    for name in recovered {
+        let text = format!("interrupted work was saved as {name}");
+        corrections.emit(Event::Notice { text });
+    }
+
+    let mut span = locate(branch, journaled)?;
+    // After a crash or Ctrl-C the run simply goes on. If it ended by itself, then running the
+    // command again is how a person asks for another try.
+    let parked = match journaled.ended {
+        None | Some(End::Interrupted) => ParkedTasks::Stay,
+        Some(_) => ParkedTasks::GetNewAttempts,
+    };
+    corrections.reconcile(branch, source, &span, parked)?;
+
+    let users_branch = branch.repo.current_branch()?;
+    // Until work has landed, the run starts from whichever branch the user is on.
+    let may_change_origin = journaled.from.is_none() || span.base == span.tip;
+    let from = if may_change_origin {
+        users_branch.clone()
+    } else {
+        journaled.from.clone()
+    };
+    // New commits are taken in only when a person resumes the run from the branch that it left.
+    let should_catch_up = journaled.ended.is_some() && from == users_branch;
+    if should_catch_up {
+        let state = &corrections.state;
+        let caught_up = catch_up(branch, state, source.files(state), span)?;
+        span = caught_up.span;
+        if let Some(text) = caught_up.notice {
+            corrections.emit(Event::Notice { text });
+        }
+    }
+
+    // `Opened` goes first: it is what ends the jobs of the supervisor before.
+    let mut events = vec![Event::Opened {
+        from,
+        base: span.base,
+        tip: branch.publish_plan(&source.files(&corrections.state), &span.tip)?,
+        jobs,
+    }];
+    events.extend(corrections.events);
+    Ok(events)
+}
+
+/// The next agent of a task whose job never finished starts from what that job had saved.
+fn resume_unfinished_jobs(
+    repo: &Repo,
+    run: &RunFolder,
+    corrections: &mut Corrections,
+) -> Result<()> {
+    let tasks = corrections.state.tasks.clone();
+    for task in &tasks {
+        if let Some(job) = task.job
+            && let Some(head) = repo.resolve(&run.saved_work(job))?
+        {
+            corrections.move_to(&task.entry.id, task.stage.resumed_at(head));
+        }
+    }
+    Ok(())
+}
+
+/// For a run that is not being taken up: the events that make its journal agree with the run
+/// branch and the plan, and the state after them.
+pub fn settle(
+    branch: &RunBranch,
+    source: &mut dyn TaskSource,
+    journaled: &State,
+    base: CommitId,
+    tip: CommitId,
+) -> Result<(Vec<Event>, State)> {
+    let mut corrections = Corrections::to(journaled);
+    corrections.reconcile(branch, source, &Span { base, tip }, ParkedTasks::Stay)?;
+    Ok((corrections.events, corrections.state))
+}

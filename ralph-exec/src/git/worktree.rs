@@ -1,0 +1,230 @@
+//! One worktree: making it hold exactly a commit, whatever was done to it before.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use ralph_core::CommitId;
+
+use super::command::Git;
+use super::repo::Repo;
+use crate::error::{AtPath, BestEffort, Error, Result};
+use crate::os::files::{self, entries, name_of, unless_missing};
+
+const SUBMODULE_TIME: Duration = Duration::from_mins(30);
+
+pub struct Worktree<'a> {
+    repo: &'a Repo,
+    /// Holds the worktree, and beside it files about it that are out of an agent's reach.
+    pub folder: PathBuf,
+    /// The top of the checked-out files.
+    pub root: PathBuf,
+    pub project: PathBuf,
+    /// Git on an index of Ralph's own, since an agent may do anything to the usual one.
+    pub git: Git,
+    git_dir: PathBuf,
+}
+
+impl<'a> Worktree<'a> {
+    /// The worktree in `folder`, unless there is none or it no longer belongs to the repository.
+    pub fn find(repo: &'a Repo, folder: &Path) -> Result<Option<Self>> {
+        let Some(folder) = unless_missing(folder.canonicalize()).at(folder)? else {
+            return Ok(None);
+        };
+        let Some(git_dir) = files::read_text(&folder.join("git-dir"))? else {
+            return Ok(None);
+        };
+        let git_dir = PathBuf::from(git_dir);
+        let root = root_in(repo, &folder);
+        // Git may have pruned the directory, and given its name to another worktree since.
+        let owner = git_dir.join("ralph-slot").read_link();
+        let is_ours = owner.is_ok_and(|owner| owner == folder);
+        if !is_ours || !root.is_dir() || !git_dir.join("HEAD").is_file() {
+            return Ok(None);
+        }
+        let git = Git::new(&root)
+            .with_variable("GIT_DIR", &git_dir)
+            .with_variable("GIT_WORK_TREE", &root)
+            .with_variable("GIT_INDEX_FILE", folder.join("index"));
+        Ok(Some(Self {
+            repo,
+            project: repo.project_dir_in(&root),
+            folder,
+            root,
+            git,
+            git_dir,
+        }))
+    }
+
+    /// A worktree with no files yet, in place of whatever `folder` held.
+    pub fn create(repo: &'a Repo, folder: &Path, head: &CommitId) -> Result<Self> {
+        remove_worktree(&repo.git, folder)?;
+        fs::create_dir_all(folder).at(folder)?;
+        let folder = folder.canonicalize().at(folder)?;
+        let root = root_in(repo, &folder);
+        let add = [
+            "worktree",
+            "add",
+            "-q",
+            "-f",
+            "-f",
+            "--detach",
+            "--no-checkout",
+            &root.to_string_lossy(),
+            head,
+        ];
+        if let Err(error) = repo.git.run(&add) {
+            tracing::debug!(%error, "trying again, as another run may be adding a worktree too");
+            repo.git.run(&add)?;
+        }
+        let git_dir = Git::new(&root).run(&["rev-parse", "--absolute-git-dir"])?;
+        let owner = Path::new(&git_dir).join("ralph-slot");
+        std::os::unix::fs::symlink(&folder, owner).at(&git_dir)?;
+        fs::write(folder.join("git-dir"), &git_dir).at(&folder)?;
+        Self::find(repo, &folder)?.ok_or(Error::WorktreeUnusable(folder))
+    }
+
+    /// Makes the files exactly those of `commit`, apart from ignored ones that match `kept`.
+    /// Commands in the worktree see them as changes on top of `head`.
+    pub fn reset(&self, commit: &CommitId, head: &CommitId, kept: &[String]) -> Result<()> {
+        self.unlock()?;
+        self.git.run(&["read-tree", "-u", "--reset", commit])?;
+        let mut clean = vec!["clean", "-ffdxq"];
+        for pattern in kept {
+            clean.extend(["-e", pattern]);
+        }
+        self.git.run(&clean)?;
+        self.restore_git_state(head)?;
+        fs::create_dir_all(&self.project).at(&self.project)?;
+        self.update_submodules()
+    }
+
+    /// The commit that commands in the worktree see as `HEAD`.
+    pub fn head(&self) -> Result<CommitId> {
+        Ok(self.git.run(&["rev-parse", "--verify", "HEAD"])?.into())
+    }
+
+    /// Removes what a killed git, or a half-done merge or rebase, left behind.
+    pub fn unlock(&self) -> Result<()> {
+        files::remove(&self.folder.join("index.lock"))?;
+        for path in entries(&self.git_dir)? {
+            let name = name_of(&path);
+            if name.ends_with(".lock")
+                || name.ends_with("_HEAD")
+                || name.starts_with("rebase-")
+                || name == "sequencer"
+            {
+                files::remove(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Undoes whatever was done to the worktree's `.git`, index and `HEAD`.
+    pub fn restore_git_state(&self, head: &CommitId) -> Result<()> {
+        let link = self.root.join(".git");
+        let pointer = format!("gitdir: {}\n", self.git_dir.display());
+        let is_plain_file = link.symlink_metadata().is_ok_and(|link| link.is_file());
+        if !is_plain_file || !fs::read_to_string(&link).is_ok_and(|text| text == pointer) {
+            files::remove(&link)?;
+            fs::write(&link, pointer).at(&link)?;
+        }
+
+        let index = self.git_dir.join("index");
+        files::remove(&index)?;
+        fs::copy(self.folder.join("index"), &index).at(&index)?;
+
+        self.detach_head_at(head)
+    }
+
+    fn detach_head_at(&self, commit: &CommitId) -> Result<()> {
+        let head = self.git_dir.join("HEAD");
+        if files::read_text(&head)?.is_some_and(|present| *commit == present.trim_end()) {
+            return Ok(());
+        }
+        if self.repo.common_dir.join("reftable").is_dir() {
+            self.git
+                .run(&["update-ref", "--no-deref", "HEAD", commit])?;
+            return Ok(());
+        }
+        // Otherwise `HEAD` is a plain file, which is replaced as git would replace it.
+        let lock = self.git_dir.join("HEAD.lock");
+        fs::write(&lock, format!("{commit}\n")).at(&lock)?;
+        fs::rename(&lock, &head).at(&head)
+    }
+
+    fn update_submodules(&self) -> Result<()> {
+        if !self.root.join(".gitmodules").is_file() {
+            return Ok(());
+        }
+        let settings = self.local_submodule_urls()?;
+        let mut args: Vec<&str> = vec![];
+        for setting in &settings {
+            args.extend(["-c", setting]);
+        }
+        args.extend(["submodule", "update", "--init", "--recursive"]);
+        args.extend(["--force", "--checkout"]);
+        let updated = Git::new(&self.root).run_within(&args, SUBMODULE_TIME)?;
+        if !updated.succeeded() {
+            return Err(Error::Git {
+                command: "submodule update".into(),
+                message: updated.complaint(),
+            });
+        }
+        Ok(())
+    }
+
+    /// Settings that use the user's own clones where they exist, so that no login is needed.
+    fn local_submodule_urls(&self) -> Result<Vec<String>> {
+        let list = [
+            "config",
+            "-f",
+            ".gitmodules",
+            "--name-only",
+            "--get-regexp",
+            r"^submodule\..*\.path$",
+        ];
+        let Some(keys) = self.git.ask(&list)? else {
+            return Ok(vec![]);
+        };
+        let names = keys
+            .lines()
+            .filter_map(|key| key.strip_prefix("submodule.")?.strip_suffix(".path"));
+        let mut settings = vec![];
+        for name in names {
+            let clone = self.repo.common_dir.join("modules").join(name);
+            if clone.is_dir() {
+                settings.push(format!("submodule.{name}.url={}", clone.display()));
+            }
+        }
+        if !settings.is_empty() {
+            settings.push("protocol.file.allow=always".into());
+        }
+        Ok(settings)
+    }
+}
+
+/// Named as the user's checkout is, since some tools take a project's name from its folder.
+fn root_in(repo: &Repo, folder: &Path) -> PathBuf {
+    let name = repo.root.file_name().unwrap_or("project".as_ref());
+    folder.join("tree").join(name)
+}
+
+/// Removes a worktree's folder, and the repository's record of it.
+pub fn remove_worktree(git: &Git, folder: &Path) -> Result<()> {
+    let roots = entries(&folder.join("tree"))?;
+    if files::remove(folder).is_err() {
+        // Tools leave read-only folders, as Go does in its caches.
+        let mut chmod = Command::new("chmod");
+        chmod.args(["-R", "u+rwx"]).arg(folder);
+        chmod.output().or_warn("make a worktree writable");
+        files::remove(folder)?;
+    }
+    for root in roots {
+        // Git may have pruned its record already.
+        git.run(&["worktree", "remove", "-f", "-f", &root.to_string_lossy()])
+            .or_warn("remove git's record of a worktree");
+    }
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! What a refusal costs a task, and where its next attempt starts.
+
+use ralph_core::evidence::{Basis, Refusal};
+
+use super::decisions::Decisions;
+use super::task_state::TaskState;
+use crate::model::{BaselineStatus, Candidate, Event, Origin, Penalty, Stage};
+
+const MAX_REPAIRS: u32 = 3;
+
+pub fn record(run: &mut Decisions, task: &TaskState, refusal: &Refusal, penalty: Penalty) {
+    run.emit(Event::Refused {
+        task: task.entry.id.clone(),
+        refusal: refusal.text(),
+        penalty,
+    });
+}
+
+/// Spends one of the task's repairs or attempts. `task` is as it was before this refusal.
+pub fn refuse(run: &mut Decisions, task: &TaskState, candidate: Candidate, refusal: &Refusal) {
+    let stage = if candidate.is_repair() && task.repairs + 1 < MAX_REPAIRS {
+        record(run, task, refusal, Penalty::Repair);
+        Stage::for_fresh_agent(candidate)
+    } else {
+        record(run, task, refusal, Penalty::Attempt);
+        after_failed_attempt(run, task, candidate)
+    };
+    run.move_to(&task.entry.id, stage);
+}
+
+fn after_failed_attempt(run: &Decisions, task: &TaskState, candidate: Candidate) -> Stage {
+    let attempts_left = run.limits.attempts.saturating_sub(task.attempts + 1);
+    // If the task before it in the file is parked, this one probably fails for the same cause, so
+    // it gets no further attempt.
+    let follows_parked_task = task
+        .entry
+        .after
+        .iter()
+        .filter_map(|id| run.state.task(id))
+        .any(|before| before.stage.is_parked());
+
+    if attempts_left > 0 && !follows_parked_task {
+        next_attempt(candidate, attempts_left == 1)
+    } else if may_replan(run, task) && !follows_parked_task {
+        Stage::Replanning { candidate }
+    } else {
+        Stage::Parked {
+            candidate,
+            question: None,
+        }
+    }
+}
+
+fn may_replan(run: &Decisions, task: &TaskState) -> bool {
+    run.limits.replan
+        && run.state.baseline.status == BaselineStatus::Ready
+        && !task.was_replanned
+        && !matches!(task.entry.origin, Origin::Split(_))
+}
+
+/// An attempt goes on from the refused work, but the last one starts clean.
+fn next_attempt(candidate: Candidate, is_last: bool) -> Stage {
+    if candidate.is_repair() {
+        // Its repairs are spent, so the task is done anew on the tip as it now is.
+        Stage::Waiting
+    } else if !is_last {
+        Stage::for_fresh_agent(candidate)
+    } else if candidate.basis == Basis::Pending {
+        Stage::Waiting
+    } else {
+        let frozen_tests = candidate.frozen.clone();
+        Stage::for_fresh_agent(candidate.with_head(frozen_tests))
+    }
+}

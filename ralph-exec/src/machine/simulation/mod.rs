@@ -1,0 +1,5 @@
+//! The machine against a simulated runner, with crashes, orders and edits of the plan in between.
+
+mod properties;
+mod runner;
+mod world;

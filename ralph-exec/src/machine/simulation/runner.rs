@@ -1,0 +1,137 @@
+//! Answers to jobs, chosen by dice.
+
+use ralph_core::checklist::Kind;
+use ralph_core::evidence::{Basis, RedProof, Refusal};
+use ralph_core::results::Suite;
+use ralph_core::{CommitId, Usage};
+
+use crate::machine::input::JobEnd;
+use crate::model::{
+    Advice, AgentResult, Baseline, BaselineResult, BaselineStatus, Candidate, Claim, Ending,
+    GreenGateResult, JobId, Landing, NewTask, Outcome, RedGateResult, ReplanResult, ReviewResult,
+    Step,
+};
+
+/// Numbers that were drawn beforehand, so that a failing case can be shrunk.
+#[derive(Default)]
+pub struct Dice(pub Vec<u8>);
+
+impl Dice {
+    /// `None` once they have run out. From then on nothing goes wrong.
+    pub fn roll(&mut self, sides: u8) -> Option<u8> {
+        Some(self.0.pop()? % sides)
+    }
+}
+
+/// What a job was started with.
+pub struct StartedJob {
+    pub id: JobId,
+    pub step: Step,
+    pub tip: CommitId,
+    pub candidate: Option<Candidate>,
+}
+
+/// A commit that lands is named `commit 7 on commit 3`, so that its parent can be told.
+pub fn is_child_of(commit: &CommitId, parent: &CommitId) -> bool {
+    commit.ends_with(&format!(" on {}", own_name(parent)))
+}
+
+fn own_name(commit: &CommitId) -> &str {
+    commit.split_once(" on ").map_or(commit, |(own, _)| own)
+}
+
+pub fn answer(job: &StartedJob, dice: &mut Dice) -> JobEnd {
+    let commit = CommitId::from(format!("commit {}", job.id));
+    let usage = Usage::default();
+    let outcome = match (job.step, dice.roll(6)) {
+        (Step::Land, _) => return JobEnd::Landed { notice: None },
+        (Step::Baseline, _) => Outcome::Baseline(BaselineResult::Sound {
+            baseline: Baseline {
+                status: BaselineStatus::Ready,
+                ..Baseline::default()
+            },
+            suite: Suite::default(),
+        }),
+        (Step::Tests | Step::Build | Step::Repair, _) => Outcome::Agent(agent(commit, dice)),
+        (Step::RedGate, Some(0)) => {
+            Outcome::RedGate(RedGateResult::Refused(Refusal::NoTestWritten))
+        }
+        (Step::RedGate, _) => Outcome::RedGate(RedGateResult::Red {
+            commit,
+            proof: RedProof::default(),
+        }),
+        (Step::GreenGate, die) => Outcome::GreenGate(green_gate(job, &commit, die)),
+        (Step::Replan, Some(0)) => Outcome::Replan(ReplanResult {
+            advice: Err("down".into()),
+            usage,
+        }),
+        (Step::Replan, _) => Outcome::Replan(ReplanResult {
+            advice: Ok(Advice::Retry {
+                guidance: String::new(),
+                first: vec![NewTask::default()],
+            }),
+            usage,
+        }),
+        (Step::Review, Some(0)) => Outcome::Review(ReviewResult {
+            findings: Ok(vec![NewTask::default()]),
+            usage,
+        }),
+        (Step::Review, _) => Outcome::Review(ReviewResult {
+            findings: Ok(vec![]),
+            usage,
+        }),
+    };
+    // Through JSON, as it would come from another machine.
+    let json = serde_json::to_string(&outcome).unwrap();
+    serde_json::from_str::<Outcome>(&json).unwrap().into()
+}
+
+fn agent(head: CommitId, dice: &mut Dice) -> AgentResult {
+    let mut result = AgentResult::new(head, Ending::Done);
+    match dice.roll(16) {
+        Some(0 | 1) => result.ending = Ending::Failed("crashed".into()),
+        Some(2) => {
+            result.ending = Ending::UsageLimit {
+                until: None,
+                message: String::new(),
+            };
+        }
+        Some(3) => result.ending = Ending::Outage("down".into()),
+        Some(4) => result.report.blocked = Some("why?".into()),
+        Some(5) => result.report.claim = Some(Claim::Kind(Kind::Chore)),
+        Some(6) => result.report.claim = Some(Claim::AlreadyDone(vec![])),
+        _ => {}
+    }
+    result
+}
+
+fn green_gate(job: &StartedJob, commit: &CommitId, die: Option<u8>) -> GreenGateResult {
+    let candidate = job.candidate.clone().unwrap();
+    let evidence = candidate.basis.evidence();
+    let evidence = evidence.expect("work without any grounds reached the queue");
+    let refusal = Refusal::NothingChanged;
+    match die {
+        Some(0) => GreenGateResult::Refused {
+            refusal,
+            proposal: None,
+        },
+        Some(1) if matches!(candidate.basis, Basis::Red { .. }) => GreenGateResult::Refused {
+            refusal,
+            proposal: Some("an edit".into()),
+        },
+        Some(2 | 3) if candidate.base != job.tip => GreenGateResult::NeedsRepair {
+            merged: Candidate {
+                conflicts: Some(vec![]),
+                ..Candidate::new(&job.tip, candidate.basis)
+            },
+            refusal,
+        },
+        _ => {
+            let commit = format!("{commit} on {}", own_name(&job.tip));
+            GreenGateResult::Green {
+                landing: Landing::without_details(commit.into(), evidence),
+                suite: Suite::default(),
+            }
+        }
+    }
+}

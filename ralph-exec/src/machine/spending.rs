@@ -1,0 +1,47 @@
+//! What counts towards the limits on cost and tokens.
+
+use ralph_core::Usage;
+
+use crate::model::Limits;
+
+#[derive(Clone, Debug, Default)]
+pub struct Spending {
+    /// Since the run was last started by a person.
+    spent: Usage,
+    costliest_launch: Usage,
+}
+
+impl Spending {
+    /// A launch that crashed before it could report counts as the costliest so far.
+    pub fn charge(&mut self, usage: Usage, agent_crashed: bool) {
+        let costliest = &mut self.costliest_launch;
+        if usage.tokens > costliest.tokens {
+            costliest.tokens = usage.tokens;
+        }
+        if usage.cost > costliest.cost {
+            costliest.cost = usage.cost;
+        }
+        if agent_crashed && usage.cost.is_none() {
+            self.spent += self.costliest_launch;
+        } else {
+            self.spent += usage;
+        }
+    }
+
+    pub fn start_anew(&mut self) {
+        self.spent = Usage::default();
+    }
+
+    /// US dollars, if there is a limit.
+    pub fn budget_left(&self, limits: &Limits) -> Option<f64> {
+        Some(limits.max_cost? - self.spent.cost.unwrap_or(0.0))
+    }
+
+    pub fn has_reached_cost_limit(&self, limits: &Limits) -> bool {
+        limits.max_cost.is_some() && self.spent.cost >= limits.max_cost
+    }
+
+    pub fn has_reached_token_limit(&self, limits: &Limits) -> bool {
+        limits.max_tokens.is_some() && self.spent.tokens >= limits.max_tokens
+    }
+}

@@ -1,0 +1,142 @@
+//! One task of a run.
+
+use jiff::Timestamp;
+use ralph_core::evidence::RefusalText;
+use ralph_core::{TaskId, Usage};
+
+use crate::model::{
+    AttemptContext, Candidate, JobId, Landing, Limits, Origin, Penalty, Selection, Stage, TaskEntry,
+};
+
+const KEPT_FAILURES: usize = 6;
+
+/// One task of a run.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TaskState {
+    /// What the plan says of it.
+    pub entry: TaskEntry,
+    /// Where it stands.
+    pub stage: Stage,
+    /// When it got there.
+    pub since: Timestamp,
+    /// Attempts that failed.
+    pub attempts: u32,
+    /// The latest refusals, oldest first.
+    pub failures: Vec<RefusalText>,
+    /// What people and the planner have told its agents.
+    pub guidance: Vec<String>,
+    /// What it has cost.
+    pub usage: Usage,
+    /// Seconds that its jobs took.
+    pub seconds: f64,
+    /// The job that is working on it.
+    pub job: Option<JobId>,
+    /// Repairs that failed within this attempt.
+    pub(super) repairs: u32,
+    pub(super) was_disputed: bool,
+    pub(super) was_replanned: bool,
+    /// While it is skipped, the work that it had, for a person who takes it over.
+    pub(super) skipped_work: Option<Box<Candidate>>,
+    /// Tasks that were split off it.
+    pub(super) parts: Vec<TaskId>,
+}
+
+impl TaskState {
+    pub(super) fn new(entry: TaskEntry) -> Self {
+        Self {
+            entry,
+            ..Self::default()
+        }
+    }
+
+    /// Its commit and evidence, once it has landed.
+    pub fn landing(&self) -> Option<&Landing> {
+        match &self.stage {
+            Stage::Landed { landing } => Some(landing),
+            _ => None,
+        }
+    }
+
+    /// Its unlanded work, if it has any.
+    pub(super) fn work_so_far(&self) -> Option<&Candidate> {
+        self.stage.candidate().or(self.skipped_work.as_deref())
+    }
+
+    /// Whether others can build on it.
+    pub fn is_landed_or_ticked(&self) -> bool {
+        self.landing().is_some() || self.entry.selection == Selection::Ticked
+    }
+
+    /// Whether all its boxes are ticked.
+    pub fn is_done(&self) -> bool {
+        self.entry.selection == Selection::Ticked
+            || (self.landing().is_some() && self.entry.manual_steps.is_empty())
+    }
+
+    /// Whether the run is not finished without it.
+    pub fn is_required(&self) -> bool {
+        // Skipping a task that the user never asked for dismisses it.
+        let is_dismissed = self.stage == Stage::Skipped && self.entry.origin != Origin::Plan;
+        match self.entry.selection {
+            Selection::Open | Selection::Ticked | Selection::Manual => !is_dismissed,
+            Selection::Optional | Selection::Unchosen => self.is_done(),
+            Selection::Removed => false,
+        }
+    }
+
+    /// Whether it has been started and is still being worked on.
+    pub fn is_under_way(&self) -> bool {
+        self.entry.selection == Selection::Open && self.stage.step().is_some()
+    }
+
+    /// Whether it is to be done and has not been started.
+    pub(super) fn is_unstarted(&self) -> bool {
+        self.entry.selection == Selection::Open && self.stage == Stage::Waiting
+    }
+
+    /// Whether it is the task that mends checks which were red at the start.
+    pub(super) fn mends_checks(&self) -> bool {
+        matches!(self.entry.origin, Origin::Mend(_))
+    }
+
+    /// Whether its work is a merge that needed a repair, and has not landed yet.
+    pub(super) fn is_in_repair(&self) -> bool {
+        self.is_under_way() && self.stage.candidate().is_some_and(Candidate::is_repair)
+    }
+
+    /// Whether its agent may say that it needs no failing test.
+    pub(crate) fn may_claim(&self) -> bool {
+        self.entry.kind.is_none() && self.failures.is_empty()
+    }
+
+    pub(crate) fn attempt(&self, limits: &Limits) -> AttemptContext {
+        let number = self.attempts + 1;
+        AttemptContext {
+            number,
+            is_last: number > 1 && number >= limits.attempts,
+            follows_refusal: !self.failures.is_empty(),
+        }
+    }
+
+    pub(super) fn record_refusal(&mut self, refusal: RefusalText, penalty: Penalty) {
+        match penalty {
+            Penalty::Attempt => {
+                self.attempts += 1;
+                self.repairs = 0;
+            }
+            Penalty::Repair => self.repairs += 1,
+            Penalty::Dispute => self.was_disputed = true,
+            Penalty::Free => {}
+        }
+        self.failures.push(refusal);
+        if self.failures.len() > KEPT_FAILURES {
+            self.failures.remove(0);
+        }
+    }
+
+    pub(super) fn restore_attempts(&mut self) {
+        self.attempts = 0;
+        self.repairs = 0;
+        self.was_disputed = false;
+    }
+}

@@ -1,0 +1,33 @@
+//! The plain values that the rest is written in. Nothing here does anything.
+
+mod advice;
+mod agent_reply;
+mod baseline;
+mod candidate;
+mod event;
+mod job;
+mod limits;
+mod order;
+mod outcome;
+mod stage;
+mod step;
+mod task;
+
+pub use advice::Advice;
+pub use agent_reply::{AgentReport, Claim, Ending, Session, UNSTATED_USAGE_LIMIT};
+pub use baseline::{Baseline, BaselineStatus};
+pub use candidate::{Candidate, Landing};
+pub use event::{End, Event, Penalty, WaitCause};
+pub use job::{
+    AgentPhase, AgentRequest, AttemptContext, BaselineRequest, Continuation, GreenGateRequest, Job,
+    RedGateRequest, ReplanRequest, ReviewRequest, Rules, Setup, TextFile,
+};
+pub use limits::Limits;
+pub use order::Order;
+pub use outcome::{
+    AgentResult, BaselineResult, GreenGateResult, Outcome, RedGateResult, ReplanResult,
+    ReviewResult,
+};
+pub use stage::Stage;
+pub use step::{JobId, Step};
+pub use task::{NewTask, Origin, Selection, TaskEntry};

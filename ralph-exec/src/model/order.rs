@@ -1,0 +1,43 @@
+//! What a person can tell a run.
+
+use ralph_core::TaskId;
+use serde::{Deserialize, Serialize};
+
+use super::candidate::Candidate;
+
+/// An order to a run, live or stopped.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields are explained by their names")]
+pub enum Order {
+    /// Start no more agents; those at work finish.
+    Pause,
+    /// Undo a pause.
+    Resume,
+    /// Save the work and end the run.
+    Stop,
+    /// Start a task afresh, with all its attempts.
+    Retry { task: TaskId },
+    /// Set a task aside.
+    Skip { task: TaskId },
+    /// Guide a task's next agents. A parked task is tried again.
+    Tell { task: TaskId, text: String },
+    /// Keep agents off a task while a person works on it.
+    Take { task: TaskId },
+    /// Send a person's work through the gates.
+    HandBack { task: TaskId, candidate: Candidate },
+}
+
+impl Order {
+    /// The task that it is about, unless it is for the run as a whole.
+    pub(crate) fn task(&self) -> Option<&TaskId> {
+        match self {
+            Self::Pause | Self::Resume | Self::Stop => None,
+            Self::Retry { task }
+            | Self::Skip { task }
+            | Self::Tell { task, .. }
+            | Self::Take { task }
+            | Self::HandBack { task, .. } => Some(task),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! What comes of each kind of job.
+
+use ralph_core::evidence::{RedProof, Refusal};
+use ralph_core::results::Suite;
+use ralph_core::{CommitId, ProjectPath, Usage};
+use serde::{Deserialize, Serialize};
+
+use super::advice::Advice;
+use super::agent_reply::{AgentReport, Ending, Session};
+use super::baseline::Baseline;
+use super::candidate::{Candidate, Landing};
+use super::job::Job;
+use super::task::NewTask;
+
+/// The result of the [`Job`] of the same name. It holds all that the next job needs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the variants are explained by their types")]
+pub enum Outcome {
+    Baseline(BaselineResult),
+    Agent(AgentResult),
+    RedGate(RedGateResult),
+    GreenGate(GreenGateResult),
+    Replan(ReplanResult),
+    Review(ReviewResult),
+}
+
+impl Outcome {
+    /// The commits that it names, which the supervisor's repository must have before it gets this.
+    pub fn commits(&self) -> Vec<&CommitId> {
+        match self {
+            Self::Agent(result) => vec![&result.head],
+            Self::RedGate(RedGateResult::Red { commit, .. }) => vec![commit],
+            Self::GreenGate(GreenGateResult::Green { landing, .. }) => vec![&landing.commit],
+            Self::GreenGate(GreenGateResult::NeedsRepair { merged, .. }) => vec![&merged.head],
+            Self::RedGate(RedGateResult::Refused(_))
+            | Self::GreenGate(GreenGateResult::Refused { .. })
+            | Self::Baseline(_)
+            | Self::Replan(_)
+            | Self::Review(_) => vec![],
+        }
+    }
+
+    /// Whether it is the kind of result that `job` has.
+    pub(crate) fn answers(&self, job: &Job) -> bool {
+        match job {
+            Job::Baseline(_) => matches!(self, Self::Baseline(_)),
+            Job::Agent(_) => matches!(self, Self::Agent(_)),
+            Job::RedGate(_) => matches!(self, Self::RedGate(_)),
+            Job::GreenGate(_) => matches!(self, Self::GreenGate(_)),
+            Job::Replan(_) => matches!(self, Self::Replan(_)),
+            Job::Review(_) => matches!(self, Self::Review(_)),
+        }
+    }
+}
+
+/// What the checks said before any work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the fields are explained by their types")]
+pub enum BaselineResult {
+    /// Work can start.
+    Sound { baseline: Baseline, suite: Suite },
+    /// A check is red.
+    Red {
+        baseline: Baseline,
+        refusal: Refusal,
+    },
+}
+
+/// What an agent did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AgentResult {
+    /// The files as the agent left them; the commit that it started from if it changed nothing.
+    pub head: CommitId,
+    /// How the launch ended.
+    pub ending: Ending,
+    /// The report in its last message.
+    pub report: AgentReport,
+    /// The end of that message.
+    pub last_words: String,
+    /// The conversation, if it can be continued.
+    pub session: Option<Session>,
+    /// What the launch spent.
+    pub usage: Usage,
+    /// Whether the task is about docs, and nothing but docs changed.
+    pub only_docs: bool,
+    /// New files that may never land, and are not in `head`.
+    pub left_out: Vec<ProjectPath>,
+}
+
+impl AgentResult {
+    /// A launch that left `head`, and said and spent nothing.
+    pub fn new(head: CommitId, ending: Ending) -> Self {
+        Self {
+            head,
+            ending,
+            report: AgentReport::default(),
+            last_words: String::new(),
+            session: None,
+            usage: Usage::default(),
+            only_docs: false,
+            left_out: vec![],
+        }
+    }
+}
+
+/// Whether a task's tests are red.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the fields are explained by their types")]
+pub enum RedGateResult {
+    /// They are, on `commit`, which freezes them.
+    Red { commit: CommitId, proof: RedProof },
+    /// They are not.
+    Refused(Refusal),
+}
+
+/// Whether a task's work may land.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the fields are explained by their types")]
+pub enum GreenGateResult {
+    /// It may. `suite` is what the checks said of the commit.
+    Green { landing: Landing, suite: Suite },
+    /// It is sound alone, but not merged with the tip.
+    NeedsRepair { merged: Candidate, refusal: Refusal },
+    /// It may not. `proposal` is the builder's edit to frozen tests, as a diff, if it made one.
+    Refused {
+        refusal: Refusal,
+        proposal: Option<String>,
+    },
+}
+
+/// What the planner said of a stuck task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReplanResult {
+    /// Its advice, or why there is none.
+    pub advice: Result<Advice, String>,
+    /// What asking cost.
+    pub usage: Usage,
+}
+
+/// What the planner said of the finished work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReviewResult {
+    /// Its findings, or why there are none.
+    pub findings: Result<Vec<NewTask>, String>,
+    /// What asking cost.
+    pub usage: Usage,
+}

@@ -1,0 +1,162 @@
+//! Where a task stands. Each stage carries the proof that got the task there.
+
+use ralph_core::CommitId;
+use ralph_core::checklist::Kind;
+use ralph_core::evidence::Basis;
+use serde::{Deserialize, Serialize};
+
+use super::agent_reply::Session;
+use super::candidate::{Candidate, Landing};
+use super::step::Step;
+
+/// The life of a task.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields are explained by their types")]
+pub enum Stage {
+    /// Not started.
+    #[default]
+    Waiting,
+    /// An agent is to write failing tests.
+    Testing { candidate: Candidate },
+    /// The tests are to be seen failing. After a dispute, `built` is the builder's work, which is
+    /// to be judged again.
+    RedGate {
+        candidate: Candidate,
+        session: Option<Session>,
+        built: Option<Box<Candidate>>,
+    },
+    /// An agent is to write the code, in the conversation that wrote the tests if there is one.
+    Building {
+        candidate: Candidate,
+        session: Option<Session>,
+    },
+    /// A fresh agent, the referee, is to rule on the builder's edit to frozen tests.
+    Disputing {
+        candidate: Candidate,
+        proposal: String,
+    },
+    /// In the landing queue.
+    Queued { candidate: Candidate },
+    /// An agent is to mend the merged tree. `unmerged` is the work from before that merge.
+    Repairing {
+        candidate: Candidate,
+        unmerged: Option<Box<Candidate>>,
+    },
+    /// Verified on the tip `onto`; the run branch is about to move.
+    Landing {
+        candidate: Candidate,
+        landing: Landing,
+        onto: CommitId,
+    },
+    /// On the run branch.
+    Landed { landing: Landing },
+    /// The planner is to clarify or split it.
+    Replanning { candidate: Candidate },
+    /// Given up on, for now.
+    Parked {
+        candidate: Candidate,
+        question: Option<String>,
+    },
+    /// A person is working on it.
+    TakenOver { candidate: Candidate },
+    /// A person set it aside.
+    Skipped,
+}
+
+impl Stage {
+    /// The work so far.
+    pub fn candidate(&self) -> Option<&Candidate> {
+        match self {
+            Self::Testing { candidate }
+            | Self::RedGate { candidate, .. }
+            | Self::Building { candidate, .. }
+            | Self::Disputing { candidate, .. }
+            | Self::Queued { candidate }
+            | Self::Repairing { candidate, .. }
+            | Self::Landing { candidate, .. }
+            | Self::Replanning { candidate }
+            | Self::Parked { candidate, .. }
+            | Self::TakenOver { candidate } => Some(candidate),
+            Self::Waiting | Self::Landed { .. } | Self::Skipped => None,
+        }
+    }
+
+    /// The step that moves a started task on from here.
+    pub fn step(&self) -> Option<Step> {
+        match self {
+            Self::Testing { .. } | Self::Disputing { .. } => Some(Step::Tests),
+            Self::RedGate { .. } => Some(Step::RedGate),
+            // All that a coverage task builds is tests.
+            Self::Building { candidate, .. } if candidate.basis.kind() == Kind::Coverage => {
+                Some(Step::Tests)
+            }
+            Self::Building { .. } => Some(Step::Build),
+            Self::Queued { .. } => Some(Step::GreenGate),
+            Self::Repairing { .. } => Some(Step::Repair),
+            Self::Landing { .. } => Some(Step::Land),
+            Self::Replanning { .. } => Some(Step::Replan),
+            Self::Waiting
+            | Self::Landed { .. }
+            | Self::Parked { .. }
+            | Self::TakenOver { .. }
+            | Self::Skipped => None,
+        }
+    }
+
+    pub(crate) fn is_parked(&self) -> bool {
+        matches!(self, Self::Parked { .. })
+    }
+
+    /// The stage in which a fresh agent goes on with `candidate`.
+    pub(crate) fn for_fresh_agent(candidate: Candidate) -> Self {
+        if candidate.is_repair() {
+            return Self::Repairing {
+                candidate,
+                unmerged: None,
+            };
+        }
+        match candidate.basis {
+            Basis::Pending => Self::Testing { candidate },
+            Basis::Red { .. } | Basis::Waived { .. } => Self::Building {
+                candidate,
+                session: None,
+            },
+            // A claim is no work to go on with.
+            Basis::AlreadyDone { .. } => Self::Waiting,
+        }
+    }
+
+    /// Where a parked task goes on: from its work if it only had a question, and otherwise afresh.
+    pub(crate) fn unparked(&self) -> Self {
+        match self {
+            Self::Parked {
+                candidate,
+                question: Some(_),
+            } if candidate.is_repair() || candidate.head != candidate.base => {
+                Self::for_fresh_agent(candidate.clone())
+            }
+            _ => Self::Waiting,
+        }
+    }
+
+    /// This stage again, for a fresh agent that starts from `head`.
+    pub(crate) fn resumed_at(&self, head: CommitId) -> Self {
+        match self.clone() {
+            Self::Testing { candidate } if head == candidate.base => Self::Waiting,
+            Self::Testing { candidate } => Self::Testing {
+                candidate: candidate.with_head(head),
+            },
+            Self::Building { candidate, .. } => Self::Building {
+                candidate: candidate.with_head(head),
+                session: None,
+            },
+            // Once a repair has begun, merging anew would throw its work away.
+            Self::Repairing { candidate, .. } if head != candidate.head => Self::Repairing {
+                candidate: candidate.with_head(head),
+                unmerged: None,
+            },
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Telling people what happened, so that no run ends in silence.
+
+mod outbox;
+mod sink;
+mod wake;
+mod webhook;
+
+pub(crate) use outbox::undelivered;
+pub use outbox::{Outbox, Undelivered};
+pub use sink::Sink;
+pub use wake::{Wake, WakeEvent};

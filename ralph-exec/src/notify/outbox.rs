@@ -1,0 +1,243 @@
+//! The outbox: each message is on disk until its sink has taken it, so it is delivered at least
+//! once.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+use super::sink::Sink;
+use super::wake::Wake;
+use crate::error::{BestEffort, Result};
+use crate::os::files::{self, entries, read_json, read_json_hint, write_json};
+use crate::store::RunFolder;
+
+/// The longest wait between tries, as a multiple of the first.
+const LONGEST_WAIT_FACTOR: u32 = 60;
+
+/// A message that a sink has not taken yet.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Undelivered {
+    /// The sink, described without its secret.
+    pub sink: String,
+    /// Why the last try failed, if there was one.
+    pub error: Option<String>,
+}
+
+/// One file in a sink's queue.
+#[derive(Serialize, Deserialize)]
+struct QueuedMessage {
+    wake: Wake,
+    sink: String,
+    error: Option<String>,
+}
+
+/// Posts a run's messages and delivers them. Each sink has its own queue, so that a broken one
+/// delays no other. Messages for other sinks than its own are left where they are.
+pub struct Outbox {
+    folder: PathBuf,
+    /// Where commands run.
+    project: PathBuf,
+    sinks: Vec<Sink>,
+    first_wait: Duration,
+    /// Messages that are not on disk: their sink is not worth it, or the disk is full.
+    unwritten: Mutex<Vec<(Sink, Wake)>>,
+    /// Changes whenever there is something to do. Its value is whether the run is over.
+    run_is_over: watch::Sender<bool>,
+}
+
+impl Outbox {
+    pub(crate) fn new(
+        run: &RunFolder,
+        project: PathBuf,
+        sinks: Vec<Sink>,
+        first_wait: Duration,
+    ) -> Self {
+        Self {
+            folder: outbox_in(run),
+            project,
+            sinks,
+            first_wait,
+            unwritten: Mutex::default(),
+            run_is_over: watch::Sender::new(false),
+        }
+    }
+
+    /// Queues a message for every sink.
+    pub fn post(&self, wake: &Wake) {
+        for sink in &self.sinks {
+            self.post_to(sink, wake);
+        }
+    }
+
+    /// Queues a message for each sink that has had none on this `occasion`, from any process.
+    pub fn post_once(&self, occasion: &str, wake: &Wake) {
+        for sink in &self.sinks {
+            // If this cannot be kept, the user hears the message again, which is the safe side.
+            let last_occasion = self.queue(sink).join(".told");
+            if read_json_hint::<String>(&last_occasion).as_deref() != Some(occasion) {
+                self.post_to(sink, wake);
+                write_json(&last_occasion, &occasion).or_warn("note that a sink was told");
+            }
+        }
+    }
+
+    fn post_to(&self, sink: &Sink, wake: &Wake) {
+        if !sink.is_best_effort() {
+            let name = format!("{}-{}.json", wake.at.as_nanosecond(), wake.id);
+            let message = QueuedMessage {
+                wake: wake.clone(),
+                sink: sink.to_string(),
+                error: None,
+            };
+            match write_json(&self.queue(sink).join(name), &message) {
+                Ok(()) => return,
+                Err(error) => tracing::warn!(%error, "this message gets one try only"),
+            }
+        }
+        self.unwritten.lock().push((sink.clone(), wake.clone()));
+    }
+
+    /// Has what was posted delivered now, while [`deliver_during`](Self::deliver_during) runs.
+    pub(crate) fn start_delivery(&self) {
+        self.run_is_over.send_modify(|_| {});
+    }
+
+    /// Tries each sink once, and says whether they have everything now.
+    pub async fn deliver(&self) -> bool {
+        let drained = join_all(self.sinks.iter().map(|sink| self.drain(sink))).await;
+        !drained.contains(&false)
+    }
+
+    /// Keeps trying until the sinks have everything, for `patience` at most.
+    pub async fn deliver_within(&self, patience: Duration) {
+        let deadline = Instant::now() + patience;
+        let mut wait = self.first_wait;
+        while !self.deliver().await && Instant::now() < deadline {
+            sleep(wait).await;
+            wait = self.wait_after(wait);
+        }
+    }
+
+    /// Delivers beside `work`, and once more after it.
+    pub(crate) async fn deliver_during<T>(&self, work: impl Future<Output = T>) -> T {
+        let work = async {
+            let result = work.await;
+            self.run_is_over.send_replace(true);
+            result
+        };
+        let delivery = join_all(self.sinks.iter().map(|sink| self.serve(sink)));
+        let (result, _) = tokio::join!(work, delivery);
+        result
+    }
+
+    async fn serve(&self, sink: &Sink) {
+        let mut run_is_over = self.run_is_over.subscribe();
+        let mut wait = self.first_wait;
+        loop {
+            let is_last_try = *run_is_over.borrow_and_update();
+            let is_drained = self.drain(sink).await;
+            // A sink that has just failed is not given its time again while the user waits.
+            if is_last_try || (!is_drained && *run_is_over.borrow()) {
+                return;
+            }
+            if is_drained {
+                wait = self.first_wait;
+                let changed = run_is_over.changed().await;
+                changed.expect("the sender lives as long as the outbox");
+            } else {
+                tokio::select! {
+                    () = sleep(wait) => {}
+                    _over = run_is_over.wait_for(|is_over| *is_over) => {}
+                }
+                wait = self.wait_after(wait);
+            }
+        }
+    }
+
+    fn wait_after(&self, last_wait: Duration) -> Duration {
+        let longest = self.first_wait.saturating_mul(LONGEST_WAIT_FACTOR);
+        last_wait.saturating_mul(2).min(longest)
+    }
+
+    /// Delivers a sink's messages in order, up to the first that fails, and says whether none did.
+    async fn drain(&self, sink: &Sink) -> bool {
+        for wake in self.take_unwritten(sink) {
+            let delivered = sink.deliver(&wake, &self.project).await;
+            delivered.or_warn("deliver a message that is not kept");
+        }
+        let paths = match entries(&self.queue(sink)) {
+            Ok(paths) => paths,
+            Err(error) => {
+                tracing::warn!(%error, "the outbox cannot be read");
+                return false;
+            }
+        };
+        for path in paths {
+            // A damaged message holds up no other. It stays, and `undelivered` shows it.
+            let Ok(Some(mut message)) = read_json::<QueuedMessage>(&path) else {
+                continue;
+            };
+            if let Err(error) = sink.deliver(&message.wake, &self.project).await {
+                tracing::debug!(%sink, error, "a message was not delivered");
+                message.error = Some(error);
+                write_json(&path, &message).or_warn("note why a message was not delivered");
+                return false;
+            }
+            files::remove(&path).or_warn("remove a message that was delivered");
+        }
+        true
+    }
+
+    fn take_unwritten(&self, sink: &Sink) -> Vec<Wake> {
+        let mut unwritten = self.unwritten.lock();
+        let own = unwritten.extract_if(.., |(its_sink, _)| its_sink == sink);
+        own.map(|(_, wake)| wake).collect()
+    }
+
+    fn queue(&self, sink: &Sink) -> PathBuf {
+        self.folder.join(sink.key())
+    }
+}
+
+fn outbox_in(run: &RunFolder) -> PathBuf {
+    run.path.join("outbox")
+}
+
+/// The messages in a run's outbox, oldest first for each sink. What cannot be read is listed too,
+/// since it may be a message.
+pub fn undelivered(run: &RunFolder) -> Vec<Undelivered> {
+    let unreadable = |error: crate::error::Error| Undelivered {
+        sink: "sink that it was for".into(),
+        error: Some(error.to_string()),
+    };
+    let paths = match queued_files(&outbox_in(run)) {
+        Ok(paths) => paths,
+        Err(error) => return vec![unreadable(error)],
+    };
+    let mut undelivered = vec![];
+    for path in paths {
+        match read_json::<QueuedMessage>(&path) {
+            Ok(Some(QueuedMessage { sink, error, .. })) => {
+                undelivered.push(Undelivered { sink, error });
+            }
+            // It has just been delivered.
+            Ok(None) => {}
+            Err(error) => undelivered.push(unreadable(error)),
+        }
+    }
+    undelivered
+}
+
+fn queued_files(outbox: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = vec![];
+    for queue in entries(outbox)? {
+        paths.extend(entries(&queue)?);
+    }
+    Ok(paths)
+}

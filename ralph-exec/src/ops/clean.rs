@@ -1,0 +1,101 @@
+//! Freeing the disk that a run uses.
+
+use std::path::Path;
+
+use super::takeover::is_persons_worktree;
+use crate::error::Result;
+use crate::git::{self, Git, Repo};
+use crate::machine::{State, TaskState};
+use crate::model::Stage;
+use crate::notify;
+use crate::os::files::{self, entries};
+use crate::store::{Journal, RunFolder, registry};
+use crate::workspace::is_occupied;
+
+/// What cleaning a run did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cleaned {
+    /// Nothing of the run is left.
+    Removed,
+    /// Its worktrees and logs are gone. Its branch, refs and journal hold unmerged work, and stay.
+    Trimmed,
+    /// Its worktrees and logs are gone. The rest stays until its messages have been delivered.
+    Undelivered,
+}
+
+/// With `force`, the run goes even if it holds unmerged work or a message.
+pub fn clean(
+    repo: &Repo,
+    run: &RunFolder,
+    branch: &str,
+    data: &Path,
+    force: bool,
+) -> Result<Cleaned> {
+    let (_journal, state) = Journal::open(run)?;
+    let worktrees = run.worktrees(data);
+    run.kill_jobs();
+    remove_idle_worktrees(&repo.git, &worktrees)?;
+    files::remove(&run.logs())?;
+
+    let refs = repo
+        .git
+        .run(&["for-each-ref", "--format=%(refname)", &run.refs()])?;
+    if !force {
+        let holds_work = has_unmerged_commits(repo, branch, &state)?
+            || state.tasks.iter().any(has_unlanded_work)
+            || refs.contains("/foreign-")
+            || refs.contains("/unclaimed-")
+            || !entries(&worktrees)?.is_empty();
+        if holds_work {
+            return Ok(Cleaned::Trimmed);
+        }
+        if !notify::undelivered(run).is_empty() {
+            return Ok(Cleaned::Undelivered);
+        }
+    }
+
+    for folder in entries(&worktrees)? {
+        git::remove_worktree(&repo.git, &folder)?;
+    }
+    files::remove(&worktrees)?;
+    let deletions: String = refs
+        .lines()
+        .map(|name| format!("delete {name}\n"))
+        .collect();
+    repo.git
+        .run_with_input(&["update-ref", "--stdin"], deletions.as_bytes())?;
+    let found = repo.branch(branch)?;
+    if found.is_some_and(|found| found.checkout.is_none()) {
+        repo.git.run(&["branch", "-D", branch])?;
+    }
+    registry::unregister(run, data)?;
+    files::remove(&run.path)?;
+    Ok(Cleaned::Removed)
+}
+
+/// Removes the worktrees, except those with work that is in no commit: a person's, or a crashed
+/// agent's.
+pub(super) fn remove_idle_worktrees(git: &Git, worktrees: &Path) -> Result<()> {
+    for folder in entries(worktrees)? {
+        if !is_occupied(&folder) && !is_persons_worktree(&folder) {
+            git::remove_worktree(git, &folder)?;
+        }
+    }
+    Ok(())
+}
+
+fn has_unmerged_commits(repo: &Repo, branch: &str, state: &State) -> Result<bool> {
+    if !state.merged && state.has_unmerged_commits() {
+        return Ok(true);
+    }
+    match (repo.branch(branch)?, repo.head()?) {
+        (Some(branch), Some(head)) => Ok(!repo.is_ancestor(&branch.tip, &head)?),
+        (Some(_), None) => Ok(true),
+        (None, _) => Ok(false),
+    }
+}
+
+fn has_unlanded_work(task: &TaskState) -> bool {
+    let was_started = task.stage != Stage::Waiting || !task.failures.is_empty();
+    was_started && !task.is_landed_or_ticked()
+}

@@ -1,0 +1,217 @@
+//! Merging the run branch into the user's checkout.
+
+use ralph_core::CommitId;
+use ralph_core::checks::Check;
+use ralph_core::evidence::judge_merge;
+use ralph_core::results::Suite;
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+use super::clean::remove_idle_worktrees;
+use crate::branch::{self, MergeResult, RunBranch};
+use crate::checks::{Checker, Rerun, chosen_or_detected};
+use crate::error::{Error, GateError, Result};
+use crate::git::{Git, Repo};
+use crate::machine::State;
+use crate::model::{Event, JobId, Rules, TextFile};
+use crate::os::Confinement;
+use crate::runner::{LocalRunner, test_paths};
+use crate::source::TaskSource;
+use crate::store::{Journal, RunFolder};
+use crate::workspace;
+
+/// What a merge did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Merged {
+    /// Where the user's branch now is.
+    pub commit: CommitId,
+    /// How many commits it gained.
+    pub commits: usize,
+    /// Whether it had moved, so that the merged tree was checked.
+    pub was_checked: bool,
+}
+
+/// What it takes to check the merged tree, on the user's own machine.
+pub struct MergeChecks<'a> {
+    pub runner: &'a LocalRunner,
+    pub rules: &'a Rules,
+    pub cancel: &'a CancellationToken,
+}
+
+pub fn merge(
+    branch: &RunBranch,
+    run: &RunFolder,
+    source: &mut dyn TaskSource,
+    checks: &MergeChecks,
+) -> Result<Merged> {
+    let repo = &branch.repo;
+    let (mut journal, journaled) = Journal::open(run)?;
+    let (Some(base), Some(tip)) = (journaled.base.clone(), branch.tip()?) else {
+        let branch = branch.name.clone();
+        return Err(Error::NothingToMerge { branch });
+    };
+    let head = repo.head()?;
+    if let Some(head) = &head
+        && journaled.merged
+        && repo.is_ancestor(&tip, head)?
+    {
+        return Ok(Merged {
+            commit: head.clone(),
+            commits: 0,
+            was_checked: false,
+        });
+    }
+    let (events, state) = branch::settle(branch, source, &journaled, base, tip.clone())?;
+    journal.write(events)?;
+
+    let plan = source.files(&state);
+    let mut was_checked = false;
+    let commit = match &head {
+        Some(head) if repo.is_ancestor(&tip, head)? => head.clone(),
+        Some(head) if !repo.is_ancestor(head, &tip)? => {
+            was_checked = true;
+            checked_merge(branch, run, &state, plan.clone(), [head, &tip], checks)?
+        }
+        _ => tip,
+    };
+    if head.as_ref() != Some(&commit) {
+        fast_forward(repo, &plan, &commit)?;
+    }
+    // Git has ticked a committed copy. This ticks one that is edited, untracked or elsewhere.
+    source.tick_original(&state)?;
+    journal.write(vec![Event::Merged {
+        commit: commit.clone(),
+    }])?;
+
+    let (done, total) = state.progress();
+    if done == total {
+        remove_idle_worktrees(&repo.git, &branch.worktrees)?;
+    }
+    Ok(Merged {
+        commits: commits_gained(repo, head.as_ref(), &commit)?,
+        commit,
+        was_checked,
+    })
+}
+
+fn commits_gained(repo: &Repo, old: Option<&CommitId>, new: &CommitId) -> Result<usize> {
+    let range = match old {
+        Some(old) => format!("{old}..{new}"),
+        None => new.to_string(),
+    };
+    let commits = repo.git.run(&["rev-list", "--no-merges", &range])?;
+    Ok(commits.lines().count())
+}
+
+/// A merge commit that has passed the checks.
+fn checked_merge(
+    branch: &RunBranch,
+    run: &RunFolder,
+    state: &State,
+    plan: Vec<TextFile>,
+    parents: [&CommitId; 2],
+    checks: &MergeChecks,
+) -> Result<CommitId> {
+    let name = branch.name.clone();
+    let commit = match branch.merge(parents, plan, &format!("Merge branch '{name}'"))? {
+        MergeResult::Merged(commit) => commit,
+        MergeResult::Conflicts(files) => {
+            return Err(Error::MergeConflicts {
+                branch: name,
+                files,
+            });
+        }
+    };
+
+    let MergeChecks { runner, rules, .. } = checks;
+    if runner.environments.confinement.enabled {
+        Handle::current().block_on(Confinement::probe())?;
+    }
+    let chosen = if rules.checks.is_empty() {
+        &state.baseline.checks
+    } else {
+        &rules.checks
+    };
+    let commands = chosen_or_detected(&branch.repo, &commit, chosen)?;
+    runner.recover(&test_paths(rules)?)?;
+    let log = runner.log(JobId(0));
+    let checker = runner.checker(rules, &log, checks.cancel);
+    let checked = check_merge(&checker, &commands, &commit, parents);
+    workspace::close(run);
+    match checked {
+        Ok(()) => Ok(commit),
+        Err(GateError::Failed(error)) => Err(error),
+        Err(GateError::Refused(refusal)) => Err(Error::MergeFailsChecks {
+            branch: name,
+            refusal,
+        }),
+    }
+}
+
+/// The two sides are checked only if the merge fails, to see whether that is its own doing.
+fn check_merge(
+    checker: &Checker,
+    checks: &[Check],
+    commit: &CommitId,
+    parents: [&CommitId; 2],
+) -> Result<(), GateError> {
+    let merged = checker.run(commit, checks, Rerun::Always)?;
+    let mut sides = Suite::default();
+    if judge_merge(&sides, &merged).is_ok() {
+        return Ok(());
+    }
+    for parent in parents {
+        let suite = checker.run(parent, checks, Rerun::Never)?;
+        sides.runs.extend(suite.runs);
+    }
+    Ok(judge_merge(&sides, &merged)?)
+}
+
+/// Git refuses to overwrite local changes. So the plan's files are first staged as `commit` has
+/// them, and git then leaves the user's own copies of them alone instead of refusing.
+fn fast_forward(repo: &Repo, plan: &[TextFile], commit: &CommitId) -> Result<()> {
+    let git = Git::as_user(&repo.root).with_variable("GIT_LITERAL_PATHSPECS", "1");
+    let plan_paths: Vec<&str> = plan.iter().map(|file| file.path.as_str()).collect();
+    let status_args = ["status", "--porcelain", "-z", "-uall", "--no-renames"];
+    let status = list_for_paths(&git, &status_args, &plan_paths)?;
+    // Each entry is two letters, a space and the path.
+    let entries = status.split('\0');
+    let edited: Vec<&str> = entries.filter_map(|entry| entry.get(3..)).collect();
+
+    let staged_before = list_for_paths(&git, &["ls-files", "-s", "-z"], &edited)?;
+    let incoming = list_for_paths(&git, &["ls-tree", "-r", "-z", commit], &edited)?;
+    stage(&git, &incoming)?;
+    let merge = [
+        "merge",
+        "-q",
+        "--ff-only",
+        "--no-autostash",
+        "--no-overwrite-ignore",
+        commit,
+    ];
+    let Err(error) = git.run(&merge) else {
+        return Ok(());
+    };
+
+    let unstage = ["update-index", "-z", "--force-remove", "--stdin"];
+    git.run_with_input(&unstage, edited.join("\0").as_bytes())?;
+    stage(&git, &staged_before)?;
+    Err(match error {
+        Error::Git { message, .. } => Error::MergeBlocked(message),
+        other => other,
+    })
+}
+
+/// With no paths git would list everything, where nothing is meant.
+fn list_for_paths(git: &Git, args: &[&str], paths: &[&str]) -> Result<String> {
+    if paths.is_empty() {
+        return Ok(String::new());
+    }
+    git.run(&[args, &["--"], paths].concat())
+}
+
+fn stage(git: &Git, entries: &str) -> Result<()> {
+    git.run_with_input(&["update-index", "-z", "--index-info"], entries.as_bytes())?;
+    Ok(())
+}

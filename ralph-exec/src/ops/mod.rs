@@ -1,0 +1,18 @@
+//! What a person asks of a run, apart from executing it.
+
+mod clean;
+mod merge;
+mod orders;
+mod preflight;
+mod preview;
+pub mod project;
+mod takeover;
+
+pub use clean::Cleaned;
+pub(crate) use clean::clean;
+pub use merge::Merged;
+pub(crate) use merge::{MergeChecks, merge};
+pub(crate) use orders::give_order;
+pub(crate) use preflight::{Preflight, require_measurable_limits};
+pub(crate) use preview::preview_prompt;
+pub(crate) use takeover::{hand_back, take_over};

@@ -1,0 +1,12 @@
+//! The operating system: processes, the sandbox, files and locks.
+
+mod blocking;
+pub mod files;
+pub mod lock;
+pub mod process;
+mod sandbox;
+pub mod secrets;
+
+pub(crate) use blocking::blocking;
+pub use sandbox::Confinement;
+pub(crate) use sandbox::SandboxSettings;

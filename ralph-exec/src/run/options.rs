@@ -1,0 +1,190 @@
+//! Everything that can be chosen about a run.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ralph_core::checklist::TaskUnit;
+use ralph_core::checks::Check;
+use ralph_core::prompts::Prompts;
+use ralph_core::regex;
+
+use crate::agent::{Advisor, Agent};
+use crate::model::{BaselineStatus, Limits, Rules, Setup};
+use crate::notify::Sink;
+use crate::runner::{Runner, RunnerOptions};
+use crate::store::registry;
+
+/// The settings of a run. Start from [`Options::new`], whose defaults are safe.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// The project's folder, within a git repository. Checks and agents run in its counterpart in
+    /// a worktree.
+    pub project: PathBuf,
+    /// The checklist: a file or a folder.
+    pub plan: PathBuf,
+    /// What one task is, where the file's shape should not decide.
+    pub task_unit: Option<TaskUnit>,
+    /// The run branch. By default `ralph/` and the plan's name.
+    pub branch: Option<String>,
+    /// Run only these tasks.
+    pub only: Vec<String>,
+    /// Run optional tasks too.
+    pub optional: bool,
+    /// The coding agent.
+    pub agent: Arc<dyn Agent>,
+    /// Takes over while the agent is at its usage limit or down.
+    pub fallback: Option<Arc<dyn Agent>>,
+    /// Re-plans and reviews.
+    pub advisor: Option<Arc<dyn Advisor>>,
+    /// Does the slow work, in place of this machine. The options above then only say which agents
+    /// and advisor the run has; those that do the work are the runner's own.
+    pub runner: Option<Arc<dyn Runner>>,
+    /// The bounds of the run.
+    pub limits: Limits,
+    /// The most agents on this machine, over all runs.
+    pub machine_agents: Option<usize>,
+    /// How often to look for progress.
+    pub heartbeat: Duration,
+    /// The time limit of one launch of an agent.
+    pub attempt_time: Duration,
+    /// The time limit of one check or set-up command.
+    pub check_time: Duration,
+    /// How long the supervisor's heartbeat may stand still before a watchdog takes it for frozen.
+    pub watchdog_time: Duration,
+    /// Shell commands. By default the plan's, or else those of the kind of project.
+    pub checks: Vec<String>,
+    /// Installs dependencies in a worktree. By default that of the kind of project; an empty
+    /// command is none.
+    pub setup: Option<String>,
+    /// Ignored files to copy into each worktree. They are never committed.
+    pub copy: Vec<String>,
+    /// Ignored paths that survive in a worktree between tasks, as `.gitignore` patterns.
+    pub keep: Vec<String>,
+    /// Globs for test files that follow no convention.
+    pub tests: Vec<String>,
+    /// Globs for paths that no agent may change.
+    pub protect: Vec<String>,
+    /// Whether agents and checks are confined.
+    pub sandbox: bool,
+    /// Whether their commands have no network.
+    pub offline: bool,
+    /// Further folders that they may write.
+    pub caches: Vec<String>,
+    /// Secret-looking variables that they may see.
+    pub pass_env: Vec<String>,
+    /// Whether commits are signed. By default as `commit.gpgsign` says.
+    pub sign: Option<bool>,
+    /// Who is told when something happens.
+    pub sinks: Vec<Sink>,
+    /// Whether they are told of each landing too.
+    pub wake_on_landing: bool,
+    /// What agents are told.
+    pub prompts: Prompts,
+    /// Where worktrees and the list of runs are kept.
+    pub data: PathBuf,
+}
+
+impl Options {
+    /// The default of [`watchdog_time`](Self::watchdog_time).
+    pub const DEFAULT_WATCHDOG_TIME: Duration = Duration::from_secs(8);
+
+    /// The defaults for running `plan` in `project`.
+    pub fn new(
+        project: impl Into<PathBuf>,
+        plan: impl Into<PathBuf>,
+        agent: Arc<dyn Agent>,
+    ) -> Self {
+        Self {
+            project: project.into(),
+            plan: plan.into(),
+            task_unit: None,
+            branch: None,
+            only: vec![],
+            optional: false,
+            agent,
+            fallback: None,
+            advisor: None,
+            runner: None,
+            limits: Limits::default(),
+            machine_agents: None,
+            heartbeat: Duration::from_mins(6),
+            attempt_time: Duration::from_hours(1),
+            check_time: Duration::from_mins(30),
+            watchdog_time: Self::DEFAULT_WATCHDOG_TIME,
+            checks: vec![],
+            setup: None,
+            copy: vec![],
+            keep: vec![],
+            tests: vec![],
+            protect: vec![],
+            sandbox: true,
+            offline: false,
+            caches: vec![],
+            pass_env: vec![],
+            sign: None,
+            sinks: vec![],
+            wake_on_landing: false,
+            prompts: Prompts::default(),
+            data: Self::default_data(),
+        }
+    }
+
+    /// `$XDG_DATA_HOME/ralph`, which is `~/.local/share/ralph` unless that variable is set.
+    pub fn default_data() -> PathBuf {
+        registry::default_data_folder()
+    }
+
+    /// Whether a run may read this secret variable: for a sink, an agent, the planner or a check.
+    pub(crate) fn may_need(&self, secret: &str) -> bool {
+        secret.starts_with("RALPH_")
+            || self.agents().iter().any(|agent| agent.may_need(secret))
+            || (self.advisor.is_some() && regex!("^(ANTHROPIC|OPENAI)_").is_match(secret))
+            || self.pass_env.iter().any(|passed| passed == secret)
+    }
+
+    /// The agent, then its fallback.
+    pub(super) fn agents(&self) -> Vec<Arc<dyn Agent>> {
+        let mut agents = vec![self.agent.clone()];
+        agents.extend(self.fallback.clone());
+        agents
+    }
+
+    /// The part of the options that goes into jobs, before any baseline has been taken.
+    pub(super) fn rules(&self) -> Rules {
+        let setup = match self.setup.as_deref() {
+            None => Setup::Detect,
+            Some("") => Setup::Skip,
+            Some(command) => Setup::Command(command.into()),
+        };
+        Rules {
+            checks: Check::each(&self.checks),
+            setup,
+            check_time: self.check_time,
+            tests: self.tests.clone(),
+            protect: self.protect.clone(),
+            plan_paths: vec![],
+            baseline: BaselineStatus::Unchecked,
+        }
+    }
+
+    /// The part of the options that is about this machine.
+    pub(super) fn for_local_runner(&self, branch: &str) -> RunnerOptions {
+        RunnerOptions {
+            project: self.project.clone(),
+            branch: branch.into(),
+            agents: self.agents(),
+            advisor: self.advisor.clone(),
+            jobs: self.limits.jobs,
+            machine_agents: self.machine_agents,
+            copy: self.copy.clone(),
+            keep: self.keep.clone(),
+            sandbox: self.sandbox,
+            offline: self.offline,
+            caches: self.caches.clone(),
+            pass_env: self.pass_env.clone(),
+            data: self.data.clone(),
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! What any runner must do.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use crate::error::Error;
+use crate::model::{Job, JobId, Outcome};
+
+/// Carries out jobs, several at once. Its results are believed, so it must be as trusted as the
+/// supervisor itself.
+#[async_trait]
+pub trait Runner: Send + Sync {
+    /// Carries out one job, and returns soon after `cancel`. Work that a gate refuses is an
+    /// outcome, not an error.
+    async fn run(
+        &self,
+        id: JobId,
+        job: &Job,
+        cancel: &CancellationToken,
+    ) -> Result<Outcome, RunnerError>;
+}
+
+/// Why a job has no outcome. None of these spends one of the task's attempts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunnerError {
+    /// It may work later, as when a machine is out of reach. The job is given to the runner again
+    /// after a wait, for about an hour.
+    #[error("{0}")]
+    Retryable(String),
+    /// A person must act. The run stops, and shows this text.
+    #[error("{0}")]
+    Fatal(String),
+    /// The job was told to stop.
+    #[error("cancelled")]
+    Cancelled,
+}
+
+impl From<Error> for RunnerError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Cancelled => Self::Cancelled,
+            other => Self::Fatal(other.to_string()),
+        }
+    }
+}

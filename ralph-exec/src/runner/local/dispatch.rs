@@ -1,0 +1,217 @@
+//! Handing each job to the code for its kind, with the parts of this machine that it uses.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use ralph_core::evidence::TestPaths;
+use tokio_util::sync::CancellationToken;
+
+use super::advise::Consultation;
+use super::launch::Launcher;
+use super::options::RunnerOptions;
+use super::{baseline, green_gate, red_gate};
+use crate::agent::{self, Agent};
+use crate::checks::Checker;
+use crate::error::{AtPath, Error, Result};
+use crate::git::Repo;
+use crate::model::{AgentRequest, AgentResult, Ending, Job, JobId, Outcome, Rules};
+use crate::os::lock::{self, Lock};
+use crate::os::{Confinement, SandboxSettings, blocking};
+use crate::runner::interface::{Runner, RunnerError};
+use crate::store::{Log, RunFolder, usage_limits};
+use crate::workspace::{self, Environments, Shell, Worktrees};
+
+/// Does jobs on this machine, in worktrees of one repository. A run uses one unless it is given
+/// another runner. Clones of it share their worktrees.
+#[derive(Clone)]
+pub struct LocalRunner {
+    options: Arc<RunnerOptions>,
+    repo: Arc<Repo>,
+    run: RunFolder,
+    pub(crate) worktrees: Arc<Worktrees>,
+    pub(crate) environments: Arc<Environments>,
+    /// Within a run, the supervisor holds this lock with its journal.
+    _lock: Option<Arc<Lock>>,
+}
+
+impl LocalRunner {
+    /// A runner for jobs that come from a supervisor elsewhere. It makes sure that the sandbox and
+    /// the agents can start, and saves the work that an earlier one left when it died.
+    pub async fn open(options: RunnerOptions) -> Result<Self> {
+        if options.sandbox {
+            Confinement::probe().await?;
+        }
+        for agent in &options.agents {
+            agent.preflight(options.sandbox).await?;
+        }
+        blocking(move || {
+            let repo = Arc::new(Repo::open(&options.project)?);
+            let mut runner = Self::new(repo, options)?;
+            runner.run.create()?;
+            runner._lock = Some(Arc::new(lock::take(&runner.run.supervisor_lock())?));
+            runner.recover(&TestPaths::default())?;
+            Ok(runner)
+        })
+        .await
+    }
+
+    pub(crate) fn new(repo: Arc<Repo>, options: RunnerOptions) -> Result<Self> {
+        let run = RunFolder::new(&repo, &options.branch);
+        let mut secrets = agent::secret_variables();
+        secrets.retain(|name| !options.pass_env.contains(name));
+        let confinement = Confinement::new(SandboxSettings {
+            enabled: options.sandbox,
+            offline: options.offline,
+            caches: &options.caches,
+            secrets,
+        });
+        let environments = Environments::new(&repo, run.clone(), &options.data, confinement);
+        let worktrees = Worktrees::new(
+            repo.clone(),
+            run.clone(),
+            std::path::absolute(run.worktrees(&options.data)).at(&options.data)?,
+            options.jobs,
+            options.keep.clone(),
+            options.copy.clone(),
+        );
+        Ok(Self {
+            options: Arc::new(options),
+            repo,
+            run,
+            worktrees: Arc::new(worktrees),
+            environments: Arc::new(environments),
+            _lock: None,
+        })
+    }
+
+    /// See [`workspace::recover`].
+    pub(crate) fn recover(&self, tests: &TestPaths) -> Result<Vec<String>> {
+        workspace::recover(&self.repo, &self.run, &self.worktrees, tests)
+    }
+
+    pub(crate) fn log(&self, job: JobId) -> Log {
+        Log::new(self.run.log(job), &self.environments.confinement.secrets)
+    }
+
+    pub(crate) fn checker<'a>(
+        &'a self,
+        rules: &'a Rules,
+        log: &'a Log,
+        cancel: &'a CancellationToken,
+    ) -> Checker<'a> {
+        Checker {
+            repo: &self.repo,
+            worktrees: &self.worktrees,
+            environments: &self.environments,
+            shell: self.shell(rules.check_time, log, cancel),
+            setup: &rules.setup,
+            results: self.run.results(),
+        }
+    }
+
+    fn shell<'a>(
+        &'a self,
+        time_limit: Duration,
+        log: &'a Log,
+        cancel: &'a CancellationToken,
+    ) -> Shell<'a> {
+        Shell {
+            run_id: &self.run.id,
+            time_limit,
+            log,
+            cancel,
+        }
+    }
+
+    fn carry_out(&self, id: JobId, job: &Job, cancel: &CancellationToken) -> Result<Outcome> {
+        let log = self.log(id);
+        let consultation = Consultation {
+            repo: &self.repo,
+            worktrees: &self.worktrees,
+            advisor: self.options.advisor.as_deref(),
+            cancel,
+        };
+        Ok(match job {
+            Job::Baseline(request) => {
+                let checker = self.checker(&request.rules, &log, cancel);
+                Outcome::Baseline(baseline::run(&checker, request)?)
+            }
+            Job::Agent(request) => Outcome::Agent(self.run_agent(id, request, &log, cancel)?),
+            Job::RedGate(request) => {
+                let checker = self.checker(&request.rules, &log, cancel);
+                Outcome::RedGate(red_gate::run(&checker, &self.run, id, request)?)
+            }
+            Job::GreenGate(request) => {
+                let checker = self.checker(&request.rules, &log, cancel);
+                Outcome::GreenGate(green_gate::run(&checker, &self.run, id, request)?)
+            }
+            Job::Replan(request) => Outcome::Replan(consultation.replan(request)?),
+            Job::Review(request) => Outcome::Review(consultation.review(request)?),
+        })
+    }
+
+    /// The runs on a machine share its cap on agents, and each agent's usage limit.
+    fn run_agent(
+        &self,
+        id: JobId,
+        request: &AgentRequest,
+        log: &Log,
+        cancel: &CancellationToken,
+    ) -> Result<AgentResult> {
+        let agent = self.agent_named(&request.agent)?;
+        let data = &self.options.data;
+        let _seat = match self.options.machine_agents {
+            Some(seats) => Some(workspace::take_seat(data, seats, log, cancel)?),
+            None => None,
+        };
+        if let Some(reset) = usage_limits::known_reset(data, agent.name()) {
+            let ending = Ending::UsageLimit {
+                until: Some(reset),
+                message: "a run on this machine has met it".into(),
+            };
+            return Ok(AgentResult::new(request.candidate.head.clone(), ending));
+        }
+
+        let launcher = Launcher {
+            repo: &self.repo,
+            worktrees: &self.worktrees,
+            environments: &self.environments,
+            shell: self.shell(request.rules.check_time, log, cancel),
+            agent,
+        };
+        let result = launcher.run(id, request)?;
+        if let Ending::UsageLimit { until, .. } = result.ending {
+            usage_limits::share(data, agent.name(), until);
+        }
+        Ok(result)
+    }
+
+    fn agent_named(&self, name: &str) -> Result<&dyn Agent> {
+        let mut agents = self.options.agents.iter();
+        match agents.find(|agent| agent.name() == name) {
+            Some(agent) => Ok(agent.as_ref()),
+            None => Err(Error::Unready {
+                cause: format!("this runner has no agent named `{name}`"),
+                cure: "Give it the agents that the run has".into(),
+            }),
+        }
+    }
+}
+
+#[async_trait]
+impl Runner for LocalRunner {
+    async fn run(
+        &self,
+        id: JobId,
+        job: &Job,
+        cancel: &CancellationToken,
+    ) -> Result<Outcome, RunnerError> {
+        let runner = self.clone();
+        let job = job.clone();
+        let cancel = cancel.child_token();
+        // The thread outlives this future, so dropping the future must stop the job.
+        let _stop_when_dropped = cancel.clone().drop_guard();
+        Ok(blocking(move || runner.carry_out(id, &job, &cancel)).await?)
+    }
+}

@@ -1,0 +1,14 @@
+//! The runner that does jobs on this machine. Each kind of job has a file, which gathers the facts
+//! and leaves the verdict to `ralph-core`.
+
+mod advise;
+mod baseline;
+mod conflicts;
+mod dispatch;
+mod green_gate;
+mod launch;
+mod options;
+mod red_gate;
+
+pub use dispatch::LocalRunner;
+pub use options::RunnerOptions;

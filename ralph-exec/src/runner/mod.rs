@@ -1,0 +1,26 @@
+//! The seam through which all slow work goes.
+//!
+//! The supervisor decides what is to be done, and a [`Runner`] does it. A [`Job`] and its
+//! [`Outcome`] are serde values that name commits and never a local path, so a runner may live in
+//! another process or on another machine, with a clone of its own.
+//!
+//! To write one, carry the job and [its commits](Job::commits) to where a [`LocalRunner`] is,
+//! carry the outcome and [its commits](Outcome::commits) back, and set it as
+//! [`Options::runner`](crate::Options::runner). Both ends must be the same version of Ralph.
+
+mod guard;
+mod interface;
+mod local;
+mod retry;
+
+pub(crate) use guard::{guard, permitted_work, protected_paths, test_paths};
+pub use interface::{Runner, RunnerError};
+pub use local::{LocalRunner, RunnerOptions};
+pub(crate) use retry::run_with_retries;
+
+pub use crate::model::{
+    AgentPhase, AgentReport, AgentRequest, AgentResult, AttemptContext, BaselineRequest,
+    BaselineResult, Claim, Continuation, GreenGateRequest, GreenGateResult, Job, Outcome,
+    RedGateRequest, RedGateResult, ReplanRequest, ReplanResult, ReviewRequest, ReviewResult, Rules,
+    Setup, TextFile,
+};

@@ -1,0 +1,171 @@
+//! From a checklist's tasks to the run's, and what an edit of the checklist does to those.
+
+use std::collections::{HashMap, HashSet};
+
+use ralph_core::TaskId;
+use ralph_core::checklist::{Checklist, Identity, Kind, Task, Unit, recognise};
+
+use crate::machine::{State, TaskState};
+use crate::model::{Event, Origin, Selection, Stage, TaskEntry};
+
+/// Which of the plan's tasks the user asked for.
+#[derive(Clone, Debug, Default)]
+pub struct TaskChoice {
+    /// Ids as typed. With none, all are chosen.
+    pub only: Vec<String>,
+    /// Whether optional tasks are run too.
+    pub optional: bool,
+}
+
+/// The run's id for one unit of the checklist.
+pub struct AssignedId {
+    pub id: TaskId,
+    /// Whether the run knew the task already, under this id.
+    pub is_known: bool,
+}
+
+/// A task that the run knows keeps its id. A new one gets the id in the file, or a numbered form
+/// of it if that belongs to other work.
+pub fn assign_ids(units: &[Unit], state: &State) -> Vec<AssignedId> {
+    let known: Vec<&TaskEntry> = plan_entries(state).collect();
+    let old: Vec<Identity> = known.iter().map(|entry| entry.identity.clone()).collect();
+    let new: Vec<Identity> = units.iter().map(|unit| unit.task.identity()).collect();
+    let matches = recognise(&old, &new);
+
+    let mut taken: HashSet<TaskId> = HashSet::new();
+    for &index in matches.iter().flatten() {
+        taken.insert(known[index].id.clone());
+    }
+    for task in &state.tasks {
+        let is_unmerged = task.landing().is_some() && state.has_unmerged_commits();
+        if task.entry.origin != Origin::Plan || task.is_under_way() || is_unmerged {
+            taken.insert(task.entry.id.clone());
+        }
+    }
+
+    let assign = |(unit, found): (&Unit, Option<usize>)| AssignedId {
+        id: match found {
+            Some(index) => known[index].id.clone(),
+            None => take_free_id(&unit.task.id, &mut taken),
+        },
+        is_known: found.is_some(),
+    };
+    units.iter().zip(matches).map(assign).collect()
+}
+
+fn plan_entries(state: &State) -> impl Iterator<Item = &TaskEntry> {
+    let entries = state.tasks.iter().map(|task| &task.entry);
+    entries.filter(|entry| entry.origin == Origin::Plan)
+}
+
+fn take_free_id(wanted: &TaskId, taken: &mut HashSet<TaskId>) -> TaskId {
+    let mut id = wanted.clone();
+    let mut number = 1;
+    while !taken.insert(id.clone()) {
+        number += 1;
+        id = format!("{wanted}-{number}").into();
+    }
+    id
+}
+
+/// One entry for each unit.
+pub fn entries(
+    checklist: &Checklist,
+    units: &[Unit],
+    ids: &[AssignedId],
+    choice: &TaskChoice,
+) -> Vec<TaskEntry> {
+    let run_id_of: HashMap<&TaskId, &TaskId> = units
+        .iter()
+        .zip(ids)
+        .map(|(unit, assigned)| (&unit.task.id, &assigned.id))
+        .collect();
+    let to_run_ids = |ids: &[TaskId]| ids.iter().map(|id| run_id_of[id].clone()).collect();
+
+    let entry = |(unit, assigned): (&Unit, &AssignedId)| {
+        let task = &unit.task;
+        let members = &checklist.tasks[unit.members.clone()];
+        TaskEntry {
+            id: assigned.id.clone(),
+            identity: task.identity(),
+            kind: task.kind,
+            needs: to_run_ids(&task.needs),
+            after: to_run_ids(&task.after),
+            files: task.files.clone(),
+            verify: task.verify.clone(),
+            manual_steps: task.manual_steps.clone(),
+            boxes: members.iter().map(Task::open_boxes).sum(),
+            selection: selection(task, is_named(&assigned.id, members, choice), choice),
+            origin: Origin::Plan,
+        }
+    };
+    units.iter().zip(ids).map(entry).collect()
+}
+
+fn is_named(id: &TaskId, members: &[Task], choice: &TaskChoice) -> bool {
+    choice.only.iter().any(|typed| {
+        let is_typed = |id: &TaskId| typed.eq_ignore_ascii_case(id);
+        is_typed(id) || members.iter().any(|member| is_typed(&member.id))
+    })
+}
+
+fn selection(task: &Task, is_named: bool, choice: &TaskChoice) -> Selection {
+    if task.done {
+        Selection::Ticked
+    } else if task.optional && !choice.optional && !is_named {
+        Selection::Optional
+    } else if !choice.only.is_empty() && !is_named {
+        Selection::Unchosen
+    } else if task.kind == Some(Kind::Manual) {
+        Selection::Manual
+    } else {
+        Selection::Open
+    }
+}
+
+/// The events that take `state` to a plan with these entries. There are none if it has that plan.
+pub fn events_for(entries: Vec<TaskEntry>, ids: &[AssignedId], state: &State) -> Vec<Event> {
+    let mut events = vec![];
+    for (entry, assigned) in entries.iter().zip(ids) {
+        match state.task(&entry.id) {
+            Some(earlier) if assigned.is_known => events.extend(effects_of_edit(earlier, entry)),
+            Some(_) => events.push(Event::Forgotten {
+                task: entry.id.clone(),
+            }),
+            None => {}
+        }
+    }
+    let current = plan_entries(state).filter(|entry| entry.selection != Selection::Removed);
+    if !events.is_empty() || !current.eq(&entries) {
+        events.push(Event::Planned { tasks: entries });
+    }
+    events
+}
+
+fn effects_of_edit(earlier: &TaskState, edited: &TaskEntry) -> Vec<Event> {
+    let id = &edited.id;
+    let move_to = |stage: Stage| Event::Moved {
+        task: id.clone(),
+        stage,
+    };
+    let gained_a_box = earlier.entry.selection == Selection::Open
+        && earlier.stage != Stage::Waiting
+        && edited.boxes > earlier.entry.boxes;
+    let changed_kind = earlier.is_under_way() && earlier.entry.kind != edited.kind;
+    let is_queued = matches!(earlier.stage, Stage::Queued { .. });
+
+    if gained_a_box || changed_kind {
+        let text = format!("{id} has new criteria, so it starts again");
+        vec![Event::Notice { text }, move_to(Stage::Waiting)]
+    } else if is_queued && earlier.entry.verify != edited.verify {
+        // This disowns a gate that is running the old commands.
+        vec![move_to(earlier.stage.clone())]
+    } else if earlier.landing().is_some() && earlier.entry.title() != edited.title() {
+        let text = format!(
+            "{id} was reworded after it landed, and stays done; add a task for anything new"
+        );
+        vec![Event::Notice { text }]
+    } else {
+        vec![]
+    }
+}

@@ -1,0 +1,86 @@
+//! The readable log of one job: capped, and free of control sequences and of keys.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use ralph_core::text::{head, printable, tail};
+
+use crate::error::BestEffort;
+
+const MAX_FILE_BYTES: usize = 2 << 20;
+const MAX_ENTRY_BYTES: usize = 4000;
+/// A shorter value would be found in ordinary text too.
+const MIN_SECRET_BYTES: usize = 8;
+
+/// Where an agent's activity is written down. A log that cannot be written never fails the work.
+#[derive(Debug, Default)]
+pub struct Log {
+    /// `None` for a log that keeps nothing.
+    path: Option<PathBuf>,
+    /// It is opened with the first entry, so that a silent job leaves no file.
+    file: Mutex<Option<LogFile>>,
+    secrets: Vec<String>,
+}
+
+#[derive(Debug)]
+struct LogFile {
+    file: File,
+    bytes: usize,
+}
+
+impl Log {
+    pub(crate) fn new(path: PathBuf, secret_variables: &[String]) -> Self {
+        let secrets = secret_variables
+            .iter()
+            .filter_map(|name| std::env::var(name).ok())
+            .filter(|value| value.len() >= MIN_SECRET_BYTES)
+            .collect();
+        Self {
+            path: Some(path),
+            file: Mutex::default(),
+            secrets,
+        }
+    }
+
+    /// Adds an entry. When the file is full it is set aside, in place of the one before it.
+    pub fn line(&self, text: &str) {
+        if let Some(path) = &self.path {
+            let entry = self.redact(&head(text, MAX_ENTRY_BYTES)) + "\n";
+            self.append(path, &entry).or_warn("write a job's log");
+        }
+    }
+
+    fn append(&self, path: &Path, entry: &str) -> io::Result<()> {
+        let mut open = self.file.lock();
+        if open.take_if(|log| log.bytes > MAX_FILE_BYTES).is_some() {
+            fs::rename(path, path.with_extension("old"))?;
+        }
+        let log = match &mut *open {
+            Some(log) => log,
+            None => open.insert(LogFile {
+                file: File::create(path)?,
+                bytes: 0,
+            }),
+        };
+        log.bytes += entry.len();
+        log.file.write_all(entry.as_bytes())
+    }
+
+    /// The end of what it holds, to quote in a message. A log that was never written holds nothing.
+    pub(crate) fn end(&self, max_bytes: usize) -> String {
+        match self.path.as_ref().map(fs::read_to_string) {
+            Some(Ok(text)) => tail(&text, max_bytes),
+            Some(Err(_)) | None => String::new(),
+        }
+    }
+
+    pub(crate) fn redact(&self, text: &str) -> String {
+        let mut text = printable(text);
+        for secret in &self.secrets {
+            text = text.replace(secret, "[hidden]");
+        }
+        text
+    }
+}

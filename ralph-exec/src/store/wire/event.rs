@@ -1,0 +1,127 @@
+//! A line of the journal.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::mirror::mirror_enum;
+use super::stage::Stage;
+use super::task::TaskEntry;
+use super::values::{Baseline, End, Penalty, Refusal, Step, Usage, WaitCause};
+use crate::model;
+
+#[derive(Serialize, Deserialize)]
+pub struct Line {
+    pub v: u32,
+    pub seq: u64,
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Opened {
+        from: Option<String>,
+        base: String,
+        tip: String,
+        jobs: usize,
+    },
+    Planned {
+        tasks: Vec<TaskEntry>,
+    },
+    Forgotten {
+        task: String,
+    },
+    Added {
+        task: TaskEntry,
+        before: Option<String>,
+    },
+    Checked {
+        baseline: Baseline,
+    },
+    Started {
+        job: u64,
+        task: Option<String>,
+        step: Step,
+        agent: Option<String>,
+    },
+    Finished {
+        job: u64,
+        usage: Usage,
+        served: bool,
+        cut_short: bool,
+    },
+    Moved {
+        task: String,
+        stage: Stage,
+    },
+    Refused {
+        task: String,
+        refusal: Refusal,
+        penalty: Penalty,
+    },
+    Reset {
+        task: String,
+    },
+    Noted {
+        task: String,
+        note: String,
+    },
+    Guided {
+        task: String,
+        text: String,
+    },
+    Waiting {
+        agent: String,
+        until: Timestamp,
+        cause: WaitCause,
+        message: String,
+    },
+    Paused {
+        paused: bool,
+    },
+    Reviewed {
+        findings: usize,
+        left: Vec<String>,
+    },
+    Notice {
+        text: String,
+    },
+    Stopping {
+        end: End,
+    },
+    Ended {
+        end: End,
+    },
+    Merged {
+        commit: String,
+    },
+}
+
+mirror_enum!(Event = model::Event {
+    Opened = Opened { from = from, base = base, tip = tip, jobs = jobs },
+    Planned = Planned { tasks = tasks },
+    Forgotten = Forgotten { task = task },
+    Added = Added { task = task, before = before },
+    Checked = Checked { baseline = baseline },
+    Started = Started { job = job, task = task, step = step, agent = agent },
+    Finished = Finished {
+        job = job,
+        usage = usage,
+        served = agent_completed,
+        cut_short = agent_crashed,
+    },
+    Moved = Moved { task = task, stage = stage },
+    Refused = Refused { task = task, refusal = refusal, penalty = penalty },
+    Reset = Reset { task = task },
+    Noted = Noted { task = task, note = note },
+    Guided = Guided { task = task, text = text },
+    Waiting = Waiting { agent = agent, until = until, cause = cause, message = message },
+    Paused = Paused { paused = paused },
+    Reviewed = Reviewed { findings = findings, left = left },
+    Notice = Notice { text = text },
+    Stopping = Stopping { end = end },
+    Ended = Ended { end = end },
+    Merged = Merged { commit = commit },
+});

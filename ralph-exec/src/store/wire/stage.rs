@@ -1,0 +1,193 @@
+//! A task's stage, with its work and its evidence.
+
+use ralph_core::evidence;
+use serde::{Deserialize, Serialize};
+
+use super::mirror::{mirror_enum, mirror_struct};
+use super::values::{Kind, Usage};
+use crate::model;
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "name", rename_all = "snake_case")]
+pub enum Stage {
+    Waiting,
+    Testing {
+        draft: Candidate,
+    },
+    RedGate {
+        draft: Candidate,
+        session: Option<Session>,
+        built: Option<Box<Candidate>>,
+    },
+    Building {
+        draft: Candidate,
+        session: Option<Session>,
+    },
+    Disputing {
+        draft: Candidate,
+        proposal: String,
+    },
+    Queued {
+        draft: Candidate,
+    },
+    Repairing {
+        draft: Candidate,
+        unmerged: Option<Box<Candidate>>,
+    },
+    Landing {
+        draft: Candidate,
+        landing: Landing,
+        onto: String,
+    },
+    Landed {
+        landing: Landing,
+    },
+    Replanning {
+        draft: Candidate,
+    },
+    Parked {
+        draft: Candidate,
+        question: Option<String>,
+    },
+    TakenOver {
+        draft: Candidate,
+    },
+    Skipped,
+}
+
+mirror_enum!(Stage = model::Stage {
+    Waiting = Waiting,
+    Testing = Testing { draft = candidate },
+    RedGate = RedGate { draft = candidate, session = session, built = built },
+    Building = Building { draft = candidate, session = session },
+    Disputing = Disputing { draft = candidate, proposal = proposal },
+    Queued = Queued { draft = candidate },
+    Repairing = Repairing { draft = candidate, unmerged = unmerged },
+    Landing = Landing { draft = candidate, landing = landing, onto = onto },
+    Landed = Landed { landing = landing },
+    Replanning = Replanning { draft = candidate },
+    Parked = Parked { draft = candidate, question = question },
+    TakenOver = TakenOver { draft = candidate },
+    Skipped = Skipped,
+});
+
+#[derive(Serialize, Deserialize)]
+pub struct Candidate {
+    base: String,
+    frozen: String,
+    head: String,
+    basis: Basis,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    conflicts: Option<Vec<String>>,
+}
+
+mirror_struct!(Candidate = model::Candidate {
+    base = base,
+    frozen = frozen,
+    head = head,
+    basis = basis,
+    conflicts = conflicts,
+});
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "name", rename_all = "snake_case")]
+enum Basis {
+    Pending,
+    Red { proof: RedProof },
+    Kind { kind: Kind, word: WaivedBy },
+    Done { tests: Vec<String> },
+}
+
+mirror_enum!(Basis = evidence::Basis {
+    Pending = Pending,
+    Red = Red { proof = proof },
+    Kind = Waived { kind = kind, word = by },
+    Done = AlreadyDone { tests = tests },
+});
+
+#[derive(Serialize, Deserialize)]
+struct RedProof {
+    checks: Vec<String>,
+    failed: Vec<String>,
+    passed: Vec<String>,
+    changed: Vec<String>,
+    removed: Vec<String>,
+}
+
+mirror_struct!(RedProof = evidence::RedProof {
+    checks = checks,
+    failed = failed,
+    passed = passed,
+    changed = changed,
+    removed = removed,
+});
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum WaivedBy {
+    Plan,
+    Agent,
+    Ralph,
+    Person,
+}
+
+mirror_enum!(WaivedBy = evidence::WaivedBy {
+    Plan = Plan,
+    Agent = Agent,
+    Ralph = Ralph,
+    Person = Person,
+});
+
+#[derive(Serialize, Deserialize)]
+pub struct Landing {
+    commit: String,
+    evidence: Evidence,
+    word: Option<WaivedBy>,
+    tests: Vec<String>,
+    changed: Vec<String>,
+    removed: Vec<String>,
+    put_back: Vec<String>,
+    flaky: Vec<String>,
+}
+
+mirror_struct!(Landing = model::Landing {
+    commit = commit,
+    evidence = evidence,
+    word = waived_by,
+    tests = tests,
+    changed = changed,
+    removed = removed,
+    put_back = put_back,
+    flaky = flaky,
+});
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Evidence {
+    RedGreen,
+    RedGreenExitCode,
+    Coverage,
+    Refactor,
+    AlreadyDone,
+    ChecksOnly,
+}
+
+mirror_enum!(Evidence = evidence::Evidence {
+    RedGreen = RedGreen,
+    RedGreenExitCode = RedGreenExitCode,
+    Coverage = Coverage,
+    Refactor = Refactor,
+    AlreadyDone = AlreadyDone,
+    ChecksOnly = ChecksOnly,
+});
+
+#[derive(Serialize, Deserialize)]
+pub struct Session {
+    id: String,
+    spent: Usage,
+}
+
+mirror_struct!(Session = model::Session {
+    id = id,
+    spent = spent,
+});

@@ -1,0 +1,20 @@
+//! The worktrees in which agents and checks run, and what each has to itself.
+
+mod pool;
+mod prepared;
+mod recovery;
+mod reservations;
+mod seats;
+mod setup;
+mod shell;
+mod snapshot;
+mod worktrees;
+
+pub use pool::{Lease, Purpose, WrittenTests};
+pub use prepared::{Environments, PreparedWorktree};
+pub use recovery::{close, recover};
+pub use seats::take_seat;
+pub use setup::{install_dependencies, setup_command};
+pub use shell::Shell;
+pub use snapshot::{Occupant, is_occupied};
+pub use worktrees::Worktrees;

@@ -1,0 +1,171 @@
+//! Making a commit of the files in a worktree, less what must not land.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use ralph_core::evidence::{NewFile, TestPaths, may_land};
+use ralph_core::{CommitId, ProjectPath, regex};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{AtPath, Result};
+use crate::git::{self, ChangedFile, NewCommit, Repo, Worktree};
+use crate::model::JobId;
+use crate::os::files::{self, unless_missing};
+
+/// Who is working in a worktree. It is kept beside the worktree meanwhile, so that the work can be
+/// saved after a crash.
+#[derive(Serialize, Deserialize)]
+pub struct Occupant {
+    pub job: JobId,
+    /// The parent of the commit that will hold the work.
+    pub base: CommitId,
+    /// Commits that the files may equal, which are then used instead of a new one.
+    pub known: Vec<CommitId>,
+    /// The task's `files`, which may look like secrets.
+    pub named: Vec<String>,
+}
+
+impl Occupant {
+    /// For work that belongs to no job that Ralph knows of.
+    pub fn without_job(base: CommitId, named: Vec<String>) -> Self {
+        Self {
+            job: JobId::NONE,
+            base,
+            known: vec![],
+            named,
+        }
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let path = occupant_file(folder);
+        fs::write(&path, serde_json::to_vec(self).at(&path)?).at(&path)
+    }
+
+    pub(super) fn read(folder: &Path) -> Result<Option<Self>> {
+        files::read_json(&occupant_file(folder))
+    }
+
+    pub(super) fn remove(folder: &Path) -> Result<()> {
+        files::remove(&occupant_file(folder))
+    }
+}
+
+/// Whether the worktree in `folder` may have work that is in no commit.
+pub fn is_occupied(folder: &Path) -> bool {
+    occupant_file(folder).exists()
+}
+
+fn occupant_file(folder: &Path) -> PathBuf {
+    folder.join("occupant")
+}
+
+/// Which new files are no part of the work.
+pub struct SnapshotRules<'a> {
+    pub tests: &'a TestPaths,
+    /// Patterns for what tools generate, and for what is kept between tasks.
+    pub excluded: Vec<String>,
+    /// The files that Ralph copied in.
+    pub copied: &'a [String],
+}
+
+pub struct Snapshot {
+    pub commit: CommitId,
+    /// Whether the files differ from those of every commit that the occupant knew.
+    pub is_new: bool,
+    /// New files that may never land.
+    pub left_out: Vec<ProjectPath>,
+}
+
+pub fn snapshot(
+    repo: &Repo,
+    worktree: &Worktree,
+    occupant: &Occupant,
+    rules: &SnapshotRules,
+) -> Result<Snapshot> {
+    worktree.unlock()?;
+    let changed = git::changed_files(worktree, &rules.excluded)?;
+    let caches = cache_folders(&changed);
+    let mut taken = vec![];
+    let mut left_out = vec![];
+    for file in changed {
+        let path = repo
+            .project
+            .to_project(&file.path.to_string_lossy().as_ref().into());
+        let on_disk = worktree.root.join(&file.path);
+        let is_in_cache = caches.iter().any(|cache| file.path.starts_with(cache));
+        if file.is_new && (is_in_cache || is_litter(&path, &on_disk, rules.copied)) {
+            continue;
+        }
+        if file.is_new && !new_file_may_land(&path, &on_disk, occupant, rules.tests)? {
+            left_out.push(path);
+        } else {
+            taken.push(file);
+        }
+    }
+
+    let tree = git::write_tree(worktree, &taken)?;
+    // A known commit may have been pruned since a crash, and is then no match.
+    let has_tree = |commit: &&CommitId| repo.objects.tree_of(commit).is_ok_and(|own| own == tree);
+    let known = occupant.known.iter().find(has_tree);
+    let commit = match known {
+        Some(commit) => commit.clone(),
+        None => NewCommit {
+            tree: &tree,
+            parents: &[&occupant.base],
+            message: &format!("Work of job {}", occupant.job),
+            sign: false,
+        }
+        .store(&repo.objects)?,
+    };
+    Ok(Snapshot {
+        commit,
+        is_new: known.is_none(),
+        left_out,
+    })
+}
+
+/// Tools mark their caches with a file of this name.
+fn cache_folders(changed: &[ChangedFile]) -> Vec<PathBuf> {
+    changed
+        .iter()
+        .filter(|file| file.path.ends_with("CACHEDIR.TAG"))
+        .filter_map(|file| file.path.parent())
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .map(PathBuf::from)
+        .collect()
+}
+
+/// What Ralph copied in, and the empty stand-ins that claude's sandbox leaves when it is killed.
+fn is_litter(path: &ProjectPath, on_disk: &Path, copied: &[String]) -> bool {
+    let is_copied = |name: &String| *path == name.trim_start_matches("./");
+    let stand_in = || {
+        regex!(
+            r"(?x) (^|/) \.( bash_profile | bashrc | gitconfig | gitmodules | idea | mcp\.json
+                | profile | ripgreprc | vscode | zprofile | zshrc | claude/.* )$"
+        )
+    };
+    let is_empty = on_disk.symlink_metadata().is_ok_and(|file| file.len() == 0);
+    copied.iter().any(is_copied) || (is_empty && stand_in().is_match(path))
+}
+
+fn new_file_may_land(
+    path: &ProjectPath,
+    on_disk: &Path,
+    occupant: &Occupant,
+    tests: &TestPaths,
+) -> Result<bool> {
+    let metadata = unless_missing(on_disk.symlink_metadata()).at(on_disk)?;
+    // A link has no content of its own.
+    let Some(metadata) = metadata.filter(|file| file.is_file()) else {
+        return Ok(true);
+    };
+    let file = NewFile {
+        path,
+        bytes: metadata.len(),
+        is_listed: occupant.named.iter().any(|named| named == path.as_str()),
+    };
+    may_land(&file, tests, || {
+        let bytes = fs::read(on_disk).at(on_disk)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    })
+}

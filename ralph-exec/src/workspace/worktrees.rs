@@ -1,0 +1,189 @@
+//! A run's worktrees: giving one the files of a commit, and saving its work before it is reused.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use ralph_core::evidence::TestPaths;
+use ralph_core::{CommitId, ecosystem};
+
+use super::pool::Pool;
+use super::setup::installed_patterns;
+use super::snapshot::{Occupant, Snapshot, SnapshotRules, snapshot};
+use crate::error::{AtPath, Error, Result};
+use crate::git::{Repo, Worktree};
+use crate::os::files;
+use crate::store::RunFolder;
+
+/// Where claude's sandbox keeps its own files.
+const AGENT_SCRATCH: &str = ".cc-writes";
+
+pub struct Worktrees {
+    pub pool: Pool,
+    repo: Arc<Repo>,
+    run: RunFolder,
+    /// The user's patterns for ignored paths that survive between tasks.
+    keep: Vec<String>,
+    /// Ignored files of the user's checkout that each worktree gets a copy of.
+    copy: Vec<String>,
+    /// Git's own locks do not survive several worktrees being added at once.
+    creating: Mutex<()>,
+}
+
+impl Worktrees {
+    pub fn new(
+        repo: Arc<Repo>,
+        run: RunFolder,
+        root: PathBuf,
+        max_agents: usize,
+        keep: Vec<String>,
+        copy: Vec<String>,
+    ) -> Self {
+        Self {
+            // Each agent may have a task at the red gate, whose slot waits for its return.
+            pool: Pool::new(root, 2 * max_agents),
+            repo,
+            run,
+            keep,
+            copy,
+            creating: Mutex::default(),
+        }
+    }
+
+    pub fn find(&self, folder: &Path) -> Result<Option<Worktree<'_>>> {
+        Worktree::find(&self.repo, folder)
+    }
+
+    /// A worktree in `folder` with the files of `commit`, and `head` as its `HEAD`. Any work that
+    /// it holds must have been saved.
+    pub fn check_out(
+        &self,
+        folder: &Path,
+        commit: &CommitId,
+        head: &CommitId,
+    ) -> Result<Worktree<'_>> {
+        if let Some(worktree) = self.find(folder)? {
+            match self.reset(&worktree, commit, head) {
+                Ok(()) => return Ok(worktree),
+                Err(error) => tracing::warn!(?folder, %error, "making this worktree anew"),
+            }
+        }
+        let worktree = {
+            let _one_at_a_time = self.creating.lock();
+            Worktree::create(&self.repo, folder, head)?
+        };
+        self.reset(&worktree, commit, head)?;
+        Ok(worktree)
+    }
+
+    /// Only caches survive. Code could otherwise pass on a file that is in no commit.
+    pub fn reset(&self, worktree: &Worktree, commit: &CommitId, head: &CommitId) -> Result<()> {
+        let mut kept = self.patterns(ecosystem::places(|places| places.kept));
+        kept.extend(installed_patterns(worktree)?);
+        worktree.reset(commit, head, &kept)?;
+        for path in &self.copy {
+            copy_in(&self.repo.project_dir().join(path), worktree, path)?;
+        }
+        Ok(())
+    }
+
+    /// What was copied in is for the checks, and may hold secrets.
+    pub fn remove_copies(&self, worktree: &Worktree) -> Result<()> {
+        for path in &self.copy {
+            files::remove(&worktree.project.join(path))?;
+        }
+        Ok(())
+    }
+
+    /// The worktree's files as a commit, which no ref holds yet.
+    pub fn snapshot(
+        &self,
+        worktree: &Worktree,
+        occupant: &Occupant,
+        tests: &TestPaths,
+    ) -> Result<Snapshot> {
+        let mut generated = ecosystem::places(|places| places.generated);
+        generated.push(AGENT_SCRATCH);
+        let rules = SnapshotRules {
+            tests,
+            excluded: self.patterns(generated),
+            copied: &self.copy,
+        };
+        snapshot(&self.repo, worktree, occupant, &rules)
+    }
+
+    /// Saves the occupant's work under its job's ref in `refs/ralph/`, whether it will be accepted,
+    /// refused or was interrupted. Only then may the worktree be reset.
+    pub fn save_work_under_ref(
+        &self,
+        worktree: &Worktree,
+        occupant: &Occupant,
+        tests: &TestPaths,
+    ) -> Result<Snapshot> {
+        let snapshot = self.snapshot(worktree, occupant, tests)?;
+        if snapshot.commit != occupant.base {
+            let name = self.run.saved_work(occupant.job);
+            self.repo.set_ref(&name, &snapshot.commit, None)?;
+        }
+        Occupant::remove(&worktree.folder)?;
+        worktree.restore_git_state(&occupant.base)?;
+        Ok(snapshot)
+    }
+
+    /// Saves the work that a crash or a failed snapshot left in `folder`, and names its ref.
+    pub fn save_interrupted(&self, folder: &Path, tests: &TestPaths) -> Result<Option<String>> {
+        let Some(occupant) = Occupant::read(folder).transpose() else {
+            return Ok(None);
+        };
+        let Some(worktree) = self.find(folder)? else {
+            return Ok(None);
+        };
+        match occupant {
+            Ok(occupant) => {
+                let snapshot = self.save_work_under_ref(&worktree, &occupant, tests)?;
+                Ok(snapshot.is_new.then(|| self.run.saved_work(occupant.job)))
+            }
+            Err(Error::FileDamaged(_)) => self.save_unclaimed(&worktree, tests).map(Some),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Which job the files belong to cannot be told, but they are somebody's work all the same.
+    fn save_unclaimed(&self, worktree: &Worktree, tests: &TestPaths) -> Result<String> {
+        let occupant = Occupant::without_job(worktree.head()?, vec![]);
+        let commit = self.snapshot(worktree, &occupant, tests)?.commit;
+        let name = format!("{}/unclaimed-{}", self.run.refs(), commit.short(12));
+        self.repo.set_ref(&name, &commit, None)?;
+        Occupant::remove(&worktree.folder)?;
+        Ok(name)
+    }
+
+    /// An ecosystem's patterns, with those that start with a slash moved to the project's folder,
+    /// and then the user's own.
+    fn patterns(&self, of_ecosystems: Vec<&str>) -> Vec<String> {
+        let prefix = self.repo.project.prefix();
+        let in_project = |pattern: &str| match pattern.strip_prefix('/') {
+            Some(rest) => format!("/{prefix}{rest}"),
+            None => pattern.to_owned(),
+        };
+        let patterns = of_ecosystems.into_iter().map(in_project);
+        patterns.chain(self.keep.iter().cloned()).collect()
+    }
+}
+
+fn copy_in(original: &Path, worktree: &Worktree, path: &str) -> Result<()> {
+    let copy = worktree.project.join(path);
+    // A committed link must not carry the copy, and its secrets, out of the worktree.
+    let within_worktree = copy.ancestors().take_while(|part| *part != worktree.root);
+    let links: Vec<&Path> = within_worktree.filter(|part| part.is_symlink()).collect();
+    // Only the outermost is in the worktree. Any other lies where that one leads.
+    if let Some(link) = links.last() {
+        fs::remove_file(link).at(link)?;
+    }
+    if let Some(folder) = copy.parent() {
+        fs::create_dir_all(folder).at(folder)?;
+    }
+    fs::copy(original, &copy).at(original)?;
+    Ok(())
+}

@@ -1,0 +1,34 @@
+//! Plans, as the planner's schema has them.
+
+use serde_json::{Value, json};
+
+pub fn task(id: &str, name: &str, needs: &[&str]) -> Value {
+    json!({
+        "id": id,
+        "title": format!("Build {name}"),
+        "summary": format!("Add the function {name}."),
+        "kind": "behaviour",
+        "needs": needs,
+        "files": [format!("src/{name}.sh")],
+        "interfaces": [format!("{name}()")],
+        "acceptance": [format!("It prints {name}.")],
+        "out_of_scope": [],
+        "verify": format!("sh tests/{name}.sh"),
+    })
+}
+
+pub fn plan(tasks: Vec<Value>) -> Value {
+    json!({
+        "title": "Fruit",
+        "goal": "Sell fruit.",
+        "non_goals": ["Vegetables"],
+        "questions": [],
+        "architecture": ["One function a file."],
+        "checks": ["sh test.sh"],
+        "tasks": tasks,
+    })
+}
+
+pub fn fruit() -> Value {
+    plan(vec![task("T1", "apple", &[]), task("T2", "pear", &["T1"])])
+}
