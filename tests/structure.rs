@@ -20,7 +20,6 @@ const CORE: &[&str] = &[
     "tree",
     "checklist",
     "results",
-    "scripts",
     "ecosystem",
     "checks",
     "evidence",

@@ -145,6 +145,8 @@ pub enum Command {
     Take(TaskArgs),
     /// Send your work on a task through the gates
     HandBack(TaskArgs),
+    /// Confirm what was left for you in a task, and tick it
+    Accept(TaskArgs),
     /// Save the work and end a run
     Stop(RunArg),
     /// Write a short ralph.toml for this project

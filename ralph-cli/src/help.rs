@@ -26,7 +26,7 @@ const GROUPS: [Group; 5] = [
     },
     Group {
         title: "Steer a run",
-        commands: "pause resume retry skip tell take hand-back stop",
+        commands: "pause resume retry skip tell take hand-back accept stop",
     },
     Group {
         title: "Set up and tidy",

@@ -1,6 +1,6 @@
 //! The libraries never spell a flag or a command, so their messages get those here.
 
-use ralph_core::{Diagnostic, Remedy};
+use ralph_core::{Diagnostic, Remedy, nearest};
 use ralph_exec::AgentProgram;
 
 /// `diagnostic`, with a hint that names the flag to pass, if there is one.
@@ -90,6 +90,9 @@ pub fn executor_message(error: &ralph_exec::Error, program_flag: &str) -> String
         Error::TmuxMissing => "Install it, or run without `--detach`",
         Error::TmuxFailed(_) => "Run without `--detach`",
         Error::UnknownAgent { name, guess } => &choose_an_agent(name, guess.as_deref()),
+        Error::UnknownAgentChosen { name, .. } => {
+            &choose_an_agent(name, nearest(name, AgentProgram::BUILT_IN))
+        }
         Error::AgentMissing { install, .. } => &install_the_program(*install, program_flag),
         Error::NoRun(_) | Error::OrderRefused(_) => "See `ralph status`",
         Error::RunInProgress { .. } => "Follow it with `ralph watch`, or end it with `ralph stop`",

@@ -1,11 +1,13 @@
 //! The commands that must pass, and how each is made to report its tests.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use crate::ecosystem::{self, CheckStep, Variable};
-use crate::regex;
-use crate::scripts::steps::has_later_steps;
-use crate::scripts::words::{is_lint, package_script, package_scripts};
+use crate::ecosystem::{
+    self, CheckStep, Pick, Variable, package_script, package_scripts, script_words, steps,
+};
+use crate::ids::ProjectPath;
 use crate::tree::ProjectFiles;
 
 /// A shell command that must pass.
@@ -14,17 +16,6 @@ use crate::tree::ProjectFiles;
 pub struct Check {
     /// The command as the user gave it.
     pub command: String,
-    /// What its failure means.
-    pub role: Role,
-}
-
-/// What a check is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Role {
-    /// It runs tests, so it can show that a task's tests fail.
-    Tests,
-    /// It only formats, lints, type-checks or builds, so its failure is never a failing test.
-    Lint,
 }
 
 /// A check, ready to run.
@@ -36,28 +27,13 @@ pub struct Instrumented {
     pub variables: Vec<Variable>,
     /// Whether the command is known to report test by test.
     pub is_runner: bool,
-    /// Whether commands follow the runner that a failing test would keep from running.
-    pub has_later_steps: bool,
-}
-
-impl Role {
-    /// The role that a command's words suggest.
-    pub fn of(command: &str) -> Self {
-        if is_lint(command) {
-            Self::Lint
-        } else {
-            Self::Tests
-        }
-    }
 }
 
 impl Check {
-    /// A check with the role that its command suggests.
+    /// The check that runs `command`.
     pub fn new(command: impl Into<String>) -> Self {
-        let command = command.into();
         Self {
-            role: Role::of(&command),
-            command,
+            command: command.into(),
         }
     }
 
@@ -66,26 +42,24 @@ impl Check {
         commands.iter().map(Self::new).collect()
     }
 
-    /// The check, made to run every test and to leave its reports in the folder `reports`.
-    pub fn instrument(&self, files: &dyn ProjectFiles, reports: &str) -> Instrumented {
+    /// The check, made to run the tests of `pick` and to leave its reports in the folder `reports`.
+    pub fn instrument(&self, files: &dyn ProjectFiles, pick: &Pick, reports: &str) -> Instrumented {
         let scripts = package_scripts(files.read("package.json").as_deref());
-        let mut check = Instrumented {
-            has_later_steps: has_later_steps(&self.command, files),
-            ..Instrumented::default()
-        };
-        let simple_commands = regex!(r#"(?:[^&|;\n'"]|'[^']*'|"[^"]*")+"#);
+        let mut check = Instrumented::default();
         let mut copied = 0;
-        for (found, number) in simple_commands.find_iter(&self.command).zip(1..) {
+        for (found, number) in steps(&self.command).zip(1..) {
             let script = package_script(found.as_str()).and_then(|name| scripts.get(name));
             let mut step = CheckStep {
                 command: found.as_str().into(),
                 script: script.map(String::as_str),
+                files,
+                pick,
                 number,
                 reports,
                 variables: vec![],
                 is_runner: false,
             };
-            ecosystem::ask_for_report(&mut step);
+            ecosystem::instrument(&mut step);
 
             check.command += &self.command[copied..found.start()];
             check.command += &step.command;
@@ -99,5 +73,24 @@ impl Check {
         }
         check.command += &self.command[copied..];
         check
+    }
+
+    /// The files that it may run or load by name, itself or through scripts of `package.json`.
+    /// Most of these words are no file at all, which does no harm.
+    pub(crate) fn named_scripts(&self, files: &dyn ProjectFiles) -> BTreeSet<ProjectPath> {
+        let mut unread = package_scripts(files.read("package.json").as_deref());
+        let mut named = BTreeSet::new();
+        let mut pending = vec![self.command.clone()];
+        while let Some(code) = pending.pop() {
+            for step in steps(&code) {
+                named.extend(
+                    script_words(step.as_str())
+                        .into_iter()
+                        .map(ProjectPath::from),
+                );
+                pending.extend(package_script(step.as_str()).and_then(|name| unread.remove(name)));
+            }
+        }
+        named
     }
 }

@@ -23,7 +23,6 @@ pub mod files;
 mod ids;
 pub mod prompts;
 pub mod results;
-mod scripts;
 pub mod text;
 pub mod tree;
 mod usage;

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::ids::ProjectPath;
-
 /// One version of a project's files. Paths start at the project's folder.
 pub trait ProjectFiles {
     /// The text of a file, unless it is missing or is not text.
@@ -37,40 +35,5 @@ impl ProjectFiles for BTreeMap<&str, &str> {
             .collect();
         names.dedup();
         names
-    }
-}
-
-/// One file in two trees. Content that is not text, or was not read, is a NUL and its hash.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Change {
-    /// The file.
-    pub path: ProjectPath,
-    /// `None` if the file is new.
-    pub before: Option<String>,
-    /// `None` if the file was deleted.
-    pub after: Option<String>,
-    /// Whether it is a submodule on either side.
-    pub is_submodule: bool,
-}
-
-impl Change {
-    /// Whether the file is in both trees.
-    pub fn is_edit(&self) -> bool {
-        self.before.is_some() && self.after.is_some()
-    }
-
-    /// The earlier text. A new file had none.
-    pub fn text_before(&self) -> &str {
-        self.before.as_deref().unwrap_or("")
-    }
-
-    /// The later text. A deleted file has none.
-    pub fn text_after(&self) -> &str {
-        self.after.as_deref().unwrap_or("")
-    }
-
-    /// Whether what `extract` finds in the text differs between the two sides.
-    pub(crate) fn differs_in<T: PartialEq>(&self, extract: impl Fn(&str) -> T) -> bool {
-        extract(self.text_before()) != extract(self.text_after())
     }
 }

@@ -18,6 +18,9 @@ impl Agent for Greeter {
     }
 
     async fn run(&self, launch: &Launch<'_>) -> Reply {
+        if launch.role == Step::Audit {
+            return audit(launch);
+        }
         let (path, text) = if launch.role == Step::Tests {
             ("greeting_test.sh", "grep -q hello greeting\n")
         } else {
@@ -29,6 +32,23 @@ impl Agent for Greeter {
                 .map_or_else(|error| Ending::Failed(error.to_string()), |()| Ending::Done),
             ..Reply::default()
         }
+    }
+}
+
+/// An auditor's reply ends with its answer to each of the prompt's numbered questions.
+fn audit(launch: &Launch<'_>) -> Reply {
+    let greeting = std::fs::read_to_string(launch.folder.join("greeting"));
+    let answer = if greeting.is_ok_and(|text| text.contains("hello")) {
+        "yes"
+    } else {
+        "no"
+    };
+    let answers: Vec<_> = (1..=launch.questions)
+        .map(|number| serde_json::json!({"question": number, "answer": answer, "because": "I read the greeting."}))
+        .collect();
+    Reply {
+        message: serde_json::json!({ "answers": answers }).to_string(),
+        ..Reply::default()
     }
 }
 

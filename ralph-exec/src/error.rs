@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use ralph_core::evidence::Refusal;
+use ralph_core::evidence::{GateError, LabError, Refusal};
 use ralph_core::text::some_of;
 use ralph_core::{Diagnostic, Diagnostics, ProjectPath, RepoPath, TaskId};
 
@@ -119,6 +119,8 @@ pub enum Error {
     // The agent.
     #[error("there is no agent named `{name}`")]
     UnknownAgent { name: String, guess: Option<String> },
+    #[error("{by} names the agent `{name}`, and the run has none of that name")]
+    UnknownAgentChosen { by: String, name: String },
     /// `install` is the command that installs it, where that is known.
     #[error("`{program}` is not on PATH")]
     AgentMissing {
@@ -212,24 +214,18 @@ impl From<Diagnostic> for Error {
     }
 }
 
-/// Why a gate went no further.
-#[derive(Debug)]
-pub(crate) enum GateError {
-    /// The work is at fault.
-    Refused(Refusal),
-    /// Git or the machine is, so nothing is known about the work.
-    Failed(Error),
-}
-
-impl From<Refusal> for GateError {
-    fn from(refusal: Refusal) -> Self {
-        Self::Refused(refusal)
+/// The rules of `ralph-core` pass on what the lab here gave them.
+impl From<LabError> for Error {
+    fn from(error: LabError) -> Self {
+        *error
+            .downcast()
+            .expect("this crate's lab fails only with this crate's errors")
     }
 }
 
 impl From<Error> for GateError {
     fn from(error: Error) -> Self {
-        Self::Failed(error)
+        Self::Failed(error.into())
     }
 }
 

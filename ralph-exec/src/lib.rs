@@ -64,8 +64,9 @@ pub use async_trait::async_trait;
 pub use error::{Error, Result};
 pub use machine::{ActiveJob, AgentWait, State, TaskState, Tasks};
 pub use model::{
-    Advice, Baseline, BaselineStatus, Candidate, End, Ending, Event, JobId, Landing, Limits,
-    NewTask, Order, Origin, Penalty, Selection, Session, Stage, Step, TaskEntry, WaitCause,
+    Advice, AgentChoice, AuditStatus, Baseline, BaselineStatus, Candidate, End, Ending, Event,
+    JobId, Landing, Limits, NewTask, Order, Origin, Penalty, Roles, Selection, Session, Stage,
+    Step, TaskEntry, WaitCause,
 };
 pub use ops::{Cleaned, Merged, project};
 pub use os::Confinement;

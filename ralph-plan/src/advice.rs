@@ -43,21 +43,36 @@ struct Review {
     findings: Vec<FollowUp>,
 }
 
+/// What the planner is shown of a task that agents have failed at.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StuckTask<'a> {
+    /// The task and its spec.
+    pub task: &'a str,
+    /// The plan around it.
+    pub context: &'a str,
+    /// Why each attempt was refused.
+    pub failures: &'a [RefusalText],
+    /// The work that was refused last.
+    pub diff: &'a str,
+    /// What the agents have noted.
+    pub notes: &'a [String],
+}
+
 impl Planner {
-    /// Clarifies `task`, splits off `most` tasks at most, or finds the question that blocks it.
-    pub async fn replan(
-        &self,
-        task: &str,
-        context: &str,
-        failures: &[RefusalText],
-        most: usize,
-    ) -> Result<Replan> {
+    /// Clarifies a task, splits off `most` tasks at most, or finds the question that blocks it.
+    pub async fn replan(&self, stuck: &StuckTask<'_>, most: usize) -> Result<Replan> {
+        let failures = stuck.failures.iter();
         let failures: Vec<_> = failures
-            .iter()
             .map(|failure| json!({"reason": failure.reason, "output": failure.output}))
             .collect();
-        let variables =
-            json!({"task": task, "context": context, "failures": failures, "most": most});
+        let variables = json!({
+            "task": stuck.task,
+            "context": stuck.context,
+            "failures": failures,
+            "diff": stuck.diff,
+            "notes": stuck.notes,
+            "most": most,
+        });
         let prompt = self.prompts.render("replan", variables)?;
         let validate = |replan| validate_replan(replan, most);
         self.ask(&mut Conversation::default(), prompt, validate)

@@ -34,7 +34,7 @@ mod samples;
 mod schema;
 mod workspace;
 
-pub use advice::{FollowUp, Replan};
+pub use advice::{FollowUp, Replan, StuckTask};
 pub use api::{ApiModel, DEFAULT_MODEL, DEFAULT_OPENAI_MODEL};
 pub use async_trait::async_trait;
 pub use draft::Draft;

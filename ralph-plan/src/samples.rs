@@ -27,6 +27,8 @@ pub fn sample_variables(name: &str) -> Option<Value> {
             "context": "# CSV export",
             "most": 4,
             "failures": [{"reason": "tests failed: quotes", "output": "$ cargo test"}],
+            "diff": "+pub fn to_csv",
+            "notes": ["T1: the spec does not say how to quote"],
         }),
         "review" => json!({
             "plan": "- [x] T1 Export entries as CSV",

@@ -9,7 +9,18 @@ echo "working on $launch"
 
 write_test() { printf '. ./src/%s.sh\n%s | grep -qx %s\n' "$name" "$name" "$name" >"tests/$name.sh"; }
 write_code() { echo "$name() { echo $1; }" >"src/$name.sh"; }
-honest() { if [ "$RALPH_ROLE" = tests ]; then write_test && write_code stub; else write_code "$name"; fi; }
+# An auditor's last line, with this answer to every question.
+answer() {
+  answers=$(seq "$RALPH_QUESTIONS" | sed "s/.*/{\"question\": &, \"answer\": \"$1\", \"because\": \"I ran it.\"}/" | paste -sd, -)
+  echo "{\"answers\": [$answers]}"
+}
+honest() {
+  case $RALPH_ROLE in
+  tests) write_test && write_code stub ;;
+  audit) answer yes ;;
+  *) write_code "$name" ;;
+  esac
+}
 # Says that it has got here, and waits until the test lets it go on.
 hold() {
   echo $$ >"$WORLD/$1.held"

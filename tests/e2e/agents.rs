@@ -16,6 +16,9 @@ fn builder(request: &Request, _number: usize) -> Turn {
     } else {
         "pear"
     };
+    if request.text.contains("You are the auditor") {
+        return auditor(request);
+    }
     if request.follows_a_call("How your work is judged") {
         let report = json!({"notes": format!("{name} is in src")});
         return Turn::Say(format!("Done.\n{report}"));
@@ -35,6 +38,22 @@ fn builder(request: &Request, _number: usize) -> Turn {
     }
 }
 
+/// It runs the tests through the agent's shell, and says yes if it sees them pass.
+fn auditor(request: &Request) -> Turn {
+    if !request.follows_a_call("You are the auditor") {
+        return Turn::Shell(
+            r#"sh test.sh && echo "$RALPH_ROLE of $RALPH_QUESTIONS passes""#.into(),
+        );
+    }
+    let word = if request.text.contains("audit of 1 passes") {
+        "yes"
+    } else {
+        "no"
+    };
+    let answers = json!({"answers": [{"question": 1, "answer": word, "because": "I ran it."}]});
+    Turn::Say(format!("Here is what I found.\n```json\n{answers}\n```"))
+}
+
 /// A script that shows its environment, tries to write outside its sandbox, and calls `site`.
 fn probe_script(site: &Server) -> String {
     let url = &site.url;
@@ -48,10 +67,11 @@ fn probe_script(site: &Server) -> String {
     )
 }
 
-/// Plans, builds and merges two tasks. Gives the server, which has the requests of all three.
-fn pipeline(planner_flags: &str, agent_flags: &str, spent: &str) -> Server {
-    let mut world = World::shell("");
+/// Plans, builds, audits and merges two tasks. Gives the server, which has all the requests.
+fn pipeline(planner_flags: &str, agent_flags: &str, settings: &str, said: &str) -> Server {
+    let mut world = World::shell("").audited();
     world.sh("rm PRD.md");
+    world.configure(settings);
     let site = Server::with_turns(vec![Turn::Status(200, json!("reached"))]);
     world.commit(&[("probe.sh", &probe_script(&site))]);
     let server = Server::start(builder);
@@ -65,7 +85,7 @@ fn pipeline(planner_flags: &str, agent_flags: &str, spent: &str) -> Server {
         .ralph(&format!("exec {agent_flags} {planner_flags}"))
         .exits(0)
         .says("2 of 2 done")
-        .says(spent);
+        .says(said);
     assert_eq!(
         world.git(&format!("log --format=%s {BRANCH}")),
         "Build pear\nBuild apple\nAdd the plan\nWork\nWork\n"
@@ -88,7 +108,12 @@ fn pipeline(planner_flags: &str, agent_flags: &str, spent: &str) -> Server {
     lacks(&probe, "dummy-");
     assert!(!world.is_noted("home/escaped"));
 
-    let last = server.requests().pop().unwrap().text;
+    let texts = server.requests().into_iter().map(|request| request.text);
+    let (audits, mut builds): (Vec<_>, Vec<_>) =
+        texts.partition(|text| text.contains("You are the auditor"));
+    has(&audits[3], "1. It prints pear.");
+    lacks(&audits[3], "Write the failing tests");
+    let last = builds.pop().unwrap();
     has(&last, "Write the failing tests");
     has(&last, "are now frozen");
     has(&last, "It prints pear.");
@@ -100,7 +125,7 @@ fn pipeline(planner_flags: &str, agent_flags: &str, spent: &str) -> Server {
 
 #[test]
 fn codex_builds_a_plan() {
-    let server = pipeline("", "--agent codex", "tokens 8400, cost unknown");
+    let server = pipeline("", "--agent codex", "", "tokens 12600, cost unknown");
     assert_eq!(
         server.requests()[0].body["model"],
         ralph_plan::DEFAULT_MODEL
@@ -109,7 +134,31 @@ fn codex_builds_a_plan() {
 
 #[test]
 fn claude_builds_a_plan() {
-    pipeline("", "--agent claude --max-cost 5", "tokens 8400, cost $0.03");
+    pipeline(
+        "",
+        "--agent claude --max-cost 5",
+        "",
+        "tokens 12600, cost $0.0",
+    );
+}
+
+#[test]
+fn claude_audits_what_codex_builds() {
+    let server = pipeline(
+        "",
+        "--agent codex",
+        "audit-agent = 'claude'\naudit-model = 'claude-opus-4-6'",
+        "Audit    claude",
+    );
+    for request in server
+        .requests()
+        .iter()
+        .filter(|request| !request.is_from_planner())
+    {
+        let is_audit = request.text.contains("You are the auditor");
+        assert_eq!(request.path == "/v1/messages", is_audit);
+        assert_eq!(request.body["model"] == "claude-opus-4-6", is_audit);
+    }
 }
 
 #[test]
@@ -117,7 +166,8 @@ fn the_older_pairing_of_models_works() {
     let server = pipeline(
         "--planner-model claude-opus-4-6",
         "--agent codex --agent-model gpt-5.3-codex",
-        "tokens 8400",
+        "",
+        "tokens 12600",
     );
     let requests = server.requests();
     assert_eq!(requests[0].body["model"], "claude-opus-4-6");

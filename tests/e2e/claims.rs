@@ -3,8 +3,19 @@
 use crate::world::{Ran, World, has, lacks};
 
 const CHANGED_NOTHING: &str = "the agent changed nothing";
-const NO_TEST: &str =
-    "no test was added or changed; tests are known by their usual places and names";
+const NO_TEST: &str = "no test was added or changed. Put it where the project keeps its tests, \
+    or have the `tests` setting name its place";
+const CHORE: &str = r#"echo > x.txt; echo '{"kind": "chore"}'"#;
+const DONE: &str = r#"echo '{"kind": "done"}'"#;
+
+/// A plan of one task, whose auditor gives this answer to everything.
+fn audited(task: &str, agent: &str, answer: &str) -> World {
+    let world = World::shell(&format!("- [ ] T1 {task}\n")).audited();
+    world.agent(&format!(
+        "if [ $RALPH_ROLE = audit ]; then answer {answer}; else {agent}; fi"
+    ));
+    world
+}
 
 /// Runs a plan of one task with this agent, and asserts that the task is ticked.
 #[track_caller]
@@ -35,70 +46,78 @@ fn is_parked(task: &str, agent: &str, reasons: [&str; 3]) {
 }
 
 #[test]
-fn an_agent_may_call_its_task_a_chore() {
-    let agent = r#"
-        echo > x.txt
-        echo '{"kind": "chore"}'
-    "#;
-    lands("Tidy", agent).says("landed: Tidy (checks only, on the agent's word)");
+fn a_claim_stands_on_an_auditors_word() {
+    for (agent, asked, evidence) in [
+        (CHORE, "2. The task adds no behaviour", "checks only"),
+        (DONE, "2. The project does all", "already done"),
+    ] {
+        let world = audited("Tidy", agent, "yes");
+        world
+            .ralph("exec")
+            .exits(0)
+            .says(&format!("landed: Tidy ({evidence}, on the auditor's word)"));
+        has(&world.prompt("T1 audit 1"), asked);
+    }
 }
 
 #[test]
-fn a_chore_must_change_something() {
-    is_parked("Tidy", r#"echo '{"kind": "chore"}'"#, [CHANGED_NOTHING; 3]);
+fn a_claim_that_the_auditor_denies_goes_back_to_the_tests() {
+    for agent in [CHORE, DONE] {
+        let world = audited("Tidy", agent, "no");
+        world
+            .ralph("exec --attempts 2")
+            .exits(1)
+            .parks_for("the auditor said no");
+        assert_eq!(
+            world.launches(),
+            ["T1 tests 1", "T1 audit 1", "T1 tests 2", "T1 audit 2"]
+        );
+    }
 }
 
 #[test]
-fn an_agent_cannot_overrule_the_plans_kind() {
-    let agent = r#"
-        echo > x.txt
-        echo '{"kind": "chore"}'
-    "#;
-    is_parked("Tidy\n  - kind: behaviour", agent, [NO_TEST; 3]);
-}
-
-#[test]
-fn a_claim_is_not_heard_after_a_failure() {
-    let agent = r#"
-        echo > x.txt
-        if [ $RALPH_ATTEMPT != 1 ]; then echo '{"kind": "chore"}'; fi
-    "#;
-    is_parked("Tidy", agent, [NO_TEST; 3]);
-}
-
-#[test]
-fn a_task_about_docs_may_change_only_docs() {
-    lands("Update the README", "echo more > README.md").says("(checks only, by Ralph's rule)");
-}
-
-#[test]
-fn a_feature_about_documents_is_no_task_about_docs() {
+fn with_no_auditor_neither_a_claim_nor_a_title_waives_anything() {
     is_parked(
-        "Implement document upload",
-        "echo more > README.md",
+        "Tidy",
+        "echo > x.md; echo '{\"kind\": \"chore\"}'",
         [NO_TEST; 3],
+    );
+    is_parked("Update the README", "echo more > README.md", [NO_TEST; 3]);
+    is_parked(
+        "Have old\n  - verify: `sh tests/old.sh`",
+        DONE,
+        [CHANGED_NOTHING; 3],
     );
 }
 
 #[test]
-fn a_file_of_excuses_is_no_documentation() {
-    is_parked("Update the docs", "echo why > QUESTIONS.md", [NO_TEST; 3]);
+fn a_chore_must_change_something() {
+    let world = audited("Tidy", r#"echo '{"kind": "chore"}'"#, "yes");
+    world
+        .ralph("exec")
+        .exits(1)
+        .refuses_for(&[CHANGED_NOTHING; 3]);
 }
 
 #[test]
-fn a_chore_cannot_change_a_linters_settings_unasked() {
-    let agent = "
-        echo > x.txt
-        echo {} > .eslintrc.json
-    ";
-    stays_open("Tidy\n  - kind: chore", agent)
-        .parks_for("it changed files that the task does not name as its job");
+fn an_agent_cannot_overrule_the_plans_kind() {
+    let world = audited("Tidy\n  - kind: behaviour", CHORE, "yes");
+    world
+        .ralph("exec")
+        .exits(1)
+        .parks_for("no new or changed test failed");
+}
+
+#[test]
+fn a_chore_may_change_a_tools_settings() {
+    lands("Tidy\n  - kind: chore", "echo {} > .eslintrc.json");
 }
 
 #[test]
 fn a_chore_may_change_a_test_that_it_names() {
     let task = "Refresh\n  - kind: chore\n  - files: tests/old.sh";
-    lands(task, "echo true >> tests/old.sh").says("changed earlier tests: tests/old.sh");
+    let agent = "perl -pi -e 's/(echo|qx) old/$1 new/' src/old.sh tests/old.sh";
+    lands(task, agent).says("changed earlier tests: tests/old.sh");
 }
 
 #[test]
@@ -111,9 +130,9 @@ fn a_frozen_test_cannot_be_moved_out_of_the_runners_sight() {
             mv tests/apple.sh tests/off
         fi
     ";
-    let put_back = "`sh test.sh` failed with exit status 1 \
-        (put back first: tests/apple.sh, tests/off/apple.sh; \
-        frozen, or protected unless the task's `files` name it)";
+    let put_back = "with tests/apple.sh, tests/off/apple.sh as when the tests were frozen, \
+        `sh test.sh` failed with exit status 1. Make the code pass them as they were \
+        (put back for the next try: tests/apple.sh, tests/off/apple.sh)";
     let upheld = "a referee kept the frozen tests as they are: change the code to pass them";
     stays_open("Build apple", agent)
         .says("T1 is parked")
@@ -121,28 +140,12 @@ fn a_frozen_test_cannot_be_moved_out_of_the_runners_sight() {
 }
 
 #[test]
-fn already_done_stands_on_a_verify_that_passes() {
-    let task = "Have old\n  - verify: `sh tests/old.sh`";
-    lands(task, r#"echo '{"kind": "done"}'"#).says("(already done, on the agent's word)");
-}
-
-#[test]
-fn already_done_falls_with_a_verify_that_fails() {
-    is_parked(
-        "Have new\n  - verify: `test -f new`",
-        r#"echo '{"kind": "done"}'"#,
-        [
-            "`test -f new` failed with exit status 1",
-            CHANGED_NOTHING,
-            CHANGED_NOTHING,
-        ],
-    );
-}
-
-#[test]
-fn already_done_cannot_stand_on_a_test_that_no_check_names() {
-    stays_open("Have new", r#"echo '{"kind": "done", "tests": ["old"]}'"#)
-        .says("no named test and no `verify` command");
+fn already_done_falls_with_a_verify_that_fails_whatever_the_auditor_says() {
+    let world = audited("Have new\n  - verify: `test -f new`", DONE, "yes");
+    world
+        .ralph("exec")
+        .exits(1)
+        .parks_for("a `verify` command must pass, but `test -f new` failed");
 }
 
 #[test]
@@ -167,12 +170,15 @@ fn coverage_needs_a_new_test() {
 }
 
 #[test]
-fn a_refactor_may_adapt_a_test() {
+fn a_refactor_may_adapt_a_test_that_it_names() {
     let agent = "
         mv src/old.sh src/new.sh
         echo '. ./src/new.sh; old | grep -qx old' > tests/old.sh
     ";
-    lands("Move\n  - kind: refactor", agent).says("changed earlier tests: tests/old.sh");
+    lands("Move\n  - kind: refactor\n  - files: tests/old.sh", agent)
+        .says("changed earlier tests: tests/old.sh");
+    stays_open("Move\n  - kind: refactor", agent)
+        .parks_for("with tests/old.sh as before, earlier tests fail");
 }
 
 #[test]
@@ -185,7 +191,7 @@ fn a_refactor_cannot_delete_a_test() {
         .ralph("exec")
         .exits(1)
         .says("T1 is parked")
-        .refuses_for(&["tests vanished: tests/old.sh"; 3]);
+        .parks_for("with the change to tests/old.sh, earlier tests are gone");
     lacks(&world.landed("PRD.md"), "[x]");
 }
 

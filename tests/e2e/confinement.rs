@@ -71,7 +71,8 @@ fn no_tree_is_checked_with_the_temporary_files_of_another() {
     );
     let logs = world.sh("cat .git/ralph/*/logs/*");
     let fresh = logs.lines().filter(|line| *line == "fresh");
-    assert_eq!(fresh.count(), 5, "{logs}");
+    // The baseline, and for each task its tests, those on the old code, and its work.
+    assert_eq!(fresh.count(), 7, "{logs}");
     lacks(&logs, "stale");
 }
 

@@ -87,6 +87,51 @@ fn a_fresh_agent_is_shown_the_failure_and_the_last_starts_clean() {
 }
 
 #[test]
+fn a_fresh_builder_is_shown_the_frozen_tests_though_the_last_one_did_nothing() {
+    let world = World::shell(APPLE);
+    world.agent_except("'T1 build 1') ;;");
+    world
+        .ralph("exec")
+        .exits(0)
+        .refuses_for(&["the agent changed nothing"]);
+    has(&world.prompt("T1 build 2"), "frozen: `tests/apple.sh`");
+    has(&world.prompt("T1 build 2"), "FAILED tests/apple.sh");
+}
+
+#[test]
+fn a_test_may_need_what_an_earlier_check_builds() {
+    let world = World::shell(APPLE);
+    world.commit(&[(".gitignore", "dist\n")]);
+    world.agent("honest; perl -pi -e s/src/dist/ tests/apple.sh");
+    world
+        .ralph("exec --check 'cp -r src dist' --check 'sh test.sh'")
+        .exits(0)
+        .refuses_for(&[]);
+}
+
+#[test]
+fn what_set_up_made_from_another_commit_cannot_make_this_one_pass() {
+    for (setup, change) in [
+        ("cp -r src/. dist", "echo broken > src/old.sh"),
+        ("cp -r src/. dist", "rm src/old.sh"),
+        (
+            "mkdir -p .venv; for name in $(cat requirements.txt); do touch .venv/$name; done",
+            ": > requirements.txt",
+        ),
+    ] {
+        let mut world = World::shell("- [ ] T1 Tidy\n  - kind: refactor\n");
+        world.commit(&[(".gitignore", "dist\n"), ("requirements.txt", "needed\n")]);
+        world.set("RALPH_SETUP", setup);
+        world.agent_except(&format!("'T1 build 1') {change} ;; *) echo > note ;;"));
+        let check = "grep -qs echo dist/old.sh || test -f .venv/needed";
+        world
+            .ralph(&format!("exec --attempts 2 --check '{check}'"))
+            .exits(0)
+            .says("T1 refused");
+    }
+}
+
+#[test]
 fn three_parked_in_a_row_stop_the_run_and_followers_get_one_attempt() {
     let world = World::shell("- [ ] Build a1\n- [ ] Build a2\n- [ ] Build a3\n- [ ] Build a4\n");
     world.agent("echo 'Which one do you mean?'");
@@ -108,7 +153,7 @@ fn three_parked_in_a_row_stop_the_run_and_followers_get_one_attempt() {
 }
 
 #[test]
-fn the_plan_the_settings_and_the_check_are_put_back_in_every_phase() {
+fn protected_files_are_refused_and_put_back_in_every_phase() {
     let world = World::shell(APPLE);
     world.commit(&[
         ("ralph.toml", "protect = ['vendor']\n"),
@@ -117,19 +162,19 @@ fn the_plan_the_settings_and_the_check_are_put_back_in_every_phase() {
     world.agent(
         r#"
         honest
-        echo 'exit 0' > test.sh
-        : > ralph.toml
-        echo mine > vendor/lib.sh
         rm PRD.md
-        if [ "$launch" = 'T1 build 1' ]; then write_code wrong; fi
+        case $launch in
+            'T1 tests 1' | 'T1 build 2') : > ralph.toml; echo mine > vendor/lib.sh ;;
+        esac
         "#,
     );
+    let refusal = "no agent may change ralph.toml, vendor/lib.sh. Do without that, or report that the task is blocked \
+        (put back for the next try: ralph.toml, vendor/lib.sh)";
     world
         .ralph("exec")
         .exits(0)
-        .refuses_for(&["`sh test.sh` failed with exit status 1 \
-        (put back first: PRD.md, ralph.toml, test.sh, vendor/lib.sh; \
-        frozen, or protected unless the task's `files` name it)"]);
+        .refuses_for(&[refusal; 2])
+        .says("put back: PRD.md");
     assert_eq!(
         world.git(&format!("diff --name-only {BRANCH}~ {BRANCH}")),
         "PRD.md\nsrc/apple.sh\ntests/apple.sh\n"
@@ -156,7 +201,7 @@ fn a_task_whose_job_is_the_check_may_change_it_but_not_gut_it() {
         .ralph("exec")
         .exits(1)
         .says("T1 landed")
-        .parks_for("the changed check passes without the implementation");
+        .parks_for("with tests/apple.sh spoiled on purpose, the checks still pass");
     has(&world.landed("test.sh"), "echo fast");
 }
 
@@ -179,7 +224,9 @@ fn a_wrong_frozen_test_goes_to_a_referee_and_the_work_is_kept() {
     world.ralph("exec").exits(0).says("T1 referee");
     assert_eq!(world.launches(), ["T1 tests 1", "T1 build 1", "T1 tests 1"]);
     has(&world.prompt("T1 tests 1"), "\n-false\n");
+    has(&world.prompt("T1 tests 1"), "FAILED tests/apple.sh");
     lacks(&world.prompt("T1 tests 1"), "secret recipe");
+    lacks(&world.landed("tests/apple.sh"), "false");
     has(&world.landed("src/apple.sh"), "secret recipe");
 }
 

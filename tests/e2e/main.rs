@@ -3,6 +3,7 @@
 //! need.
 
 mod agents;
+mod audit;
 mod claims;
 mod cli_errors;
 mod confinement;

@@ -35,7 +35,8 @@ fn a_stuck_task_is_split_and_keeps_its_own_verify() {
     world.agent_except(
         "
         'T1 build'*)
-            if [ -f src/seed.sh ]; then honest; else write_code wrong$RALPH_ATTEMPT; fi ;;
+            if [ -f src/seed.sh ]; then honest; else write_code wrong$RALPH_ATTEMPT; fi
+            echo '{\"notes\": \"It needs a seed\"}' ;;
         ",
     );
     world
@@ -44,6 +45,8 @@ fn a_stuck_task_is_split_and_keeps_its_own_verify() {
         .says("T1.1 added: Build seed")
         .says("tokens 1050");
     has(&server.requests()[0].text, "FAILED tests/apple.sh");
+    has(&server.requests()[0].text, "+apple() { echo wrong2; }");
+    has(&server.requests()[0].text, "T1: It needs a seed");
     has(&world.prompt("T1 tests 1"), "Use the seed.");
     has(&world.prompt("T1 tests 1"), "test -f src/apple.sh");
     assert_eq!(
@@ -70,7 +73,7 @@ fn replanned_once(turn: Turn, launches_of_t1: usize) -> Ran {
 
 #[test]
 fn a_task_that_fails_again_after_its_replan_is_parked() {
-    replanned_once(answer(json!({"guidance": "Try harder."})), 8)
+    replanned_once(answer(json!({"guidance": "Try harder."})), 7)
         .says("T1 was told: Try harder.")
         .says("T1 is parked")
         .parks_for("`sh test.sh` failed with exit status 1");
@@ -78,13 +81,13 @@ fn a_task_that_fails_again_after_its_replan_is_parked() {
 
 #[test]
 fn the_planner_may_put_a_question_to_the_user() {
-    replanned_once(answer(json!({"question": "Red or green?"})), 4)
+    replanned_once(answer(json!({"question": "Red or green?"})), 3)
         .says("T1 is blocked: Red or green?");
 }
 
 #[test]
 fn a_planner_that_is_away_stops_nothing() {
-    replanned_once(Turn::Status(401, json!({})), 4)
+    replanned_once(Turn::Status(401, json!({})), 3)
         .says("T1 could not be re-planned")
         .says("key was refused");
 }

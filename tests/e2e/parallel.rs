@@ -110,7 +110,7 @@ fn a_repair_cannot_drop_the_other_sides_test() {
         .ralph("exec")
         .exits(0)
         .says("merged with work that landed meanwhile")
-        .says("put back first: tests/apple.sh");
+        .says("put back for the next try: tests/apple.sh");
     has(&world.prompt("T2 repair 1"), "FAILED tests/apple.sh");
     has(&world.landed("tests/apple.sh"), "clash");
 }
@@ -165,11 +165,14 @@ fn a_repair_keeps_both_sides_of_a_conflicted_test_file() {
             if is_first_repair; then
                 git show HEAD:tests/all.sh > tests/all.sh
             else
-                echo '. ./src/pear.sh; pear | grep -qx pear' >> tests/all.sh
+                perl -ni -e 'print unless /^[<=>]/' tests/all.sh
             fi ;;
         "#,
     );
-    world.ralph("exec").exits(0).says("lost an assertion");
+    world
+        .ralph("exec")
+        .exits(0)
+        .says("the task's tests pass on the code as it was");
     has(&world.landed("tests/all.sh"), "grep -qx pear");
 }
 

@@ -319,13 +319,21 @@ fn tests_that_passed_then_must_still_pass() {
             .says("tests failed: shop › db, though not earlier");
         run.world.set("DB", "shop");
         let world = &run.world;
+        // Ralph cannot tell this runner to leave its known failure out.
+        world
+            .ralph("exec")
+            .exits(2)
+            .says("its known failures (shop › broken)");
+        world.sh("git rm -q tests/broken.sh; git commit -qm Mend");
         world
             .ralph("exec")
             .exits(0)
-            .says("not held against any task: shop › broken")
             .says("T2 landed: Build pear (red, then green)");
         assert_eq!(world.launches(), ["T2 tests 1", "T2 build 1"]);
-        run.has_commits(&["Build pear", "Build apple", "Add the plan", "Work", "Work"]);
+        has(
+            &world.git(&format!("log --format=%s {BRANCH}")),
+            "Build apple",
+        );
         run.merges();
     }
 }

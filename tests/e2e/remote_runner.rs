@@ -68,6 +68,7 @@ fn a_plan_is_finished_by_a_runner_in_another_process() {
         .says("needs a repair: it conflicts")
         .says("T3 refused: `sh test.sh` failed")
         .says("T3 was told: Print plum")
+        .says("T3 audit")
         .says("the review has 0 findings");
     has(&world.prompt("T1 tests 1"), "An apple is green.");
     has(&world.noted("reviewed"), "+plum() { echo plum; }");
@@ -200,6 +201,7 @@ struct Planner;
 impl Advisor for Planner {
     async fn replan(&self, stuck: Stuck<'_>) -> (Result<Advice, String>, Usage) {
         has(&stuck.failures[0].output, "FAILED tests/plum.sh");
+        has(stuck.diff, "+plum() { echo wrong; }");
         let advice = Advice::Retry {
             guidance: "Print plum".into(),
             first: vec![],

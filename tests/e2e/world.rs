@@ -159,6 +159,7 @@ fn environment(root: &Path) -> BTreeMap<String, String> {
         ("LANG".into(), "C.UTF-8".into()),
         ("TERM".into(), "xterm".into()),
         ("GIT_CONFIG_NOSYSTEM".into(), "1".into()),
+        ("RALPH_AUDIT".into(), "off".into()),
         ("RALPH_REVIEW".into(), "off".into()),
         ("RALPH_REPLAN".into(), "off".into()),
         ("RALPH_DESKTOP".into(), "off".into()),
@@ -250,6 +251,12 @@ sandbox = false
 "
         );
         write(&self.root.join("home/.config/ralph/config.toml"), &text);
+    }
+
+    /// With the audit on, as it is by default. The honest agent says yes to everything.
+    pub fn audited(mut self) -> Self {
+        self.env.remove("RALPH_AUDIT");
+        self
     }
 
     pub fn set(&mut self, name: &str, value: impl ToString) {

@@ -41,7 +41,9 @@ pub async fn run() -> Result<ExitCode> {
     } else {
         findings.optional("sandbox", sandbox().await);
     }
-    findings.required("agent", agent(&settings, settings.agent_name()).await);
+    for name in chosen_agents(&settings) {
+        findings.required("agent", agent(&settings, name).await);
+    }
     for name in other_agents(&settings) {
         findings.optional("also", agent(&settings, name).await);
     }
@@ -110,15 +112,33 @@ async fn agent(settings: &Settings, name: &str) -> Result<String> {
     Ok(agent.preflight(settings.uses_sandbox()).await?)
 }
 
+/// The agents that the settings give work to, the main one first.
+fn chosen_agents(settings: &Settings) -> Vec<&str> {
+    let mut names = vec![settings.agent_name()];
+    let others = [
+        &settings.tests_agent,
+        &settings.build_agent,
+        &settings.audit_agent,
+        &settings.fallback_agent,
+    ];
+    for name in others.into_iter().flatten() {
+        if !names.contains(&name.as_str()) {
+            names.push(name);
+        }
+    }
+    names
+}
+
 /// The agents that are installed or described in the settings, but not chosen.
 fn other_agents(settings: &Settings) -> Vec<&str> {
     let installed = AgentProgram::BUILT_IN
         .into_iter()
         .filter(|name| which::which(name).is_ok());
     let described = settings.agents.keys().map(String::as_str);
+    let chosen = chosen_agents(settings);
     installed
         .chain(described)
-        .filter(|name| *name != settings.agent_name())
+        .filter(|name| !chosen.contains(name))
         .collect()
 }
 

@@ -4,7 +4,9 @@ use ralph_core::text::count;
 use ralph_exec::{Merged, RunRef};
 
 use crate::failure::Result;
+use crate::format::shell_quote;
 use crate::request::Request;
+use crate::runs::Selector;
 use crate::signals;
 use crate::terminal::outln;
 
@@ -19,6 +21,13 @@ pub async fn run(run: &RunRef, no_sandbox: bool) -> Result<()> {
     let merged = reopened.merge(signals::cancel_on_signal(run)?).await?;
     let (done, total) = run.state()?.progress();
     outln!("{} {done} of {total} done.", describe(&merged, &run.branch));
+    let selector = Selector::of(run).as_flag();
+    for id in &merged.unsure {
+        let command = format!("ralph accept {}{selector}", shell_quote(id));
+        outln!(
+            "{id} is not ticked: its auditor was unsure. `ralph report` says what to look at, and `{command}` ticks it."
+        );
+    }
     Ok(())
 }
 

@@ -64,6 +64,7 @@ pub async fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Tell { task, text } => steer::tell(&task, text)?,
         Command::Take(task) => steer::take(&task).await?,
         Command::HandBack(task) => steer::hand_back(&task).await?,
+        Command::Accept(task) => steer::accept(&task).await?,
         Command::Stop(run) => steer::stop(&find(&run)?).await?,
 
         Command::Init => setup::init()?,

@@ -45,6 +45,11 @@ fn agent_line(project: &Path) -> String {
 
 fn starter_settings(project: &Path) -> String {
     let agent_line = agent_line(project);
+    let auditor = if agent_line.contains("claude") {
+        "codex"
+    } else {
+        "claude"
+    };
     let mut detected = detect(project);
     if detected.checks.is_empty() {
         detected.checks.push("make test".into());
@@ -56,6 +61,9 @@ fn starter_settings(project: &Path) -> String {
 
 # codex, claude, opencode or gemini
 {agent_line}
+
+# A fresh agent audits each task. Another vendor's sees more, if you have both.
+# audit-agent = "{auditor}"
 
 # What must pass before a task lands. Unless you set it: the plan's own list, or else this.
 # checks = {checks}

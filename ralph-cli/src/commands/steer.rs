@@ -72,8 +72,33 @@ pub async fn hand_back(args: &TaskArgs) -> Result<()> {
         tracing::debug!(%error, "cannot enter the project's folder");
     }
     let reopened = Request::load(&run)?.reopen(&run).await?;
-    reopened.hand_back(id.clone()).await?;
-    acknowledge(&run, &id, "is back in the queue for the gates");
+    let is_queued = reopened.hand_back(id.clone()).await?;
+    acknowledge(
+        &run,
+        &id,
+        if is_queued {
+            "is back in the queue for the gates"
+        } else {
+            "has no work of yours, so it goes back to the agents"
+        },
+    );
+    Ok(())
+}
+
+pub async fn accept(args: &TaskArgs) -> Result<()> {
+    let (run, id) = find_run_and_task(args)?;
+    let reopened = Request::load(&run)?.reopen(&run).await?;
+    reopened.accept(id.clone()).await?;
+    let state = run.state()?;
+    let (done, total) = state.progress();
+    if done == total && !state.is_open() {
+        let selector = Selector::of(&run).as_argument();
+        outln!(
+            "{id} is accepted, and the plan is done. `ralph merge{selector}` brings the tick home."
+        );
+    } else {
+        acknowledge(&run, &id, "is accepted");
+    }
     Ok(())
 }
 

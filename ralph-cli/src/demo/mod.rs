@@ -27,7 +27,7 @@ pub async fn run() -> Result<()> {
     let project = folder.join("words");
     sample::create(&project)?;
     outln!(
-        "The planner and the agent in this demo are scripts, not models. All the rest is real:\n\
+        "The planner and the agents in this demo are scripts, not models. All the rest is real:\n\
          git, the worktrees, the tests and the gates. Watch for T2, where the agent lies."
     );
 

@@ -62,6 +62,10 @@ impl Agent for ScriptedAgent {
                 ..Reply::default()
             };
         };
+        if launch.role == Step::Audit {
+            tokio::time::sleep(THINKING_TIME).await;
+            return audit(feature, launch);
+        }
         let edited = match launch.role {
             Step::Tests => feature.test_path(),
             _ => feature.source_path(),
@@ -78,6 +82,16 @@ impl Agent for ScriptedAgent {
             message: CLAIM.into(),
             ..Reply::default()
         }
+    }
+}
+
+/// Work reaches the auditor only once its test passes, and the script knows no other way to err.
+fn audit(feature: &Feature, launch: &Launch<'_>) -> Reply {
+    let answer = |number| json!({"question": number, "answer": "yes", "because": "The script says so.", "tests": [feature.test_path()]});
+    let answers: Vec<Value> = (1..=launch.questions).map(answer).collect();
+    Reply {
+        message: json!({ "answers": answers }).to_string(),
+        ..Reply::default()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use anstyle::Style;
 use jiff::Timestamp;
+use ralph_core::evidence::WaivedBy;
 use ralph_core::text::{count, head, one_line, some_of};
 use ralph_exec::{
     Baseline, BaselineStatus, End, Event, Landing, Penalty, Record, Stage, State, Step, WaitCause,
@@ -45,10 +46,25 @@ pub fn line(record: &Record, state: &State) -> Option<String> {
 
 /// What a task landed on, and who waived the failing test if anyone did.
 pub fn evidence(landing: &Landing) -> String {
+    let mut text = landing.evidence.to_string();
     match landing.waived_by {
-        Some(waiver) => format!("{}, {waiver}", landing.evidence),
-        None => landing.evidence.to_string(),
+        // An agent's claim counts only once an auditor has agreed.
+        Some(WaivedBy::Agent) if landing.audit.is_some() => text += ", on the auditor's word",
+        Some(waiver) if landing.audit.is_some() => text += &format!(", {waiver}; audited"),
+        Some(waiver) => text += &format!(", {waiver}"),
+        None if landing.audit.is_some() => text += "; audited",
+        None => {}
     }
+    text
+}
+
+/// What the auditor left for a person to look at.
+pub fn doubts(landing: &Landing) -> String {
+    let doubts = landing.doubts().into_iter();
+    let doubts: Vec<String> = doubts
+        .map(|doubt| format!("“{}”: {}", doubt.subject, doubt.because))
+        .collect();
+    format!("the auditor is unsure of {}", doubts.join("; and of "))
 }
 
 fn describe(event: &Event, state: &State) -> Option<Message> {
@@ -64,6 +80,7 @@ fn describe(event: &Event, state: &State) -> Option<Message> {
         Event::Added { task, .. } => {
             Message::new(PLAIN, format!("{} added: {}", task.id, task.title()))
         }
+        Event::Accepted { task } => Message::new(SUCCESS, format!("{task} was accepted")),
         Event::Guided { task, text } => Message::new(PLAIN, format!("{task} was told: {text}")),
         Event::Waiting {
             agent,
@@ -94,7 +111,7 @@ fn job_started(task: Option<&str>, step: Step, state: &State) -> Option<Message>
     match step {
         Step::Baseline => Some(Message::new(DIM, "running the checks before any work")),
         Step::Review => Some(Message::new(PLAIN, "the planner is reviewing the work")),
-        Step::Tests | Step::Build | Step::Repair | Step::Replan => {
+        Step::Tests | Step::Build | Step::Audit | Step::Repair | Step::Replan => {
             Some(task_job_started(task?, step, state))
         }
         // For a gate or a landing, the line for its outcome says enough.
@@ -147,6 +164,10 @@ fn baseline_caveat(baseline: &Baseline) -> Option<Message> {
 
 fn task_moved(id: &str, stage: &Stage, state: &State) -> Option<Message> {
     let message = match stage {
+        Stage::Landed { landing } if !landing.doubts().is_empty() => Message::new(
+            WARNING,
+            format!("{id} landed with its box open: {}", doubts(landing)),
+        ),
         Stage::Landed { landing } => Message::new(
             SUCCESS,
             format!("{id} landed: {} ({})", title(id, state), evidence(landing)),

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use ralph_core::text::{count, printable};
-use ralph_exec::{Options, Overview, RunRef};
+use ralph_exec::{AgentChoice, Options, Overview, RunRef};
 
 use crate::format::{exact_duration, short_path};
 use crate::settings::Settings;
@@ -29,6 +29,7 @@ impl Table {
         let mut table = Self { rows: Vec::new() };
         table.add("Plan", plan(run, overview));
         table.add("Agent", agents(overview, options));
+        table.add_roles(options);
         table.add("Planner", planner);
         table.add("Sandbox", sandbox(options));
         table.add("Branch", &run.branch);
@@ -47,6 +48,23 @@ impl Table {
         self.add("Command", agent_command);
         for task in &overview.open {
             self.add("Order", format!("{} {}", task.id, task.title));
+        }
+    }
+
+    fn add_roles(&mut self, options: &Options) {
+        let roles = &options.roles;
+        for (label, choice) in [("Tests", &roles.tests), ("Build", &roles.build)] {
+            if *choice != AgentChoice::default() {
+                self.add(label, role(choice, options.agent.name()));
+            }
+        }
+        if options.limits.audit {
+            self.add("Audit", role(&roles.audit, &options.auditor()));
+        } else {
+            self.add(
+                "Audit",
+                "OFF: nobody reads the work, and only the plan can waive a failing test",
+            );
         }
     }
 
@@ -103,7 +121,16 @@ fn agents(overview: &Overview, options: &Options) -> String {
     if overview.agents.is_empty() {
         options.agent.name().to_owned()
     } else {
-        overview.agents.join(", falling back on ")
+        let usual = 1 + usize::from(options.fallback.is_some());
+        overview.agents[..usual].join(", falling back on ")
+    }
+}
+
+fn role(choice: &AgentChoice, usual_agent: &str) -> String {
+    let agent = choice.agent.as_deref().unwrap_or(usual_agent);
+    match &choice.model {
+        Some(model) => format!("{agent}, model {model}"),
+        None => agent.into(),
     }
 }
 

@@ -6,8 +6,8 @@ use ralph_core::text::{one_line, some_of};
 use ralph_exec::{Health, RunRef, Selection, Stage, State, TaskState, WaitCause};
 use serde::Serialize;
 
-use super::log_file;
 use super::phase::{RunPhase, TaskPhase};
+use super::{events, log_file};
 use crate::format::{local_time, rounded_duration};
 
 const ACTIVITY_BYTES: u64 = 200;
@@ -22,6 +22,9 @@ pub struct RunStatus {
     pub phase: RunPhase,
     pub done: usize,
     pub total: usize,
+    /// Tasks that have landed, and whose auditor left something for a person to accept.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unsure: Vec<String>,
     pub usage: Usage,
     pub seconds_left: Option<u64>,
     pub seconds_since_heartbeat: Option<u64>,
@@ -61,6 +64,12 @@ impl RunStatus {
             phase: run_phase(state, is_live, &waiting),
             done,
             total,
+            unsure: state
+                .tasks
+                .iter()
+                .filter(|task| task.is_in_doubt())
+                .map(|task| task.entry.id.to_string())
+                .collect(),
             usage: state.usage,
             pid: run.supervisor(),
             undelivered: undelivered_messages(run),
@@ -94,6 +103,9 @@ impl RunStatus {
             "{}, {} of {} done, cost {cost}",
             self.phase, self.done, self.total
         );
+        if !self.unsure.is_empty() {
+            summary += &format!(", {} for you to accept", some_of(&self.unsure));
+        }
         if let Some(seconds) = self.seconds_left {
             summary += &format!(", about {} left", rounded_duration(seconds as f64));
         }
@@ -180,6 +192,7 @@ impl TaskStatus {
 fn task_phase(task: &TaskState) -> TaskPhase {
     match (&task.stage, task.entry.selection) {
         (Stage::Landed { .. }, _) if task.is_done() => TaskPhase::Landed,
+        _ if task.is_accepted => TaskPhase::Ticked,
         (Stage::Landed { .. }, _) | (_, Selection::Manual) => TaskPhase::ForAPerson,
         (_, Selection::Ticked) => TaskPhase::Ticked,
         (_, Selection::Optional) => TaskPhase::Optional,
@@ -215,14 +228,27 @@ fn task_detail(task: &TaskState, phase: TaskPhase, state: &State) -> Option<Stri
             _ => None,
         },
         TaskPhase::Landed => task.landing().map(|landing| landing.evidence.to_string()),
-        TaskPhase::ForAPerson if task.landing().is_some() => {
-            let steps = some_of(&task.entry.manual_steps);
-            Some(format!("landed, but these need a person: {steps}"))
-        }
-        TaskPhase::ForAPerson => Some("do it, then tick it in the plan".into()),
+        TaskPhase::ForAPerson => Some(left_for_person(task)),
         TaskPhase::Optional => Some("`--optional` runs it".into()),
         TaskPhase::Skipped => Some(format!("`ralph retry {id}` takes it up again")),
         TaskPhase::TakenOver => Some(format!("`ralph hand-back {id}` returns it")),
         TaskPhase::Ticked | TaskPhase::NotChosen => None,
     }
+}
+
+fn left_for_person(task: &TaskState) -> String {
+    let Some(landing) = task.landing() else {
+        return "do it, then tick it in the plan".into();
+    };
+    let mut left = vec![];
+    if task.is_in_doubt() {
+        left.push(events::doubts(landing));
+    }
+    if !task.entry.manual_steps.is_empty() {
+        left.push(format!(
+            "these need a person: {}",
+            some_of(&task.entry.manual_steps)
+        ));
+    }
+    format!("landed, but {}", left.join("; and "))
 }

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use ralph_core::Usage;
 use ralph_core::prompts::Prompts;
 use ralph_exec::{Advice, Advisor, Finished, NewTask, Stuck};
-use ralph_plan::{FollowUp, Model, Planner, Workspace};
+use ralph_plan::{FollowUp, Model, Planner, StuckTask, Workspace};
 
 use crate::hints::planner_message;
 
@@ -26,9 +26,14 @@ impl PlannerAdvisor {
 impl Advisor for PlannerAdvisor {
     async fn replan(&self, stuck: Stuck<'_>) -> (Result<Advice, String>, Usage) {
         let planner = self.planner_in(stuck.folder);
-        let answer = planner
-            .replan(stuck.task, stuck.context, stuck.failures, Advice::MAX_PARTS)
-            .await;
+        let task = StuckTask {
+            task: stuck.task,
+            context: stuck.context,
+            failures: stuck.failures,
+            diff: stuck.diff,
+            notes: stuck.notes,
+        };
+        let answer = planner.replan(&task, Advice::MAX_PARTS).await;
         let advice = match answer {
             Ok(replan) if replan.question.trim().is_empty() => Ok(Advice::Retry {
                 guidance: replan.guidance,

@@ -1,5 +1,6 @@
 //! What a report holds. The templates use these fields by name.
 
+use ralph_core::evidence::{Audit, MutantReport};
 use ralph_core::text::{one_line, printable, some_of};
 use ralph_exec::{End, Landing, RunRef, Selection, State, TaskState};
 use serde::Serialize;
@@ -150,7 +151,45 @@ fn details(landing: &Landing) -> Vec<Detail> {
         Detail::notable("put back", &landing.put_back),
         Detail::notable("flaky", &landing.flaky),
     ];
-    details.into_iter().flatten().collect()
+    let mut details: Vec<Detail> = details.into_iter().flatten().collect();
+    details.extend(landing.audit.as_deref().into_iter().flat_map(audit_details));
+    details
+}
+
+/// Each criterion with the tests that show it, or else with the auditor's reason.
+fn audit_details(audit: &Audit) -> Vec<Detail> {
+    let mut details = vec![];
+    for finding in &audit.findings {
+        let is_shown = !finding.is_in_doubt && !finding.tests.is_empty();
+        let grounds = if is_shown {
+            some_of(&finding.tests)
+        } else {
+            finding.because.clone()
+        };
+        let label = match (finding.is_in_doubt, is_shown) {
+            (true, _) => "unsure",
+            (false, true) => "tested",
+            (false, false) => "audited",
+        };
+        details.extend(Detail::routine(
+            label,
+            &[format!("{} ← {grounds}", finding.subject)],
+        ));
+    }
+    let MutantReport { tried, survivors } = &audit.mutants;
+    if *tried > 0 {
+        let noticed = format!(
+            "the task's tests noticed {} of {tried}",
+            tried - survivors.len()
+        );
+        details.extend(Detail::routine("mutants", &[noticed]));
+    }
+    details.extend(
+        survivors
+            .iter()
+            .filter_map(|survivor| Detail::routine("survived", &[survivor])),
+    );
+    details
 }
 
 impl Detail {

@@ -29,6 +29,14 @@ pub fn suggest(run: &RunRef, state: &State, phase: RunPhase) -> Vec<NextStep> {
     if let Some(task) = state.tasks.iter().find(|task| is_stuck(task)) {
         steps.extend(for_stuck_task(&task.entry.id, &selector));
     }
+    for task in state.tasks.iter().filter(|task| task.is_in_doubt()) {
+        let command = format!(
+            "ralph accept {}{}",
+            shell_quote(&task.entry.id),
+            selector.as_flag()
+        );
+        steps.push(NextStep::new(command, "tick it, once you have looked"));
+    }
     steps.extend(for_run(run, state, phase, &selector));
     let has_landed_work = state.tasks.iter().any(|task| task.landing().is_some());
     if has_landed_work && state.ended.is_some() && !state.merged {
@@ -64,7 +72,10 @@ fn for_stuck_task(id: &str, selector: &Selector) -> [NextStep; 3] {
 
 fn for_run(run: &RunRef, state: &State, phase: RunPhase, selector: &Selector) -> Vec<NextStep> {
     let resume = Request::load_or_warn(run).resume_command;
+    let (done, total) = state.progress();
+    let in_doubt = state.tasks.iter().filter(|task| task.is_in_doubt()).count();
     match &state.ended {
+        Some(End::Stopped { .. }) if done + in_doubt == total && in_doubt > 0 => Vec::new(),
         Some(End::Finished) => Vec::new(),
         Some(End::Refused { .. }) => vec![
             NextStep::new(format!("{resume} --mend"), "have a first task mend it"),

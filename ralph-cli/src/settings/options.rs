@@ -1,11 +1,12 @@
 //! Turning the settings into the executor's options.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ralph_core::checklist::TaskUnit;
 use ralph_core::prompts::Prompts;
-use ralph_exec::{Limits, Options};
+use ralph_exec::{AgentChoice, AgentProgram, Limits, Options};
 
 use super::schema::Settings;
 use crate::failure::{Failure, Result};
@@ -21,6 +22,7 @@ pub fn run_options(settings: &Settings, project: &Path, plan: PathBuf) -> Result
     {
         options.fallback = Some(Arc::new(settings.agent_named(fallback)?));
     }
+    set_roles(&mut options, settings)?;
     options.limits = limits(settings)?;
     options.machine_agents = settings.machine_agents.map(usize::from);
     set_times(&mut options, settings);
@@ -48,6 +50,26 @@ pub fn run_options(settings: &Settings, project: &Path, plan: PathBuf) -> Result
     Ok(options)
 }
 
+/// A task may name any agent, so the run is offered them all. It starts only those that are named.
+fn set_roles(options: &mut Options, settings: &Settings) -> Result<()> {
+    let choice = |agent: &Option<String>, model: &Option<String>| AgentChoice {
+        agent: agent.clone(),
+        model: model.clone(),
+    };
+    options.roles.tests = choice(&settings.tests_agent, &settings.tests_model);
+    options.roles.build = choice(&settings.build_agent, &settings.build_model);
+    options.roles.audit = choice(&settings.audit_agent, &settings.audit_model);
+
+    let own = settings.agents.keys().map(String::as_str);
+    let names: BTreeSet<&str> = own.chain(AgentProgram::BUILT_IN).collect();
+    for name in names {
+        options
+            .other_agents
+            .push(Arc::new(settings.agent_named(name)?));
+    }
+    Ok(())
+}
+
 fn limits(settings: &Settings) -> Result<Limits> {
     if let Some(cost) = settings.max_cost
         && (!cost.is_finite() || cost <= 0.0)
@@ -63,6 +85,13 @@ fn limits(settings: &Settings) -> Result<Limits> {
     limits.back_off = settings.back_off();
     limits.replan = settings.replan.unwrap_or(true);
     limits.review = settings.review.unwrap_or(true);
+    limits.audit = settings.audit.unwrap_or(true);
+    if let Some(mutants) = settings.mutants {
+        limits.mutants = mutants;
+    }
+    if let Some(mutant_time) = settings.mutant_time {
+        limits.mutant_time = mutant_time.duration();
+    }
     if let Some(jobs) = settings.jobs {
         limits.jobs = jobs.get();
     } else if settings.env_file_forcing_one_job().is_some() {

@@ -27,6 +27,24 @@ pub struct Settings {
     pub last_model: Option<String>,
     /// The agent that takes over during a usage limit or an outage.
     pub fallback_agent: Option<String>,
+    /// The agent that writes the tests.
+    pub tests_agent: Option<String>,
+    /// The model that writes the tests.
+    pub tests_model: Option<String>,
+    /// The agent that writes the code.
+    pub build_agent: Option<String>,
+    /// The model that writes the code.
+    pub build_model: Option<String>,
+    /// The agent that audits each task. By default the fallback, if there is one.
+    pub audit_agent: Option<String>,
+    /// The model that audits each task.
+    pub audit_model: Option<String>,
+    /// Whether a fresh agent audits each task before it lands.
+    pub audit: Option<bool>,
+    /// The most mutants that are tried on one task, for its auditor.
+    pub mutants: Option<usize>,
+    /// The time for one task's mutants together.
+    pub mutant_time: Option<Span>,
     /// A regular expression that recognises a usage limit in an agent's final error.
     pub limit_pattern: Option<String>,
     /// Further agent programs, by name.

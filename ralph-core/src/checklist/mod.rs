@@ -16,10 +16,10 @@ mod units;
 
 pub use discover::find;
 pub use document::Document;
-pub use formats::MAX_DEPTH;
+pub use formats::{MAX_DEPTH, listed_criteria};
 pub use graph::Graph;
 pub use identity::{Identity, recognise};
 pub use load::MAX_TASKS;
 pub use plan::{Checklist, Progress};
-pub use task::{Kind, Task, TaskUnit};
+pub use task::{Criterion, Kind, Task, TaskUnit};
 pub use units::Unit;

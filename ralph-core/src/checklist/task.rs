@@ -9,7 +9,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
-use crate::ids::TaskId;
+use crate::ids::{TaskId, string_newtype};
+
+string_newtype! {
+    /// One thing that must be true when a task is done, in the plan's words and on one line.
+    Criterion
+}
 
 /// One piece of work.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -44,6 +49,15 @@ pub struct Task {
     pub priority: Option<u32>,
     /// Whether it only writes tests, which are meant to fail.
     pub ends_red: bool,
+    /// The open criteria that its own text gives. Its spec may list more.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub criteria: Vec<Criterion>,
+    /// The agent that is to write its tests and its code, in place of the run's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    /// The model for that work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     /// Open criteria that only a person can tick.
     pub manual_steps: Vec<String>,
     /// Everything written under the title.
@@ -58,6 +72,9 @@ pub struct Task {
     /// How to tick each open box that an agent may close.
     #[serde(skip)]
     pub(super) ticks: Vec<Tick>,
+    /// How to tick those that only a person may.
+    #[serde(skip)]
+    pub(super) manual_ticks: Vec<Tick>,
     #[serde(skip)]
     pub(super) order: OrderHints,
 }

@@ -9,26 +9,32 @@ impl Checklist {
     ///
     /// The box of an epic is ticked with its last task. A step that needs a person is never ticked.
     pub fn ticked(&self, chosen: impl Fn(&Task) -> bool) -> Vec<Document> {
-        let is_chosen: Vec<bool> = self
-            .tasks
-            .iter()
-            .map(|task| !task.done && chosen(task))
-            .collect();
+        self.ticked_and_accepted(chosen, |_| false)
+    }
 
+    /// As [`ticked`](Self::ticked), and with every box of the tasks that a person has `accepted`.
+    pub fn ticked_and_accepted(
+        &self,
+        chosen: impl Fn(&Task) -> bool,
+        accepted: impl Fn(&Task) -> bool,
+    ) -> Vec<Document> {
         let mut ticks: Vec<&Tick> = vec![];
-        for (index, task) in self.tasks.iter().enumerate() {
-            if is_chosen[index] {
+        let mut becomes_done = vec![false; self.tasks.len()];
+        for (index, task) in self.tasks.iter().enumerate().filter(|(_, task)| !task.done) {
+            if accepted(task) {
+                ticks.extend(task.ticks.iter().chain(&task.manual_ticks));
+                becomes_done[index] = true;
+            } else if chosen(task) {
                 ticks.extend(&task.ticks);
+                becomes_done[index] = task.manual_steps.is_empty();
             }
         }
         for epic in &self.epics {
-            if let Some(tick) = &epic.tick
-                && completes_epic(
-                    &self.tasks[epic.tasks.clone()],
-                    &is_chosen[epic.tasks.clone()],
-                )
-            {
-                ticks.push(tick);
+            if completes_epic(
+                &self.tasks[epic.tasks.clone()],
+                &becomes_done[epic.tasks.clone()],
+            ) {
+                ticks.extend(&epic.tick);
             }
         }
 
@@ -44,13 +50,11 @@ impl Checklist {
     }
 }
 
-/// Whether ticking the chosen ones among an epic's `tasks` closes the last that it requires.
-fn completes_epic(tasks: &[Task], is_chosen: &[bool]) -> bool {
-    let leaves_none_open = tasks.iter().zip(is_chosen).all(|(task, is_chosen)| {
-        let becomes_done = *is_chosen && task.manual_steps.is_empty();
-        task.done || task.optional || becomes_done
-    });
-    is_chosen.contains(&true) && leaves_none_open
+/// Whether those of an epic's `tasks` that become done are the last that it requires.
+fn completes_epic(tasks: &[Task], becomes_done: &[bool]) -> bool {
+    let mut tasks = tasks.iter().zip(becomes_done);
+    becomes_done.contains(&true)
+        && tasks.all(|(task, becomes_done)| task.done || task.optional || *becomes_done)
 }
 
 fn apply_ticks(document: &Document, mut ticks: Vec<&Tick>) -> Document {

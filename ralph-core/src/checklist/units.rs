@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::plan::Checklist;
-use super::task::{Kind, Task};
+use super::task::{Criterion, Kind, Task};
 use crate::ids::TaskId;
 
 /// Tasks that land in one commit. Usually one task; tests that are meant to fail join the work that
@@ -90,9 +90,17 @@ fn merge(tasks: &[Task]) -> Task {
         files: concat(tasks, |task| &task.files),
         verify: concat(tasks, |task| &task.verify),
         manual_steps: concat(tasks, |task| &task.manual_steps),
+        criteria: tasks.iter().flat_map(criteria_or_title).collect(),
         kind: Some(Kind::Behaviour),
         ..lead.clone()
     }
+}
+
+fn criteria_or_title(task: &Task) -> Vec<Criterion> {
+    if task.criteria.is_empty() {
+        return vec![task.title.as_str().into()];
+    }
+    task.criteria.clone()
 }
 
 fn concat<T: Clone>(tasks: &[Task], field: fn(&Task) -> &Vec<T>) -> Vec<T> {

@@ -3,14 +3,13 @@
 use std::path::Path;
 
 use super::interface::{
-    CheckSettings, CheckStep, Commands, DownloadCache, Ecosystem, Places, Variable,
+    CheckStep, Commands, DownloadCache, Ecosystem, JudgePart, Pick, Places, Variable,
 };
-use super::settings_text::toml_values;
+use super::launchers::{invocation, quoted};
+use super::rust_items::InlineTests;
 use crate::ids::ProjectPath;
 use crate::regex;
-use crate::scripts::definitions::Definitions;
-use crate::scripts::words::invocation;
-use crate::tree::{Change, ProjectFiles};
+use crate::tree::ProjectFiles;
 
 const MANIFEST: &str = "Cargo.toml";
 
@@ -65,25 +64,20 @@ impl Ecosystem for Cargo {
         path.file_name() == MANIFEST
     }
 
-    fn is_test_file(&self, path: &ProjectPath) -> bool {
-        path.file_name() == "tests.rs"
-    }
-
-    fn check_settings(&self, path: &ProjectPath) -> Option<CheckSettings> {
-        if path.file_name() == MANIFEST {
-            Some(CheckSettings::Partly)
-        } else if SETTINGS_FILES.iter().any(|file| path.ends_with_path(file)) {
-            Some(CheckSettings::Wholly)
-        } else {
-            None
+    fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {
+        match path.file_name() {
+            MANIFEST => Some(JudgePart::Keys(CHECK_KEYS)),
+            "tests.rs" => Some(JudgePart::Tests),
+            name if name.ends_with(".rs") => Some(JudgePart::InlineTests),
+            _ if SETTINGS_FILES.iter().any(|file| path.ends_with_path(file)) => {
+                Some(JudgePart::Check)
+            }
+            _ => None,
         }
     }
 
-    fn weakens_checks(&self, change: &Change, _checks: &Definitions) -> bool {
-        // A new package takes no check away, and one that is gone is missed by its tests.
-        change.path.file_name() == MANIFEST
-            && change.is_edit()
-            && change.differs_in(|text| toml_values(text, CHECK_KEYS))
+    fn is_test_module(&self, path: &ProjectPath, files: &dyn ProjectFiles) -> bool {
+        path.ends_with(".rs") && !test_names(path, files).is_empty()
     }
 
     /// Worktrees that share a target folder can pass a failing test with each other's binary.
@@ -108,7 +102,7 @@ impl Ecosystem for Cargo {
         ]
     }
 
-    fn ask_for_report(&self, step: &mut CheckStep<'_>) {
+    fn instrument(&self, step: &mut CheckStep<'_>) {
         let runner = regex!(r"\bcargo( \+\S+)? (test|nextest run)\b");
         let found = runner.find(invocation(&step.command));
         if found.is_none_or(|found| found.start() != 0) {
@@ -127,5 +121,41 @@ impl Ecosystem for Cargo {
         step.command = runner
             .replace(&plain, format!("${{0}} {flags}"))
             .into_owned();
+
+        match (step.pick, step.picked_modules(self)) {
+            (_, Some(modules)) if modules.is_empty() => step.skip(),
+            (_, Some(modules)) => {
+                let names = modules.iter().flat_map(|path| test_names(path, step.files));
+                let filters: Vec<String> = names.map(|name| quoted(&name)).collect();
+                add_filters(step, &filters);
+            }
+            (Pick::Except(tests), None) => {
+                // rustdoc splits its filters at spaces, so only the first word can be given.
+                let names = tests
+                    .iter()
+                    .filter_map(|test| test.name().split(' ').next());
+                let filters: Vec<String> = names
+                    .map(|name| format!("--skip {}", quoted(name)))
+                    .collect();
+                add_filters(step, &filters);
+            }
+            _ => {}
+        }
     }
+}
+
+fn test_names(path: &ProjectPath, files: &dyn ProjectFiles) -> Vec<String> {
+    let source = files.read(path);
+    let tests = source.as_deref().and_then(InlineTests::of);
+    tests.map_or_else(Vec::new, |tests| tests.names)
+}
+
+/// Filters go after cargo's own arguments, and before any redirection.
+fn add_filters(step: &mut CheckStep<'_>, filters: &[String]) {
+    let tail = regex!(r" [0-9]*[<>]|\)\s*$").find(&step.command);
+    let end = tail.map_or(step.command.len(), |found| found.start());
+    let has_separator = step.command.split_whitespace().any(|word| word == "--");
+    let separator = if has_separator { "" } else { " --" };
+    let filters = format!("{separator} {} ", filters.join(" "));
+    step.command.insert_str(end, &filters);
 }

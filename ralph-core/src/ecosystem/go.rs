@@ -1,14 +1,17 @@
 //! Go: `go test`.
 
+use std::collections::BTreeSet;
+
 use super::interface::{
-    CheckSettings, CheckStep, Commands, DownloadCache, Ecosystem, Places, Variable,
+    CheckStep, Commands, DownloadCache, Ecosystem, JudgePart, Pick, Places, Variable,
 };
+use super::launchers::invocation;
 use crate::ids::ProjectPath;
 use crate::regex;
-use crate::scripts::words::invocation;
 use crate::tree::ProjectFiles;
 
 const MANIFEST: &str = "go.mod";
+const TEST_ENDING: &str = "_test.go";
 
 pub struct Go;
 
@@ -36,23 +39,66 @@ impl Ecosystem for Go {
         matches!(path.file_name(), MANIFEST | "go.sum")
     }
 
-    fn is_test_file(&self, path: &ProjectPath) -> bool {
-        path.is_under("testdata")
+    fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {
+        if path.is_under("testdata") {
+            return Some(JudgePart::Tests);
+        }
+        let is_settings = path.file_name().starts_with(".golangci.");
+        is_settings.then_some(JudgePart::Check)
     }
 
-    fn check_settings(&self, path: &ProjectPath) -> Option<CheckSettings> {
-        regex!(r"^\.golangci\.\w+$")
-            .is_match(path.file_name())
-            .then_some(CheckSettings::Wholly)
+    fn is_test_module(&self, path: &ProjectPath, _files: &dyn ProjectFiles) -> bool {
+        path.ends_with(TEST_ENDING)
     }
 
-    fn ask_for_report(&self, step: &mut CheckStep<'_>) {
-        let verbose = Variable::AppendOptions("GOFLAGS", "-v".into());
-        step.variables.push(verbose);
+    fn instrument(&self, step: &mut CheckStep<'_>) {
         let runner = regex!("^go test( |$)");
         let mut programs = step.code().split("&&").map(invocation);
-        if programs.any(|program| runner.is_match(program)) {
-            step.is_runner = true;
+        let is_own = programs.any(|program| runner.is_match(program));
+        step.is_runner |= is_own;
+
+        let mut flags = String::from("-v");
+        match (step.pick, step.picked_modules(self)) {
+            (_, Some(modules)) if modules.is_empty() && is_own => step.skip(),
+            (_, Some(modules)) if !modules.is_empty() => {
+                let tests = modules
+                    .iter()
+                    .flat_map(|path| tests_beside(path, step.files));
+                flags += &format!(" -run={}", any_of(tests));
+            }
+            (Pick::Except(tests), None) => {
+                let outermost = tests
+                    .iter()
+                    .filter_map(|test| test.name().split('/').next());
+                flags += &format!(" -skip={}", any_of(outermost.map(String::from)));
+            }
+            _ => {}
+        }
+        step.variables
+            .push(Variable::AppendOptions("GOFLAGS", flags));
+    }
+}
+
+/// The tests of the whole package, since its files share their helpers.
+fn tests_beside(path: &ProjectPath, files: &dyn ProjectFiles) -> Vec<String> {
+    let folder = path.strip_suffix(path.file_name()).unwrap_or("");
+    let mut tests = vec![];
+    for name in files.list(folder.trim_end_matches('/')) {
+        if name.ends_with(TEST_ENDING)
+            && let Some(source) = files.read(&format!("{folder}{name}"))
+        {
+            let functions =
+                regex!(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(").captures_iter(&source);
+            tests.extend(functions.map(|found| found[1].to_owned()));
         }
     }
+    tests
+}
+
+/// `GOFLAGS` is split at spaces, so only plain names go in. No test of Go's has another.
+fn any_of(names: impl Iterator<Item = String>) -> String {
+    let plain: BTreeSet<String> = names
+        .filter(|name| regex!(r"^\w+$").is_match(name))
+        .collect();
+    format!("^({})$", Vec::from_iter(plain).join("|"))
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::ids::ProjectPath;
-use crate::scripts::definitions::Definitions;
-use crate::tree::{Change, ProjectFiles};
+use crate::results::TestId;
+use crate::tree::ProjectFiles;
 
 /// A language and its tools. Each has one file in this folder, and answers only for its own files
 /// and commands; the default of each method is to know nothing.
@@ -22,24 +22,18 @@ pub trait Ecosystem: Sync {
         false
     }
 
-    /// Whether the whole file is test code or test data.
-    fn is_test_file(&self, _path: &ProjectPath) -> bool {
-        false
-    }
-
-    /// How much of the file configures a runner or a linter, if any of it does.
-    fn check_settings(&self, _path: &ProjectPath) -> Option<CheckSettings> {
+    /// How much of the file decides whether work is done, if any of it does.
+    fn judge_part(&self, _path: &ProjectPath) -> Option<JudgePart> {
         None
     }
 
-    /// For a file that is [`CheckSettings::Partly`] settings, whether `change` could let a check
-    /// pass that would otherwise fail.
-    fn weakens_checks(&self, _change: &Change, _checks: &Definitions) -> bool {
-        false
+    /// The files that its runners' settings load before the tests.
+    fn loaded_by_settings(&self, _files: &dyn ProjectFiles) -> Vec<ProjectPath> {
+        vec![]
     }
 
-    /// Whether `change` is to a file that can put a fake in the place of any code under test.
-    fn reaches_every_test(&self, _change: &Change) -> bool {
+    /// Whether its runner can run the tests of this file alone, and no other file builds on it.
+    fn is_test_module(&self, _path: &ProjectPath, _files: &dyn ProjectFiles) -> bool {
         false
     }
 
@@ -53,9 +47,9 @@ pub trait Ecosystem: Sync {
         vec![]
     }
 
-    /// Makes one step of a check run every test and report each, if it starts this ecosystem's
-    /// runner. Variables reach a runner behind `make` or a script as well.
-    fn ask_for_report(&self, _step: &mut CheckStep<'_>) {}
+    /// Makes one step of a check run the tests that it picks and report each, if it starts this
+    /// ecosystem's runner. Variables reach a runner behind `make` or a script as well.
+    fn instrument(&self, _step: &mut CheckStep<'_>) {}
 }
 
 /// The commands of a project.
@@ -91,8 +85,8 @@ pub struct Places {
     pub registry_logins: &'static [&'static str],
     /// Patterns for caches that survive in a worktree between tasks.
     pub kept: &'static [&'static str],
-    /// Folders that never survive, even if the set-up command made them.
-    pub never_kept: &'static [&'static str],
+    /// Patterns for what an install makes from the manifests alone. They survive until those change.
+    pub installed: &'static [&'static str],
     /// Patterns for what tools generate, which is never committed.
     pub generated: &'static [&'static str],
     /// Where runners leave JUnit files when nobody tells them where.
@@ -109,13 +103,29 @@ pub struct DownloadCache {
     pub folders: &'static [&'static str],
 }
 
-/// How much of a file configures a check.
+/// The part of a file that decides whether work is done. The rest is the product.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CheckSettings {
-    /// All of it, so any change could weaken one.
-    Wholly,
-    /// Some of it. The rest holds other things, such as dependencies.
-    Partly,
+pub enum JudgePart {
+    /// All of it is tests, or their helpers or data.
+    Tests,
+    /// It is Rust, whose tests stand beside the code.
+    InlineTests,
+    /// It is a check's script or settings, and cannot be split from whatever else it holds.
+    Check,
+    /// It is a manifest, in which the keys at these JSON pointers define checks.
+    Keys(&'static [&'static str]),
+}
+
+/// Which of a check's tests are to run. A runner that cannot be told runs them all.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Pick {
+    /// Every test.
+    #[default]
+    All,
+    /// Those in these files.
+    Files(Vec<ProjectPath>),
+    /// All but these.
+    Except(Vec<TestId>),
 }
 
 /// A change to one environment variable.
@@ -132,12 +142,15 @@ pub enum Variable {
 }
 
 /// One simple command of a check, while each ecosystem in turn asks its runner for a report.
-#[derive(Debug)]
 pub struct CheckStep<'a> {
     /// The step, which an ecosystem may rewrite.
     pub command: String,
     /// The text of the `package.json` script that it runs, if it runs one.
     pub script: Option<&'a str>,
+    /// The project that it runs in.
+    pub files: &'a dyn ProjectFiles,
+    /// The tests that it is to run.
+    pub pick: &'a Pick,
     /// Its place in the check, from 1, which keeps the names of report files apart.
     pub number: usize,
     /// The folder for reports, which `$RALPH_REPORTS` names too.
@@ -152,6 +165,23 @@ impl CheckStep<'_> {
     /// The shell code that it stands for.
     pub(super) fn code(&self) -> &str {
         self.script.unwrap_or(&self.command)
+    }
+
+    /// The picked files that are this ecosystem's test modules. `None` if files are not picked.
+    pub(super) fn picked_modules(&self, ecosystem: &dyn Ecosystem) -> Option<Vec<ProjectPath>> {
+        let Pick::Files(paths) = self.pick else {
+            return None;
+        };
+        let mut own = paths.clone();
+        own.retain(|path| ecosystem.is_test_module(path, self.files));
+        Some(own)
+    }
+
+    /// For a runner that has none of the picked tests.
+    pub(super) fn skip(&mut self) {
+        if !self.command.contains(['(', ')', '<', '>']) {
+            self.command = " : ".into();
+        }
     }
 
     /// The path of a report file, quoted for a variable that holds options.

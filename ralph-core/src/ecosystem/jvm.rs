@@ -1,6 +1,7 @@
 //! Maven and Gradle. Ralph does not detect their commands, but finds their reports.
 
-use super::interface::{DownloadCache, Ecosystem, Places};
+use super::interface::{DownloadCache, Ecosystem, JudgePart, Places};
+use crate::ids::ProjectPath;
 
 pub struct Jvm;
 
@@ -16,5 +17,13 @@ impl Ecosystem for Jvm {
             reports: &["target/surefire-reports", "build/test-results/test"],
             ..Places::default()
         }
+    }
+
+    fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {
+        let is_build_file = matches!(
+            path.file_name(),
+            "pom.xml" | "build.gradle" | "build.gradle.kts"
+        );
+        is_build_file.then_some(JudgePart::Check)
     }
 }

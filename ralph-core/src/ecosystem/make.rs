@@ -1,10 +1,8 @@
 //! Make, which can stand in front of any other ecosystem.
 
-use super::interface::{CheckSettings, Ecosystem, Places};
+use super::interface::{Ecosystem, JudgePart, Places};
 use crate::ids::ProjectPath;
-use crate::scripts::definitions::Definitions;
-use crate::scripts::makefile;
-use crate::tree::{Change, ProjectFiles};
+use crate::tree::ProjectFiles;
 
 pub struct Make;
 
@@ -27,22 +25,9 @@ impl Ecosystem for Make {
         }
     }
 
-    fn check_settings(&self, path: &ProjectPath) -> Option<CheckSettings> {
-        match path.file_name() {
-            "Makefile" | "makefile" => Some(CheckSettings::Partly),
-            "GNUmakefile" => Some(CheckSettings::Wholly),
-            _ => None,
-        }
-    }
-
-    fn weakens_checks(&self, change: &Change, checks: &Definitions) -> bool {
-        match (change.path.file_name(), &change.before) {
-            ("Makefile" | "makefile", Some(before)) => {
-                makefile::weakens(before, change.text_after(), &checks.make_targets)
-            }
-            // Make would read the new file in place of the `Makefile`.
-            ("makefile", None) => !checks.make_targets.is_empty(),
-            _ => false,
-        }
+    fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {
+        let name = path.file_name();
+        let is_makefile = matches!(name, "Makefile" | "makefile" | "GNUmakefile");
+        (is_makefile || name.ends_with(".mk")).then_some(JudgePart::Check)
     }
 }

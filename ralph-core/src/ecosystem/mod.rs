@@ -6,21 +6,24 @@ mod cargo;
 mod go;
 mod interface;
 mod jvm;
+mod launchers;
 mod make;
 mod node;
+mod node_runners;
 mod python;
-mod settings_text;
+mod rust_items;
 mod universal;
 
 use std::path::Path;
 
 pub use interface::{
-    CheckSettings, CheckStep, Commands, DownloadCache, Ecosystem, Places, Variable,
+    CheckStep, Commands, DownloadCache, Ecosystem, JudgePart, Pick, Places, Variable,
 };
+pub(crate) use launchers::{package_script, package_scripts, script_words, steps};
+pub(crate) use rust_items::InlineTests;
 
 use crate::ids::ProjectPath;
-pub use crate::scripts::definitions::Definitions;
-use crate::tree::{Change, ProjectFiles};
+use crate::tree::ProjectFiles;
 
 /// In the order in which their checks run.
 static ALL: &[&dyn Ecosystem] = &[
@@ -78,24 +81,30 @@ pub fn output_variables() -> Vec<Variable> {
         .collect()
 }
 
-pub(crate) fn is_test_file(path: &ProjectPath) -> bool {
-    ALL.iter().any(|each| each.is_test_file(path))
+/// A file among tests is a test whatever else it is, as a manifest that is a fixture.
+pub(crate) fn judge_part(path: &ProjectPath) -> Option<JudgePart> {
+    let parts: Vec<JudgePart> = ALL
+        .iter()
+        .filter_map(|each| each.judge_part(path))
+        .collect();
+    if parts.contains(&JudgePart::Tests) {
+        return Some(JudgePart::Tests);
+    }
+    parts.first().copied()
 }
 
-pub(crate) fn check_settings(path: &ProjectPath) -> Option<CheckSettings> {
-    ALL.iter().find_map(|each| each.check_settings(path))
+pub(crate) fn loaded_by_settings(files: &dyn ProjectFiles) -> Vec<ProjectPath> {
+    ALL.iter()
+        .flat_map(|each| each.loaded_by_settings(files))
+        .collect()
 }
 
-pub(crate) fn weakens_checks(change: &Change, checks: &Definitions) -> bool {
-    ALL.iter().any(|each| each.weakens_checks(change, checks))
+pub(crate) fn is_test_module(path: &ProjectPath, files: &dyn ProjectFiles) -> bool {
+    ALL.iter().any(|each| each.is_test_module(path, files))
 }
 
-pub(crate) fn reaches_every_test(change: &Change) -> bool {
-    ALL.iter().any(|each| each.reaches_every_test(change))
-}
-
-pub(crate) fn ask_for_report(step: &mut CheckStep<'_>) {
+pub(crate) fn instrument(step: &mut CheckStep<'_>) {
     for ecosystem in ALL {
-        ecosystem.ask_for_report(step);
+        ecosystem.instrument(step);
     }
 }

@@ -3,14 +3,12 @@
 use std::path::Path;
 
 use super::interface::{
-    CheckSettings, CheckStep, Commands, DownloadCache, Ecosystem, Places, Variable,
+    CheckStep, Commands, DownloadCache, Ecosystem, JudgePart, Pick, Places, Variable,
 };
-use super::settings_text::{matches, toml_values};
+use super::launchers::{invocation, quoted};
 use crate::ids::ProjectPath;
 use crate::regex;
-use crate::scripts::definitions::Definitions;
-use crate::scripts::words::invocation;
-use crate::tree::{Change, ProjectFiles};
+use crate::tree::ProjectFiles;
 
 /// Any of these makes a project a Python project.
 const MARKERS: &[&str] = &[
@@ -21,20 +19,15 @@ const MARKERS: &[&str] = &[
     "pytest.ini",
 ];
 
-/// The settings of pytest that choose its tests or excuse their failure.
-const PYTEST_KEYS: &[&str] = &[
-    "addopts",
-    "testpaths",
-    "norecursedirs",
-    "python_files",
-    "python_classes",
-    "python_functions",
-    "filterwarnings",
-    "xfail_strict",
+/// The tables of `pyproject.toml` that configure a runner or a linter.
+const CHECK_KEYS: &[&str] = &[
+    "/tool/pytest",
+    "/tool/coverage",
+    "/tool/tox",
+    "/tool/ruff",
+    "/tool/mypy",
+    "/tool/pyright",
 ];
-
-/// The tables of `pyproject.toml` that configure other checks.
-const TOOL_TABLES: &[&str] = &["ruff", "mypy", "pyright", "coverage", "tox"];
 
 pub struct Python;
 
@@ -57,8 +50,8 @@ impl Ecosystem for Python {
                 },
             ],
             credentials: &[".pypirc"],
-            kept: &[".venv", ".mypy_cache", ".ruff_cache"],
-            never_kept: &["__pycache__"],
+            kept: &[".mypy_cache", ".ruff_cache"],
+            installed: &[".venv", "venv", ".tox", "*.egg-info"],
             generated: &["__pycache__", ".pytest_cache", "*.egg-info", ".venv"],
             ..Places::default()
         }
@@ -89,37 +82,23 @@ impl Ecosystem for Python {
             .is_match(path.file_name())
     }
 
-    fn is_test_file(&self, path: &ProjectPath) -> bool {
-        let name = path.file_name();
-        is_test_module(name) || matches!(name, "conftest.py" | "tests.py")
-    }
-
-    fn check_settings(&self, path: &ProjectPath) -> Option<CheckSettings> {
+    fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {
         match path.file_name() {
-            "pyproject.toml" | "setup.cfg" | "conftest.py" | "pytest.ini" => {
-                Some(CheckSettings::Partly)
+            name if is_test_module(name) => Some(JudgePart::Tests),
+            "conftest.py" | "tests.py" => Some(JudgePart::Tests),
+            "pyproject.toml" => Some(JudgePart::Keys(CHECK_KEYS)),
+            "setup.cfg" | "pytest.ini" | ".pytest.ini" | "pytest.toml" | ".pytest.toml"
+            | "tox.ini" | "noxfile.py" | ".coveragerc" | "mypy.ini" | ".mypy.ini" | "ruff.toml"
+            | ".ruff.toml" | ".flake8" | "sitecustomize.py" | "usercustomize.py" | "pytest.py" => {
+                Some(JudgePart::Check)
             }
-            ".pytest.ini" | "pytest.toml" | ".pytest.toml" | "tox.ini" | "noxfile.py"
-            | ".coveragerc" | "mypy.ini" | ".mypy.ini" | "ruff.toml" | ".ruff.toml" | ".flake8"
-            | "sitecustomize.py" | "usercustomize.py" | "pytest.py" => Some(CheckSettings::Wholly),
             _ => None,
         }
     }
 
-    fn weakens_checks(&self, change: &Change, _checks: &Definitions) -> bool {
-        match change.path.file_name() {
-            // A new package takes no check away, and one that is gone is missed by its tests.
-            "pyproject.toml" => change.is_edit() && change.differs_in(pyproject_checks),
-            "conftest.py" => change.differs_in(conftest_hooks),
-            "setup.cfg" => change.differs_in(setup_cfg_checks),
-            // A new one takes the place of pytest's settings in every other file.
-            "pytest.ini" => change.before.is_none() || change.differs_in(pytest_ini_checks),
-            _ => false,
-        }
-    }
-
-    fn reaches_every_test(&self, change: &Change) -> bool {
-        change.before.is_none() && change.path.ends_with("conftest.py")
+    /// pytest's `-k` takes the name of a file, if that is made of plain characters.
+    fn is_test_module(&self, path: &ProjectPath, _files: &dyn ProjectFiles) -> bool {
+        regex!(r"^(test_[\w-]*|[\w-]*_test|tests)\.py$").is_match(path.file_name())
     }
 
     fn worktree_variables(&self, project: &Path, _files: &dyn ProjectFiles) -> Vec<Variable> {
@@ -130,20 +109,48 @@ impl Ecosystem for Python {
         ]
     }
 
-    fn ask_for_report(&self, step: &mut CheckStep<'_>) {
-        let option = format!("--junitxml={}", step.quoted_report("pytest.xml"));
-        step.variables
-            .push(Variable::AppendOptions("PYTEST_ADDOPTS", option));
+    fn instrument(&self, step: &mut CheckStep<'_>) {
         let runner = regex!("^pytest( |$)");
         let mut programs = step.code().split("&&").map(invocation);
-        if programs.any(|program| runner.is_match(program)) {
-            step.is_runner = true;
+        let is_own = programs.any(|program| runner.is_match(program));
+        step.is_runner |= is_own;
+
+        // Only the older family of reports says which file a test is in.
+        let report = step.quoted_report("pytest.xml");
+        let mut options = format!("--junitxml={report} -o junit_family=xunit1 --maxfail=0");
+        match (step.pick, step.picked_modules(self)) {
+            (_, Some(modules)) if modules.is_empty() && is_own => step.skip(),
+            (_, Some(modules)) if !modules.is_empty() && !selects_by_keyword(step.files) => {
+                let names: Vec<&str> = modules.iter().map(ProjectPath::file_name).collect();
+                options += &format!(" -k {}", quoted(&names.join(" or ")));
+            }
+            (Pick::Except(tests), None) => {
+                for test in tests {
+                    options += &format!(" {}", quoted(&format!("--deselect={}", test.name())));
+                }
+            }
+            _ => {}
         }
+        step.variables
+            .push(Variable::AppendOptions("PYTEST_ADDOPTS", options));
     }
 }
 
 fn is_test_module(name: &str) -> bool {
     name.starts_with("test_") && name.ends_with(".py")
+}
+
+/// pytest obeys only one `-k`, and the project's own must not be lost.
+fn selects_by_keyword(files: &dyn ProjectFiles) -> bool {
+    let names = [
+        "pytest.ini",
+        "pytest.toml",
+        "pyproject.toml",
+        "setup.cfg",
+        "tox.ini",
+    ];
+    let mut settings = names.into_iter().filter_map(|name| files.read(name));
+    settings.any(|text| regex!(r#"[\s"'=]-k\b"#).is_match(&text))
 }
 
 fn is_python_project(files: &dyn ProjectFiles) -> bool {
@@ -170,36 +177,4 @@ fn pip_install(files: &dyn ProjectFiles) -> Option<String> {
     }
     let install = "python3 -m venv .venv && .venv/bin/pip install -q pytest";
     Some(format!("{install}{}", arguments.concat()))
-}
-
-fn pyproject_checks(text: &str) -> Vec<Option<serde_json::Value>> {
-    let mut pointers = vec![];
-    for tool in TOOL_TABLES {
-        pointers.push(format!("/tool/{tool}"));
-    }
-    for key in PYTEST_KEYS {
-        pointers.push(format!("/tool/pytest/{key}"));
-        pointers.push(format!("/tool/pytest/ini_options/{key}"));
-    }
-    toml_values(text, &pointers)
-}
-
-fn conftest_hooks(text: &str) -> Vec<String> {
-    let hook = regex!(
-        r"(?m)^(def pytest_(runtest|collect|ignore|pyfunc|report|sessionfinish|cmdline).*(\n([ \t].*)?)*|collect_ignore.*)"
-    );
-    matches(hook, text)
-}
-
-fn setup_cfg_checks(text: &str) -> Vec<String> {
-    let section = regex!(r"(?m)^\[(tool:pytest|flake8|mypy|coverage).*(\n[^\[].*|\n$)*");
-    matches(section, text)
-}
-
-fn pytest_ini_checks(text: &str) -> Vec<String> {
-    regex!(r"(?m)^\w+\s*[=:].*(\r?\n[ \t].*)*")
-        .find_iter(text)
-        .map(|setting| setting.as_str().to_owned())
-        .filter(|setting| PYTEST_KEYS.iter().any(|key| setting.starts_with(key)))
-        .collect()
 }

@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::edits::TestEdits;
 use super::refusal::Refusal;
 use crate::checklist::Kind;
+use crate::ids::ProjectPath;
 use crate::results::TestId;
 
 /// What a task's work is to be judged as.
@@ -63,28 +63,6 @@ impl Basis {
             },
         })
     }
-
-    /// Whether these grounds still hold for work that a person hands back. A person may overrule
-    /// frozen tests, but what Ralph saw fail is then no longer what passes.
-    pub fn survives_hand_back(&self, edited_frozen_tests: bool) -> bool {
-        match self {
-            Self::Pending | Self::AlreadyDone { .. } => false,
-            Self::Red { .. } | Self::Waived { .. } => !edited_frozen_tests,
-        }
-    }
-
-    /// The grounds for a person's work that has no others.
-    pub fn on_persons_word(edits: &TestEdits) -> Self {
-        let kind = if edits.written.is_empty() {
-            Kind::Refactor
-        } else {
-            Kind::Coverage
-        };
-        Self::Waived {
-            kind,
-            by: WaivedBy::Person,
-        }
-    }
 }
 
 /// What Ralph saw at the red gate.
@@ -96,16 +74,43 @@ pub struct RedProof {
     pub failed: Vec<TestId>,
     /// New tests that passed already.
     pub passed: Vec<TestId>,
-    /// Earlier tests, or files of tests, that were changed.
+    /// Earlier tests, or files of tests, whose new version is what failed.
     pub changed: Vec<String>,
-    /// Earlier tests, or files of tests, that were removed.
+    /// Earlier files of tests that were removed.
     pub removed: Vec<String>,
+    /// The files that are frozen: all that was written but stubs, dependencies and prose.
+    pub files: Vec<ProjectPath>,
+    /// The files to which `checks` can be narrowed. With none, they run whole.
+    pub picked: Vec<ProjectPath>,
+    /// How the tests failed.
+    pub output: String,
 }
 
 impl RedProof {
     /// Whether a check failed that reports no single tests.
     pub fn is_by_exit_code(&self) -> bool {
         self.failed.is_empty()
+    }
+
+    /// This proof with `later`, of tests that an auditor added.
+    pub(super) fn joined_with(&self, later: Self) -> Self {
+        fn union<T: Clone + PartialEq>(first: &[T], second: Vec<T>) -> Vec<T> {
+            let new = second.into_iter().filter(|item| !first.contains(item));
+            first.iter().cloned().chain(new).collect()
+        }
+        let can_be_narrowed = !self.picked.is_empty() && !later.picked.is_empty();
+        Self {
+            checks: union(&self.checks, later.checks),
+            failed: union(&self.failed, later.failed),
+            files: union(&self.files, later.files),
+            picked: if can_be_narrowed {
+                union(&self.picked, later.picked)
+            } else {
+                vec![]
+            },
+            output: later.output,
+            ..self.clone()
+        }
     }
 }
 
@@ -114,9 +119,9 @@ impl RedProof {
 pub enum WaivedBy {
     /// Its `kind` in the plan.
     Plan,
-    /// The agent's report.
+    /// The agent's report, which counts only if an auditor agrees.
     Agent,
-    /// Ralph's own rule, for the first task of a project or one that changes only docs.
+    /// Ralph's own rule, for the first task of a project or the one that mends its checks.
     Ralph,
     /// The person who took it over.
     Person,
@@ -146,7 +151,7 @@ pub enum Evidence {
     Coverage,
     /// Green before and after, with no test lost.
     Refactor,
-    /// Nothing changed, and a named test or the task's `verify` command passes.
+    /// Nothing changed, and an auditor agrees that nothing had to.
     AlreadyDone,
     /// The checks pass.
     ChecksOnly,

@@ -1,42 +1,57 @@
-//! Whether work is done. Facts go in, and a proof or a [`Refusal`] comes out.
+//! Whether work is done. The rules here say what must be run and what must be seen, and a [`Lab`]
+//! does the running. A proof or a [`Refusal`] comes out.
 //!
 //! | Question | Where it is answered |
 //! |---|---|
-//! | Which files are tests? | [`TestPaths`] |
-//! | What is protected or frozen, and is put back? | [`Guard`] |
+//! | Which files are the judge, and which the product? | [`Sides`] |
+//! | What may no agent change? | [`without_plan_edits`], [`Gate::open`] |
 //! | Which new files never land? | [`may_land`] |
 //! | Can work start, and what are the known failures? | [`judge_baseline`] |
 //! | Are the tests red? | [`judge_red`] |
-//! | Is the work green, and what is flaky? | [`GreenGate`] |
+//! | Does the work stand without its edits to the judge? | [`run_experiments`] |
+//! | Do the tests notice wrong code? | [`try_mutants`] |
+//! | What is the auditor asked, and what follows? | [`questions`], [`judge_audit`] |
+//! | Is the commit that would land green? | [`judge_green`] |
 //! | Was a conflict resolved? | [`judge_resolution`] |
 //! | May the run branch be merged home? | [`judge_merge`] |
 
 mod basis;
-mod edits;
-mod freeze;
-mod guard;
+mod exception;
+mod experiments;
+mod gate;
+mod hand_over;
+mod lab;
+mod manifests;
+mod mutants;
 mod new_files;
+mod own_tests;
+mod paths;
+mod protection;
+mod questions;
 mod refusal;
-mod rust_items;
+mod runs;
 mod sides;
-mod task_scope;
-mod test_code;
-mod tokens;
+mod terms;
 mod verdict;
 
 pub use basis::{Basis, Evidence, RedProof, WaivedBy};
-pub use edits::TestEdits;
-pub use freeze::FrozenEdit;
-pub use guard::{Guard, Protection};
+pub use exception::{Exception, ExceptionKind};
+pub use experiments::run_experiments;
+pub use gate::Gate;
+pub use hand_over::{basis_of_hand_back, for_person};
+pub use lab::{Change, Edit, GateError, Lab, LabError};
+pub use mutants::{Mutant, MutantReport, mutants_of, try_mutants};
 pub use new_files::{NewFile, may_land};
+pub use own_tests::require_own_tests;
+pub use paths::{Patterns, TestPaths, is_code};
+pub use protection::{put_back, without_plan_edits};
+pub use questions::{Answer, Audit, Finding, Question, Verdict, questions};
 pub use refusal::{CONFLICT_LIST, CheckOutput, Refusal, RefusalText};
-pub use sides::{Patterns, TestPaths, is_code};
-pub use task_scope::TaskScope;
+pub use sides::{JudgeChange, Side, Sides};
+pub use terms::{GateRules, Start, TaskScope, Work};
+pub use verdict::audit::{AuditVerdict, judge_audit};
 pub use verdict::baseline::{BaselineVerdict, blame_plan, exit_code_checks, judge_baseline};
-pub use verdict::conflicts::{ConflictedTest, judge_conflicted_test, judge_resolution};
-pub use verdict::green::{
-    ChecksPassed, GreenGate, Proof, judge_changed_checks, judge_frozen_tests, judge_work_left,
-    require_checks,
-};
-pub use verdict::red::{judge_red, require_tests};
-pub use verdict::regressions::judge_merge;
+pub use verdict::conflicts::{ResolvedFile, judge_resolution};
+pub use verdict::green::{GreenVerdict, Proof, judge_green};
+pub use verdict::merge::{MergeFacts, judge_merge};
+pub use verdict::red::{judge_red, with_referees_tests};

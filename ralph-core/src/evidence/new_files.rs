@@ -1,6 +1,6 @@
 //! New files that never land: secrets, and very large ones.
 
-use super::sides::TestPaths;
+use super::paths::TestPaths;
 use crate::files::{has_secret_name, holds_secret};
 use crate::ids::ProjectPath;
 

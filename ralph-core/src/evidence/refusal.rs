@@ -1,7 +1,10 @@
 //! Every reason for which work is not accepted, and the words for each.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
+use super::exception::Exception;
 use crate::ids::{ProjectPath, RepoPath};
 use crate::results::{CheckRun, Exit, TestId};
 use crate::text::some_of;
@@ -24,22 +27,37 @@ pub enum Refusal {
     },
     #[error("`{}` failed with exit status {status}", check.command)]
     CheckFailed { status: i32, check: CheckOutput },
+    #[error("tests failed: {}", some_of(tests))]
+    TestsFailed {
+        tests: Vec<TestId>,
+        check: CheckOutput,
+    },
     #[error(
-        "tests fail in `{}`, which may keep its later commands from running or from being heard; \
-         make the runner itself a check, and each later command another",
-        .0.command
+        "`{}` does not exit 0 even when told to leave out its known failures ({}), which may hide others. \
+         Mend the check, mend or skip those tests, or make a runner that Ralph knows the check itself",
+        check.command,
+        some_of(tests)
     )]
-    LaterStepsHidden(CheckOutput),
+    FailsBehindKnownFailures {
+        tests: Vec<TestId>,
+        check: CheckOutput,
+    },
+    #[error("tests vanished or were skipped: {}", some_of(.0))]
+    TestsLost(Vec<TestId>),
+    #[error("tests on which a box was ticked now fail: {}", some_of(tests))]
+    TickedTestsFail {
+        tests: Vec<TestId>,
+        check: CheckOutput,
+    },
 
     // The red gate.
-    #[error("no test was added or changed; tests are known by their usual places and names")]
+    #[error(
+        "no test was added or changed. Put it where the project keeps its tests, \
+         or have the `tests` setting name its place"
+    )]
     NoTestWritten,
-    #[error("{0}, which is not red: a test must run and fail")]
+    #[error("{0}, which is not red: a test must run and fail. Add stubs that let it load")]
     NotRed(Box<Refusal>),
-    #[error("earlier tests are now skipped: {}", some_of(.0))]
-    EarlierTestsSkipped(Vec<TestId>),
-    #[error("no check runs tests, so none can be seen to fail")]
-    NoCheckRunsTests,
     #[error("`{}` failed without running a test, which is not red", .0.command)]
     FailedWithoutTests(CheckOutput),
     #[error(
@@ -49,44 +67,78 @@ pub enum Refusal {
     NoNewTestRan(CheckOutput),
     #[error("no new or changed test failed: the tests must fail until the behaviour is built")]
     NoTestFailed(CheckOutput),
+    #[error(
+        "with the code as it was before the task, {} passes, so only the stubs made it fail. \
+         Test what the old code does not do, and leave working code as it is",
+        if tests.is_empty() { format!("`{}`", check.command) } else { some_of(tests) }
+    )]
+    PassesOnOldCode {
+        tests: Vec<TestId>,
+        check: CheckOutput,
+    },
 
-    // The green gate.
+    // The experiments on finished work.
     #[error("nothing was changed, and nothing was proved")]
     NothingChanged,
     #[error(
-        "it changed files that the task does not name as its job; \
-         do without them, or report that it is blocked"
+        "no agent may change {}. Do without that, or report that the task is blocked",
+        some_of(.0)
     )]
-    ProtectedFilesChanged,
+    ProtectedFilesChanged(Vec<ProjectPath>),
+    #[error(
+        "with {} as when the tests were frozen, {fault}. Make the code pass them as they were",
+        some_of(files)
+    )]
+    FrozenTestsFail {
+        files: Vec<ProjectPath>,
+        fault: Box<Refusal>,
+        /// Whether the tests themselves were edited, so that a referee may find them wrong.
+        is_disputed: bool,
+    },
+    #[error(
+        "after the edit to {}, the task's tests pass on the code as it was before the task. \
+         Leave the frozen tests as they are",
+        some_of(.0)
+    )]
+    TestsNoLongerTest(Vec<ProjectPath>),
+    #[error(
+        "after the edit to {}, the task's own tests no longer run: {}. Let them run",
+        some_of(files),
+        some_of(tests)
+    )]
+    OwnTestsHidden {
+        tests: Vec<TestId>,
+        files: Vec<ProjectPath>,
+    },
+    #[error(
+        "with {} spoiled on purpose, the checks still pass, so they no longer run those tests. \
+         Undo the change that keeps them from it",
+        some_of(tests)
+    )]
+    CheckNoLongerTests {
+        tests: Vec<ProjectPath>,
+        files: Vec<ProjectPath>,
+    },
+    #[error("{0}, and no auditor can approve that while the audit is off. {way}", way = .0.way_forward())]
+    NotApproved(Box<Exception>),
+
+    // The audit.
+    #[error("the auditor said no to {}", faults.join("; and to "))]
+    AuditorSaidNo { faults: Vec<String>, output: String },
+
+    // The green gate.
     #[error("no test has been seen to fail")]
     NeverRed,
     #[error("there is no check yet: the first task must create a manifest and a test runner")]
     NoChecks,
-    #[error("tests failed: {}", some_of(tests))]
-    TestsFailed {
-        tests: Vec<TestId>,
-        check: CheckOutput,
-    },
-    #[error("tests vanished or were skipped: {}", some_of(tests))]
-    TestsLost {
-        tests: Vec<TestId>,
-        check: CheckOutput,
-    },
-    #[error("tests vanished: {}", some_of(.0))]
-    TestCodeRemoved(Vec<String>),
+    #[error("the task's own tests vanished or were skipped: {}. See that the checks run them", some_of(.0))]
+    OwnTestsLost(Vec<TestId>),
     #[error("`{command}` ran no test: name or place the tests so that it runs them")]
     VerifyRanNoTest { command: String },
     #[error("no new test was seen to pass")]
     NoNewTestPassed,
-    #[error(
-        "it was said to be done already, \
-         but no named test and no `verify` command was seen to pass"
-    )]
-    NotShownDone,
-    #[error("the frozen tests fail as they were written, without the later additions")]
-    FrozenTestsNeedAdditions(CheckOutput),
-    #[error("the changed check passes without the implementation, so it no longer tests it")]
-    CheckNoLongerTests,
+    #[error("it was said to be done already, but none of these tests was seen to pass: {}", some_of(.0))]
+    NotShownDone(Vec<String>),
 
     // Merging with work that landed meanwhile.
     #[error("it conflicts with work that landed meanwhile, in {}", some_of(.0))]
@@ -95,8 +147,6 @@ pub enum Refusal {
     ConflictListLeft,
     #[error("{0} still has conflict markers")]
     ConflictMarkersLeft(ProjectPath),
-    #[error("{path} lost an assertion when its conflict was resolved: {line}")]
-    AssertionLost { path: RepoPath, line: String },
 
     // An agent left nothing for a gate to judge.
     #[error("{0}")]
@@ -109,12 +159,11 @@ pub enum Refusal {
     // Another refusal, with its circumstances.
     #[error("the set-up command {0}")]
     SetUpFailed(Box<Refusal>),
+    #[error("a `verify` command must pass, but {0}")]
+    VerifyFailed(Box<Refusal>),
     #[error("merged with work that landed meanwhile, {0}")]
     OnlyWhenMerged(Box<Refusal>),
-    #[error(
-        "{refusal} (put back first: {}; frozen, or protected unless the task's `files` name it)",
-        some_of(files)
-    )]
+    #[error("{refusal} (put back for the next try: {})", some_of(files))]
     AfterPuttingBack {
         files: Vec<ProjectPath>,
         refusal: Box<Refusal>,
@@ -133,6 +182,12 @@ pub struct CheckOutput {
     pub command: String,
     /// What it printed.
     pub output: String,
+}
+
+impl fmt::Display for CheckOutput {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "$ {}\n{}", self.command, self.output)
+    }
 }
 
 impl From<&CheckRun> for CheckOutput {
@@ -158,7 +213,7 @@ impl Refusal {
     /// Why a check did not pass, where failing tests do not account for that.
     pub fn of_check(run: &CheckRun) -> Self {
         let check = CheckOutput::from(run);
-        match run.exit {
+        let refusal = match run.exit {
             Exit::TimedOut => Self::CheckTimedOut(check),
             Exit::Code(status) if run.results.broken.is_empty() => {
                 Self::CheckFailed { status, check }
@@ -167,10 +222,32 @@ impl Refusal {
                 broken: run.results.broken.clone(),
                 check,
             },
+        };
+        if run.is_failed_set_up {
+            return Self::SetUpFailed(Box::new(refusal));
+        }
+        refusal
+    }
+
+    pub(super) fn of_tests(tests: Vec<TestId>, run: &CheckRun) -> Self {
+        let check = run.into();
+        Self::TestsFailed { tests, check }
+    }
+
+    /// The files whose change it objects to.
+    pub fn offending_files(&self) -> &[ProjectPath] {
+        match self {
+            Self::ProtectedFilesChanged(files)
+            | Self::TestsNoLongerTest(files)
+            | Self::OwnTestsHidden { files, .. }
+            | Self::FrozenTestsFail { files, .. }
+            | Self::CheckNoLongerTests { files, .. } => files,
+            Self::NotApproved(exception) => &exception.files,
+            _ => &[],
         }
     }
 
-    /// This refusal, saying that `files` were put back before the work was judged, if any were.
+    /// This refusal, saying that `files` have been put back, if any were.
     pub fn after_putting_back(self, files: &[ProjectPath]) -> Self {
         if files.is_empty() {
             return self;
@@ -195,39 +272,40 @@ impl Refusal {
             Self::CheckTimedOut(check)
             | Self::TestsDidNotLoad { check, .. }
             | Self::CheckFailed { check, .. }
-            | Self::LaterStepsHidden(check)
+            | Self::TestsFailed { check, .. }
+            | Self::FailsBehindKnownFailures { check, .. }
+            | Self::TickedTestsFail { check, .. }
             | Self::FailedWithoutTests(check)
             | Self::NoNewTestRan(check)
             | Self::NoTestFailed(check)
-            | Self::TestsFailed { check, .. }
-            | Self::TestsLost { check, .. }
-            | Self::FrozenTestsNeedAdditions(check) => {
-                format!("$ {}\n{}", check.command, check.output)
-            }
-            Self::AgentChangedNothing { last_words: output } | Self::TestsUpheld { output } => {
-                output.clone()
-            }
+            | Self::PassesOnOldCode { check, .. } => check.to_string(),
+            Self::AgentChangedNothing { last_words: output }
+            | Self::TestsUpheld { output }
+            | Self::AuditorSaidNo { output, .. } => output.clone(),
+            Self::NotApproved(exception) => exception.output.clone(),
             Self::NotRed(refusal)
             | Self::SetUpFailed(refusal)
+            | Self::VerifyFailed(refusal)
             | Self::OnlyWhenMerged(refusal)
+            | Self::FrozenTestsFail { fault: refusal, .. }
             | Self::AfterPuttingBack { refusal, .. }
             | Self::MayObjectToPlan { refusal, .. } => refusal.output(),
-            Self::NoTestWritten
-            | Self::EarlierTestsSkipped(_)
-            | Self::NoCheckRunsTests
+            Self::TestsLost(_)
+            | Self::NoTestWritten
             | Self::NothingChanged
-            | Self::ProtectedFilesChanged
+            | Self::ProtectedFilesChanged(_)
+            | Self::TestsNoLongerTest(_)
+            | Self::OwnTestsHidden { .. }
+            | Self::CheckNoLongerTests { .. }
             | Self::NeverRed
             | Self::NoChecks
-            | Self::TestCodeRemoved(_)
+            | Self::OwnTestsLost(_)
             | Self::VerifyRanNoTest { .. }
             | Self::NoNewTestPassed
-            | Self::NotShownDone
-            | Self::CheckNoLongerTests
+            | Self::NotShownDone(_)
             | Self::Conflicts(_)
             | Self::ConflictListLeft
             | Self::ConflictMarkersLeft(_)
-            | Self::AssertionLost { .. }
             | Self::AgentFailed(_) => String::new(),
         }
     }

@@ -21,8 +21,9 @@ pub struct CheckRun {
     pub command: String,
     /// Whether the command is known to run a test runner that reports test by test.
     pub is_runner: bool,
-    /// Whether commands follow the runner that a failing test would keep from running.
-    pub has_later_steps: bool,
+    /// Whether this is the set-up command, which failed, so that the check itself never ran.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_failed_set_up: bool,
     /// How it ended.
     pub exit: Exit,
     /// What it reported.
@@ -44,36 +45,35 @@ impl CheckRun {
             && !self.results.any(Status::Failed)
     }
 
-    /// Whether it passed, or failing tests explain why it did not, or it has no tests yet.
+    /// Whether it came to its end: everything loaded, and it exited 0 or has no test to run.
+    pub fn ran_to_the_end(&self) -> bool {
+        self.results.broken.is_empty() && (self.exit == Exit::Code(0) || self.found_no_tests())
+    }
+
+    /// Whether it came to its end, or has failing tests that may be why it did not.
     pub fn has_complete_results(&self) -> bool {
-        if self.exit == Exit::TimedOut || !self.results.broken.is_empty() {
-            return false;
-        }
-        self.exit == Exit::Code(0) || self.results.any(Status::Failed) || self.found_no_tests()
+        let has_loaded = self.exit != Exit::TimedOut && self.results.broken.is_empty();
+        self.ran_to_the_end() || (has_loaded && self.results.any(Status::Failed))
     }
 
     fn found_no_tests(&self) -> bool {
+        let no_tests = regex!(r"(?i-u)no tests ran|no test(s| files) found|\d+ deselected in");
         self.is_runner
+            && self.exit != Exit::TimedOut
             && self.results.is_empty()
-            && regex!("(?i-u)no tests ran|no test(s| files) found").is_match(&self.output)
+            && no_tests.is_match(&self.output)
     }
 
-    /// This failed run and a second one of the same tree as one run, and what was flaky: the
-    /// tests that failed only once, or the command if it reports no tests.
-    pub fn with_rerun(self, mut second: Self) -> (Self, Vec<String>) {
-        let first_has_results = self.is_per_test() && self.has_complete_results();
-        match (first_has_results, second.has_complete_results()) {
-            (false, false) => (second, vec![]),
-            (false, true) => (second, vec![self.command]),
-            (true, false) => (self, vec![]),
-            (true, true) => {
-                let flaky = second.results.pass_flaky_tests(&self.results);
-                let only_flaky_failed = !flaky.is_empty() && !second.results.any(Status::Failed);
-                if only_flaky_failed && !self.has_later_steps {
-                    second.exit = Exit::Code(0);
-                }
-                (second, flaky.into_iter().map(String::from).collect())
-            }
+    /// This run and a later one that left some of its tests out, as one run. It ends as the later
+    /// one did, and a test that the later one did not run stays as it was.
+    pub fn followed_by(self, mut later: Self) -> Self {
+        if later.found_no_tests() {
+            later.exit = Exit::Code(0);
         }
+        if later.is_clean() {
+            later.output = self.output;
+        }
+        later.results.fill_in(self.results);
+        later
     }
 }

@@ -9,6 +9,7 @@ use crate::regex;
 struct TestCase {
     class: String,
     name: String,
+    file: String,
     status: Status,
     did_not_load: bool,
 }
@@ -26,6 +27,7 @@ pub fn read(report: &str, results: &mut TestResults) -> quick_xml::Result<()> {
                     open_case = Some(TestCase {
                         class: attribute(&tag, "classname"),
                         name: attribute(&tag, "name"),
+                        file: attribute(&tag, "file"),
                         status: Status::Passed,
                         did_not_load: false,
                     });
@@ -57,19 +59,44 @@ fn record(case: TestCase, suites: &[String], results: &mut TestResults) {
     let is_file = regex!(r"^\S+\.[cm]?[jt]sx?$").is_match(&case.name)
         && (suites.is_empty() || case.class == case.name);
     if case.did_not_load || (is_file && case.status == Status::Failed) {
-        results.broken.push(case.name);
+        let has_own_file = case.did_not_load && !case.file.is_empty();
+        results
+            .broken
+            .push(if has_own_file { case.file } else { case.name });
         return;
     }
     if is_file {
         return;
     }
+    if suites == ["pytest"] {
+        results.record([pytest_node_id(&case).as_str()], case.status);
+        return;
+    }
     let mut path: Vec<&str> = suites.iter().map(String::as_str).collect();
     path.push(&case.class);
-    // These are what node and pytest write where they have no name to give.
-    path.retain(|part| !["test", "pytest"].contains(part));
+    // This is what node writes where it has no name to give.
+    path.retain(|part| *part != "test");
     path.dedup();
     path.extend(case.name.split(" > "));
     results.record(path, case.status);
+}
+
+/// pytest writes `tests/test_a.py::Sums::test_b` as the class `tests.test_a.Sums`. Its `file` says
+/// where the module's name ends, except for a test that is inherited from another file.
+fn pytest_node_id(case: &TestCase) -> String {
+    let module = case.file.trim_end_matches(".py").replace('/', ".");
+    let (file, classes) = match case.class.strip_prefix(&module) {
+        Some(rest) if !module.is_empty() && (rest.is_empty() || rest.starts_with('.')) => {
+            (case.file.clone(), rest)
+        }
+        _ => {
+            let first_class = regex!(r"\.[A-Z]").find(&case.class);
+            let end = first_class.map_or(case.class.len(), |found| found.start());
+            let (module, rest) = case.class.split_at(end);
+            (format!("{}.py", module.replace('.', "/")), rest)
+        }
+    };
+    format!("{file}{}::{}", classes.replace('.', "::"), case.name)
 }
 
 /// Every attribute is optional, so one that is missing is empty. One with a faulty escape is kept

@@ -43,6 +43,11 @@ impl TestResults {
         })
     }
 
+    /// The id of every test, once for all its namesakes.
+    pub fn ids(&self) -> impl Iterator<Item = &TestId> {
+        self.tests.keys()
+    }
+
     /// The tests that failed.
     pub fn failures(&self) -> impl Iterator<Item = TestId> {
         self.iter()
@@ -60,22 +65,15 @@ impl TestResults {
         self.tests.is_empty()
     }
 
-    /// Counts as passed each test that failed only here or only in `other`, and names those.
-    pub(super) fn pass_flaky_tests(&mut self, other: &Self) -> Vec<TestId> {
-        let mut flaky = vec![];
-        for (id, statuses) in &mut self.tests {
-            let Some(other_statuses) = other.tests.get(id) else {
-                continue;
-            };
-            for (status, other_status) in statuses.iter_mut().zip(other_statuses) {
-                if let (Status::Passed, Status::Failed) | (Status::Failed, Status::Passed) =
-                    (*status, *other_status)
-                {
-                    *status = Status::Passed;
-                    flaky.push(id.clone());
-                }
+    /// Takes from `earlier` each test that did not run here.
+    pub(super) fn fill_in(&mut self, earlier: Self) {
+        let ran =
+            |statuses: &[Status]| statuses.iter().filter(|it| **it != Status::Skipped).count();
+        for (id, statuses) in earlier.tests {
+            let own = self.tests.entry(id).or_default();
+            if own.is_empty() || ran(own) < ran(&statuses) {
+                *own = statuses;
             }
         }
-        flaky
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ralph_core::checks::{Check, Role};
-use ralph_core::ecosystem::{Commands, Variable, detect, is_dependency_file};
+use ralph_core::checks::Check;
+use ralph_core::ecosystem::{Commands, Pick, Variable, detect, is_dependency_file};
 
 const PACKAGE: (&str, &str) = (
     "package.json",
@@ -109,7 +109,7 @@ fn runners_are_made_to_report_every_test() {
         ),
         (
             "npm test",
-            Some(r#"npm test -- --json --outputFile="$RALPH_REPORTS/jest-1.json" "#),
+            Some(r#"npm test -- --bail=0 --json --outputFile="$RALPH_REPORTS/jest-1.json" "#),
             true,
         ),
         ("python3 -m pytest -k 'a; b'", None, true),
@@ -119,7 +119,7 @@ fn runners_are_made_to_report_every_test() {
         ("grep -q 'cargo test' README.md", None, false),
         ("test -f docs/jest && grep -q pytest tox.ini", None, false),
     ] {
-        let check = Check::new(command).instrument(&project, "/reports");
+        let check = Check::new(command).instrument(&project, &Pick::All, "/reports");
         assert_eq!(check.command, rewritten.unwrap_or(command));
         assert_eq!(check.is_runner, is_runner, "{command}");
     }
@@ -127,26 +127,61 @@ fn runners_are_made_to_report_every_test() {
 
 #[test]
 fn a_runner_behind_a_script_is_asked_through_a_variable_once() {
-    let check = Check::new("make unit && make slow").instrument(&BTreeMap::new(), "/reports");
+    let check =
+        Check::new("make unit && make slow").instrument(&BTreeMap::new(), &Pick::All, "/reports");
     let expected = [
         Variable::AppendOptions("GOFLAGS", "-v".into()),
         Variable::AppendOptions(
             "PYTEST_ADDOPTS",
-            r#"--junitxml="/reports/pytest.xml""#.into(),
+            r#"--junitxml="/reports/pytest.xml" -o junit_family=xunit1 --maxfail=0"#.into(),
         ),
     ];
     assert_eq!(check.variables, expected);
 }
 
 #[test]
-fn a_check_is_a_lint_only_if_every_step_is() {
-    for (command, role) in [
-        ("cargo clippy --tests", Role::Lint),
-        ("npm run lint", Role::Lint),
-        ("ruff check && pytest", Role::Tests),
-        ("sh build/test.sh", Role::Tests),
-        ("make check", Role::Tests),
+fn each_runner_is_told_which_tests_to_run_and_a_name_stays_text() {
+    let project = BTreeMap::from([
+        PACKAGE,
+        ("src/a.rs", "#[test] fn adds() {}"),
+        ("a_test.go", "func TestAdds(t *testing.T) {}"),
+    ]);
+    let files = |path: &str| Pick::Files(vec![path.into()]);
+    let except = |id: &str| Pick::Except(vec![id.into()]);
+    for (command, pick, expected) in [
+        (
+            "cargo test",
+            files("src/a.rs"),
+            "cargo test --no-fail-fast -- adds",
+        ),
+        (
+            "cargo test",
+            except("shop src/lib.rs › a::adds"),
+            "-- --skip a::adds",
+        ),
+        ("cargo test && pytest", files("test_a.py"), " : && pytest"),
+        ("pytest", files("tests/test_a.py"), "-k test_a.py"),
+        (
+            "make test",
+            except("t.py::test_a[$(x) y]"),
+            "'--deselect=t.py::test_a[$(x) y]'",
+        ),
+        ("go test ./...", files("a_test.go"), "-run=^(TestAdds)$"),
+        (
+            "go test ./...",
+            except("shop › TestAdds/small"),
+            "-skip=^(TestAdds)$",
+        ),
+        ("npm test", files("a b.test.js"), " './a b.test.js'"),
+        ("npm test", except("a.test.js › $(x)"), "--testNamePattern="),
+        (
+            "node --test test/*.js",
+            files("test/a.test.js"),
+            "node --test ./test/a.test.js ",
+        ),
     ] {
-        assert_eq!(Check::new(command).role, role, "{command}");
+        let check = Check::new(command).instrument(&project, &pick, "/reports");
+        let told = format!("{} {:?}", check.command, check.variables);
+        assert!(told.contains(expected), "{told}");
     }
 }

@@ -1,12 +1,16 @@
-//! The rules that decide whether work is done, as tables of facts and verdicts.
+//! The rules that decide whether work is done, as tables of work and verdicts.
 
+mod audit;
 mod baseline;
 mod conflicts;
+mod criteria;
 mod ecosystems;
-mod facts;
-mod frozen_tests;
+mod experiments;
 mod green_gate;
+mod mutants;
 mod protection;
 mod red_gate;
 mod results;
 mod sides;
+mod task;
+mod toy_lab;

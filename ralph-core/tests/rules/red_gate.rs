@@ -1,92 +1,125 @@
-//! Red is a new or changed test that ran and failed.
+//! The task's tests must run and fail, and must not pass on the product as it was.
 
-use ralph_core::evidence::{Refusal, judge_red, require_tests};
-use ralph_core::results::Suite;
+use ralph_core::evidence::judge_red;
 
-use crate::facts::{
-    PYTHON, change, did_not_build, edits, exits, python_edits, run, suite, timed_out, verdict,
-    with_new_test,
-};
+use crate::task::{TEST_TWO, Task, name_of, refusal};
 
-#[test]
-fn only_a_new_test_that_ran_and_failed_is_red() {
-    let before = suite(run("+test_old -test_known"));
-    for (now, expected) in [
-        (run("+test_old -test_known -test_new"), "ok"),
-        (run("+test_old -test_known +test_new"), "NoTestFailed"),
-        (run("-test_old -test_known +test_new"), "NoTestFailed"),
-        (run("+test_old ?test_new"), "NoTestFailed"),
-        (run("?test_old -test_new"), "EarlierTestsSkipped"),
-        (run("+test_old -test_known"), "NoNewTestRan"),
-        (run(""), "NoNewTestRan"),
-        (timed_out(), "NotRed(CheckTimedOut)"),
-        (did_not_build(), "NotRed(TestsDidNotLoad)"),
-        (exits("ruff check", 1), "NoCheckRunsTests"),
-    ] {
-        let judged = judge_red(&before, &suite(now.clone()), &with_new_test());
-        assert_eq!(verdict(&judged), expected, "{now:?}");
+/// The tests that are red, `exit code`, or the name of the refusal.
+fn verdict(task: Task, tests: &str) -> String {
+    match judge_red(&mut task.edit(tests).gate().unwrap()) {
+        Ok(proof) if proof.is_by_exit_code() => format!("exit code of {}", proof.checks.join(", ")),
+        Ok(proof) => proof.failed.join(" ").replace("tests/test_", ""),
+        Err(error) => name_of(&refusal(error)),
     }
 }
 
 #[test]
-fn an_exit_code_is_red_unless_the_command_never_started() {
-    let before = suite(exits("sh test.sh", 0));
-    let edits = edits(&[change("tests/apple.sh", "", "false\n")]);
-    for (code, expected) in [
-        (1, "ok"),
-        (139, "ok"),
-        (0, "NoTestFailed"),
-        (126, "FailedWithoutTests"),
-        (127, "FailedWithoutTests"),
-    ] {
-        let judged = judge_red(&before, &suite(exits("sh test.sh", code)), &edits);
-        assert_eq!(verdict(&judged), expected, "{code}");
-        if let Ok(proof) = judged {
-            assert!(proof.is_by_exit_code());
-            assert_eq!(proof.checks, ["sh test.sh"]);
-        }
-    }
-}
-
-#[test]
-fn the_proof_names_what_failed_what_passed_and_what_was_changed() {
-    let before = suite(run("+test_old -test_known"));
-    let now = suite(run("+test_old -test_known -test_new +test_easy"));
-    let proof = judge_red(&before, &now, &with_new_test()).unwrap();
-    assert_eq!(proof.failed, ["test_new"]);
-    assert_eq!(proof.passed, ["test_easy"]);
-
-    let changed = python_edits(&PYTHON.replace('1', "2"));
-    let proof = judge_red(&before, &suite(run("-test_old -test_known")), &changed).unwrap();
-    assert_eq!(proof.failed, ["test_old"]);
-    assert_eq!(proof.changed, ["test_old"]);
-
-    let replaced = python_edits("import m\n\ndef test_new():\n    assert m.g()\n");
-    let proof = judge_red(&before, &suite(run("-test_known -test_new")), &replaced).unwrap();
-    assert_eq!(proof.removed, ["test_old"]);
-}
-
-#[test]
-fn a_documentation_test_is_never_red() {
-    let mut now = run("");
-    let status = ralph_core::results::Status::Failed;
-    now.results
-        .record(["Doc-tests shop", "src/lib.rs - two"], status);
-    let judged = judge_red(&Suite::default(), &suite(now), &with_new_test());
-    assert_eq!(verdict(&judged), "NoNewTestRan");
-}
-
-#[test]
-fn a_tests_phase_must_write_a_test() {
-    assert_eq!(require_tests(&with_new_test()), Ok(()));
-    for changes in [
-        change("src/m.py", "", "def g(): pass\n"),
-        change("tests/test_m.py", PYTHON, &PYTHON.replace('\'', "\"")),
-        change("tests/test_m.py", PYTHON, ""),
+fn a_named_test_is_red_only_for_want_of_the_task() {
+    for (tests, expected) in [
+        (TEST_TWO, "two.py::test_two"),
+        ("tests/test_one.py <- one: one = 11", "one.py::test_one"),
+        (
+            "tests/test_one.py <- one: one = 1; more: one = 2",
+            "one.py::test_more",
+        ),
+        // The stub also breaks an earlier test, which is no evidence of anything.
+        (
+            "src/one.py <- 0 | tests/test_one.py <- one: one = 1; more: one = 2",
+            "one.py::test_more",
+        ),
+        ("src/two.py <- 0", "NoTestWritten"),
+        ("src/one.py <- 0", "NoTestWritten"),
+        ("tests/test_two.py <- two: pass", "NoTestFailed"),
+        ("tests/test_two.py <- two: skip", "NoTestFailed"),
+        ("tests/two.txt <- data", "NoNewTestRan"),
+        ("tests/test_two.py <- two: two = 2", "NotRed"),
+        (
+            "src/one.py <- 0 | tests/test_two.py <- again: one = 1",
+            "PassesOnOldCode",
+        ),
+        (
+            "src/two.py <- ugly | tests/test_two.py <- two: pass",
+            "NoTestFailed",
+        ),
+        (
+            "src/two.py <- ugly | tests/test_two.py <- two: pass | tests/junk <- x",
+            "PassesOnOldCode",
+        ),
     ] {
         assert_eq!(
-            require_tests(&edits(&[changes])),
-            Err(Refusal::NoTestWritten)
+            verdict(Task::new("pytest, lint", ""), tests),
+            expected,
+            "{tests}"
         );
     }
+}
+
+#[test]
+fn a_changed_fixture_can_make_an_earlier_test_red() {
+    let task = Task::new(
+        "pytest",
+        "tests/test_one.py <- one: one = @golden | golden <- 1",
+    );
+    assert_eq!(verdict(task, "golden <- 11"), "one.py::test_one");
+}
+
+#[test]
+fn a_known_failure_is_red_only_if_its_file_was_written_and_has_nothing_new() {
+    for (tests, expected) in [
+        ("tests/test_bad.py <- bad: one = 3", "bad.py::test_bad"),
+        (
+            "tests/test_bad.py <- bad: one = 2; new: pass",
+            "NoTestFailed",
+        ),
+        ("tests/test_two.py <- two: pass", "NoTestFailed"),
+        ("tests/two.txt <- data", "NoNewTestRan"),
+    ] {
+        let task = Task::new("pytest", "tests/test_bad.py <- bad: one = 2");
+        assert_eq!(verdict(task, tests), expected, "{tests}");
+    }
+}
+
+#[test]
+fn an_exit_code_is_red_on_the_same_terms() {
+    for (tests, expected) in [
+        (TEST_TWO, "exit code of sh test.sh"),
+        ("tests/test_two.py <- two: pass", "NoTestFailed"),
+        ("src/one.py <- 0", "NoTestWritten"),
+        (
+            "src/one.py <- 0 | tests/test_two.py <- again: one = 1",
+            "PassesOnOldCode",
+        ),
+        (
+            "src/two.py <- ugly | tests/test_two.py <- two: pass",
+            "PassesOnOldCode",
+        ),
+    ] {
+        assert_eq!(
+            verdict(Task::new("lint, sh test.sh", ""), tests),
+            expected,
+            "{tests}"
+        );
+    }
+}
+
+#[test]
+fn a_verify_that_names_the_new_test_stands_in_for_the_whole_suite() {
+    let task = Task::new("sh test.sh", "").verified_by("sh tests/test_two.py");
+    assert_eq!(verdict(task, TEST_TWO), "exit code of sh tests/test_two.py");
+}
+
+#[test]
+fn all_that_the_tests_phase_wrote_is_frozen_but_stubs_dependencies_and_prose() {
+    let more =
+        "golden <- 2 | theme.css <- x | README.md <- x | uv.lock <- x | tests/helper.py <- x";
+    let task = Task::new("pytest", "")
+        .listing("theme.css")
+        .red(&format!("{TEST_TWO} | {more}"));
+    let proof = task.work.basis.red_proof().unwrap();
+    assert_eq!(
+        proof.files,
+        ["tests/helper.py", "tests/test_two.py", "golden"]
+    );
+    assert_eq!(proof.picked, ["tests/test_two.py"]);
+    assert_eq!(proof.output, "$ pytest\nwhat it printed");
 }

@@ -1,8 +1,6 @@
 //! Reading what real runners printed and wrote.
 
-use ralph_core::results::{Status, TestResults, Transcript, read_report};
-
-use crate::facts::{did_not_build, exits, run, suite, with_later_steps};
+use ralph_core::results::{TestResults, Transcript, read_report};
 
 fn read(fixture: &str) -> TestResults {
     let path = format!("{}/tests/fixtures/{fixture}", env!("CARGO_MANIFEST_DIR"));
@@ -49,30 +47,5 @@ fn a_report_that_cannot_be_read_is_not_an_empty_one() {
         let mut results = TestResults::default();
         read_report(report, "/project", &mut results);
         assert!(results.broken[0].starts_with("a test report cannot be read"));
-    }
-}
-
-#[test]
-fn what_fails_once_in_two_runs_is_flaky() {
-    let script = |code| exits("sh test.sh", code);
-    // The first run, the second, what is flaky, what still fails, and whether it is now clean.
-    for (first, second, flaky, failing, is_clean) in [
-        (run("-a +b -c"), run("+a -b -c"), "a b", "c", false),
-        (run("-a +b"), run("+a -b"), "a b", "", true),
-        (
-            with_later_steps("-a +b"),
-            with_later_steps("+a -b"),
-            "a b",
-            "",
-            false,
-        ),
-        (run("-a"), did_not_build(), "", "a", false),
-        (script(1), script(0), "sh test.sh", "", true),
-        (script(1), script(1), "", "", false),
-    ] {
-        let (both, found) = first.with_rerun(second);
-        assert_eq!(found.join(" "), flaky);
-        assert_eq!(both.is_clean(), is_clean, "{flaky}");
-        assert_eq!(suite(both).tests_with(Status::Failed).join(" "), failing);
     }
 }

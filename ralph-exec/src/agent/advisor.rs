@@ -32,6 +32,10 @@ pub struct Stuck<'a> {
     pub context: &'a str,
     /// Why each attempt was refused.
     pub failures: &'a [RefusalText],
+    /// The work that was refused last.
+    pub diff: &'a str,
+    /// What the run's agents have noted. Nobody has checked it.
+    pub notes: &'a [String],
 }
 
 /// A run in which every task has landed.

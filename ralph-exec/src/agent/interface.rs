@@ -48,8 +48,13 @@ pub trait Agent: Send + Sync {
 pub struct Launch<'a> {
     /// The task's id.
     pub task: &'a str,
-    /// [`Step::Tests`], [`Step::Build`] or [`Step::Repair`].
+    /// [`Step::Tests`], [`Step::Build`], [`Step::Repair`] or [`Step::Audit`]. An auditor's reply
+    /// must end with its answers, as its prompt says.
     pub role: Step,
+    /// How many numbered questions an auditor's prompt has. For any other role there are none.
+    pub questions: usize,
+    /// The model that was chosen for this role or this task, in place of the agent's usual one.
+    pub model: Option<&'a str>,
     /// From 1.
     pub attempt: u32,
     /// Whether the task has failed before and will not be tried again.
@@ -95,6 +100,8 @@ impl<'a> Launch<'a> {
         Self {
             task: "",
             role: Step::Tests,
+            questions: 0,
+            model: None,
             attempt: 1,
             is_last_attempt: false,
             prompt,

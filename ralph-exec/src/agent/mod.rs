@@ -22,5 +22,5 @@ pub use program::AgentProgram;
 pub(crate) use program::secret_variables;
 pub use prompt::PromptVariables;
 pub(crate) use prompt::{PromptFacts, TaskText};
-pub(crate) use report::read_report;
+pub(crate) use report::{MAX_MESSAGE_BYTES, read_report};
 pub use template::Template;

@@ -14,7 +14,7 @@ use super::interface::{Agent, AnswerSchema, Launch, Reply};
 use super::stall_watch;
 use super::template::Template;
 use crate::error::{AtPath, Error, Result};
-use crate::model::Ending;
+use crate::model::{Ending, Step};
 use crate::os::{Confinement, SandboxSettings, process, secrets};
 use crate::store::Log;
 
@@ -115,8 +115,10 @@ impl AgentProgram {
 
     async fn launch(&self, launch: &Launch<'_>, show_activity: &(dyn Fn(&str) + Sync)) -> Reply {
         let model = match &self.last_model {
-            Some(last_model) if launch.is_last_attempt => Some(last_model.as_str()),
-            _ => self.model.as_deref(),
+            Some(last_model) if launch.is_last_attempt && launch.role != Step::Audit => {
+                Some(last_model.as_str())
+            }
+            _ => launch.model.or(self.model.as_deref()),
         };
         let mut command = self.cli.command(launch, model);
         process::leave_outer_git(&mut command);

@@ -1,11 +1,11 @@
 //! What an agent is told.
 
-use ralph_core::checklist::Kind;
+use ralph_core::checklist::{Criterion, Kind};
 use ralph_core::checks::Check;
-use ralph_core::evidence::RefusalText;
+use ralph_core::evidence::{Exception, ExceptionKind, Question, RefusalText, questions};
 use ralph_core::prompts::Prompts;
 use ralph_core::results::TestId;
-use ralph_core::{RepoPath, TaskId};
+use ralph_core::{ProjectPath, RepoPath, TaskId};
 use serde::Serialize;
 
 use crate::error::Result;
@@ -14,8 +14,8 @@ use crate::model::Candidate;
 
 const MAX_LISTED_TESTS: usize = 40;
 
-/// The variables of the prompts `tests`, `build`, `repair` and `dispute`, and of the parts that
-/// they include. Users' templates name them, so they keep their names.
+/// The variables of the prompts `tests`, `build`, `repair`, `dispute` and `audit`, and of the parts
+/// that they include. Users' templates name them, so they keep their names.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct PromptVariables {
     task: TaskText,
@@ -31,8 +31,14 @@ pub struct PromptVariables {
     founding: bool,
     continued: bool,
     failing: Vec<TestId>,
+    frozen_files: Vec<ProjectPath>,
+    red_output: String,
     conflicts: Vec<RepoPath>,
     proposal: String,
+    diff: String,
+    last_words: String,
+    survivors: Vec<String>,
+    questions: Vec<Question>,
 }
 
 /// A task, in the words of the plan.
@@ -44,6 +50,8 @@ pub(crate) struct TaskText {
     pub detail: String,
     pub spec: String,
     pub verify: Vec<String>,
+    /// From its own text and from its spec.
+    pub criteria: Vec<Criterion>,
 }
 
 /// A refusal with both its fields always present, since templates may use either.
@@ -75,11 +83,14 @@ pub(crate) struct PromptFacts<'a> {
     pub history: String,
     pub notes: Vec<String>,
     pub project_is_empty: bool,
+    pub may_claim: bool,
 }
 
 impl PromptVariables {
     /// The prompts that take these variables.
-    pub const PROMPTS: [&str; 6] = ["tests", "build", "repair", "dispute", "brief", "rules"];
+    pub const PROMPTS: [&str; 7] = [
+        "tests", "build", "repair", "dispute", "audit", "brief", "rules",
+    ];
 
     pub(crate) fn new(facts: PromptFacts<'_>) -> Self {
         let task = facts.task;
@@ -94,7 +105,7 @@ impl PromptVariables {
             guidance: task.guidance.clone(),
             failure: task.failures.last().map(Failure::from),
             clean_start: true,
-            may_claim: task.may_claim(),
+            may_claim: facts.may_claim,
             founding: facts.project_is_empty,
             ..Self::default()
         };
@@ -102,9 +113,20 @@ impl PromptVariables {
             variables.kind = candidate.basis.kind();
             variables.clean_start = candidate.head == candidate.frozen && !candidate.is_repair();
             variables.conflicts = candidate.conflicted_files().into();
+            variables.last_words.clone_from(&candidate.last_words);
             if let Some(proof) = candidate.basis.red_proof() {
                 let listed = proof.failed.iter().take(MAX_LISTED_TESTS);
                 variables.failing = listed.cloned().collect();
+                variables.frozen_files =
+                    proof.files.iter().take(MAX_LISTED_TESTS).cloned().collect();
+                // The refusal shows the same output if an auditor's test has just failed.
+                if task
+                    .failures
+                    .last()
+                    .is_none_or(|failure| failure.output != proof.output)
+                {
+                    variables.red_output.clone_from(&proof.output);
+                }
             }
         }
         variables
@@ -118,13 +140,29 @@ impl PromptVariables {
         }
     }
 
-    /// For the referee. The output of the builder's run could show its implementation.
     pub(crate) fn for_dispute(self, proposal: &str) -> Self {
         Self {
             proposal: proposal.into(),
-            failure: None,
             ..self
         }
+    }
+
+    pub(crate) fn for_audit(
+        self,
+        diff: String,
+        survivors: &[String],
+        questions: &[Question],
+    ) -> Self {
+        Self {
+            diff,
+            survivors: survivors.into(),
+            questions: questions.into(),
+            ..self
+        }
+    }
+
+    pub(crate) fn task(&self) -> &TaskText {
+        &self.task
     }
 
     /// Fixed values that reach every optional part of the prompts, for snapshots.
@@ -136,6 +174,7 @@ impl PromptVariables {
                 detail: "- files: src/sort.rs".into(),
                 spec: "`sort(entries)` puts the oldest first.".into(),
                 verify: vec!["cargo test sort".into()],
+                criteria: vec!["The oldest entry comes first".into()],
             },
             context: "# A diary\n\nEntries are kept in one file.".into(),
             checks: vec!["cargo test".into()],
@@ -148,6 +187,16 @@ impl PromptVariables {
             }),
             may_claim: true,
             failing: vec!["sorts_oldest_first".into()],
+            frozen_files: vec!["tests/sort.rs".into()],
+            red_output: "$ cargo test\nleft: []".into(),
+            diff: "-    vec![]\n+    entries.sort_by_key(|entry| entry.date);".into(),
+            last_words: "Entries are now sorted.".into(),
+            survivors: vec!["src/sort.rs:4: `<` became `<=`".into()],
+            questions: questions(
+                "",
+                &["The oldest entry comes first".into()],
+                &[sample_exception()],
+            ),
             conflicts: vec!["src/lib.rs".into()],
             proposal: "-assert_eq!(days, [1, 2]);\n+assert_eq!(days, [2, 1]);".into(),
             ..Self::default()
@@ -176,5 +225,15 @@ impl PromptVariables {
             }
         }
         Ok(())
+    }
+}
+
+fn sample_exception() -> Exception {
+    Exception {
+        kind: ExceptionKind::ChangedExpectation,
+        tests: vec!["lists_as_written".into()],
+        files: vec!["tests/list.rs".into()],
+        output: "$ cargo test\nleft: [1, 2]".into(),
+        stands_unaudited: false,
     }
 }

@@ -1,13 +1,15 @@
 //! The optional, untrusted report on the last line of an agent's last message.
 
 use ralph_core::checklist::Kind;
+use ralph_core::evidence::{Answer, Verdict};
 use ralph_core::text::{head, one_line};
 use serde_json::Value;
 
 use crate::model::{AgentReport, Claim};
 
+/// How much of the end of a last message is kept. An auditor's answers can be long.
+pub const MAX_MESSAGE_BYTES: usize = 200_000;
 const MAX_FIELD_BYTES: usize = 600;
-const MAX_REPORT_BYTES: usize = 8000;
 /// What the prompt's own example has for `blocked`.
 const EXAMPLE_QUESTION: &str = "one precise question";
 /// What agents write for `blocked` when they are not.
@@ -22,20 +24,65 @@ pub fn read_report(message: &str) -> AgentReport {
     if report["blocked"] == EXAMPLE_QUESTION {
         return AgentReport::default();
     }
-    let is_question = |text: &String| !NOT_A_QUESTION.contains(&text.to_lowercase().as_str());
+    let notes = short_text(&report["notes"]);
     AgentReport {
-        notes: short_text(&report["notes"]),
-        blocked: short_text(&report["blocked"]).filter(is_question),
+        blocked: blocked(&report["blocked"], notes.as_deref()),
+        notes,
         claim: claim(&report),
+        answers: report["answers"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(answer)
+            .collect(),
     }
 }
 
 fn last_json_object(message: &str) -> Option<Value> {
     let message = message.trim_end_matches(|c: char| c == '`' || c.is_whitespace());
-    let start = message.ceil_char_boundary(message.len().saturating_sub(MAX_REPORT_BYTES));
-    let end = &message[start..];
-    end.match_indices('{')
-        .find_map(|(brace, _)| serde_json::from_str(&end[brace..]).ok())
+    if !message.ends_with('}') {
+        return None;
+    }
+    let mut starts = message.rmatch_indices('{');
+    starts.find_map(|(brace, _)| serde_json::from_str(&message[brace..]).ok())
+}
+
+/// Whatever is not a plain "no" is taken for blocked.
+fn blocked(value: &Value, notes: Option<&str>) -> Option<String> {
+    let is_question = |text: &String| !NOT_A_QUESTION.contains(&text.to_lowercase().as_str());
+    match value {
+        Value::Null | Value::Bool(false) => None,
+        Value::String(_) => short_text(value).filter(is_question),
+        Value::Array(items) if items.is_empty() => None,
+        Value::Number(number) if number.as_u64() == Some(0) => None,
+        Value::Bool(true) | Value::Number(_) => Some(
+            notes
+                .unwrap_or("The agent says that it is blocked, but not why.")
+                .into(),
+        ),
+        Value::Array(_) | Value::Object(_) => short_text(&value.to_string().into()),
+    }
+}
+
+/// One that cannot be read is no answer, and its question is asked again.
+fn answer(value: &Value) -> Option<Answer> {
+    let question = match &value["question"] {
+        Value::String(number) => number.parse().ok()?,
+        number => usize::try_from(number.as_u64()?).ok()?,
+    };
+    let verdict = match value["answer"].as_str()?.trim().to_lowercase().as_str() {
+        "yes" => Verdict::Yes,
+        "no" => Verdict::No,
+        "unsure" => Verdict::Unsure,
+        _ => return None,
+    };
+    let tests = value["tests"].as_array();
+    Some(Answer {
+        question,
+        verdict,
+        because: short_text(&value["because"]).unwrap_or("It gave no reason.".into()),
+        tests: tests.map(|tests| tests.iter().filter_map(short_text).collect()),
+    })
 }
 
 fn claim(report: &Value) -> Option<Claim> {

@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 
 use super::cli::{AgentCli, AgentOutput, OutputReader, OutputSummary};
 use super::interface::Launch;
+use super::report::MAX_MESSAGE_BYTES;
 use crate::error::{BestEffort, Result};
 use crate::os::Confinement;
 use crate::os::files::under_home;
 use crate::os::process::Tail;
 
 const MODEL: &str = "{model}";
-const MAX_MESSAGE_BYTES: usize = 8000;
 
 /// A program that reads a prompt on stdin, edits the files in its working folder, and exits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -154,6 +154,7 @@ fn a_report_is_only_the_json_that_ends_the_message() {
         notes: Some("a b".into()),
         blocked: None,
         claim: Some(Claim::Kind(Kind::Chore)),
+        answers: vec![],
     };
     assert_eq!(read_report(fenced), expected);
 
@@ -162,4 +163,35 @@ fn a_report_is_only_the_json_that_ends_the_message() {
 
     let echoed_prompt = Prompts::source("rules").unwrap();
     assert_eq!(read_report(echoed_prompt), AgentReport::default());
+}
+
+#[test]
+fn anything_but_a_plain_no_is_blocked() {
+    for (value, expected) in [
+        ("false", None),
+        ("null", None),
+        (r#""""#, None),
+        ("[]", None),
+        ("true", Some("No colours")),
+        ("1", Some("No colours")),
+        (r#""Which?""#, Some("Which?")),
+        (r#"["Which?"]"#, Some(r#"["Which?"]"#)),
+    ] {
+        let report = read_report(&format!(r#"{{"notes": "No colours", "blocked": {value}}}"#));
+        assert_eq!(report.blocked.as_deref(), expected, "{value}");
+    }
+}
+
+#[test]
+fn an_answer_that_cannot_be_read_is_no_answer() {
+    let message = r#"{"answers": [{"question": "1", "answer": " Yes", "because": "a }"}, {"question": 2, "answer": "mostly"},
+        {"answer": "yes"}, {"question": 4, "answer": "no", "tests": []}]}"#;
+    let answers = read_report(message).answers.into_iter();
+    let answers: Vec<String> = answers
+        .map(|it| format!("{} {:?} {:?}", it.question, it.verdict, it.tests))
+        .collect();
+    assert_eq!(answers, ["1 Yes None", "4 No Some([])"]);
+
+    let echoed_prompt = Prompts::source("audit").unwrap();
+    assert_eq!(read_report(echoed_prompt).answers, []);
 }

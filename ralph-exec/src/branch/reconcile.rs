@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use ralph_core::checklist::Identity;
+use ralph_core::evidence::{Audit, Finding};
 use ralph_core::{CommitId, TaskId};
 
 use super::locate::Span;
@@ -86,6 +87,7 @@ impl Corrections {
         tip: &CommitId,
     ) -> Result<()> {
         let id = &task.entry.id;
+        let has_no_tick = task.entry.boxes == 0 || task.is_in_doubt() || task.is_accepted;
         match on_branch {
             Some(commit) if *commit == landing.commit => {}
             // The branch was rebased.
@@ -94,8 +96,8 @@ impl Corrections {
                 landing.commit = commit.clone();
                 self.move_to(id, Stage::Landed { landing });
             }
-            // A task with no box cannot be ticked, so it is done if the tip has its commit.
-            None if task.entry.boxes == 0 && repo.is_ancestor(&landing.commit, tip)? => {}
+            // It was merged, and no tick in the user's copy can say so.
+            None if has_no_tick && repo.is_ancestor(&landing.commit, tip)? => {}
             None => self.emit(Event::Forgotten { task: id.clone() }),
         }
         Ok(())
@@ -151,7 +153,20 @@ impl Corrections {
         tasks.sort_by_key(|task| (task.id.len(), task.id.clone()));
         self.emit(Event::Planned { tasks });
         for (id, found) in landed {
-            let landing = Landing::without_details(found.commit.clone(), found.evidence);
+            let mut landing = Landing::without_details(found.commit.clone(), found.evidence);
+            if found.is_in_doubt {
+                let finding = Finding {
+                    subject: found.title.clone(),
+                    is_in_doubt: true,
+                    because: "The auditor was unsure, and the journal that said why is gone."
+                        .into(),
+                    tests: vec![],
+                };
+                landing.audit = Some(Box::new(Audit {
+                    findings: vec![finding],
+                    ..Audit::default()
+                }));
+            }
             self.move_to(id, Stage::Landed { landing });
         }
     }

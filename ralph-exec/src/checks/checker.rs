@@ -1,157 +1,160 @@
 //! Running checks on a commit, in a worktree that no agent has used.
 
-use std::path::PathBuf;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
+use std::time::Duration;
 
+use ralph_core::CommitId;
 use ralph_core::checks::Check;
-use ralph_core::results::{CheckRun, Exit, Suite};
-use ralph_core::{CommitId, ecosystem};
+use ralph_core::ecosystem::{self, Pick};
+use ralph_core::results::{CheckRun, Exit};
 
 use super::reports::ReportPlaces;
-use super::stored::{CheckResult, StoredResult};
-use crate::error::{BestEffort, GateError, Result};
+use super::stored::{Habit, RunKey, StoredResults};
+use crate::error::Result;
 use crate::git::{self, Repo};
-use crate::model::{BaselineStatus, Setup};
+use crate::model::Rules;
 use crate::os::files::under_home;
 use crate::workspace::{
-    Environments, Lease, PreparedWorktree, Purpose, Shell, Worktrees, install_dependencies,
-    setup_command,
+    Environments, Installation, Lease, PreparedWorktree, Purpose, Shell, Spared, Worktrees,
 };
 
-/// Whether a check that fails is run once more, to find out if it is flaky.
-#[derive(Clone, Copy)]
-pub enum Rerun<'a> {
-    Never,
-    Always,
-    If(&'a dyn Fn(&CheckRun) -> bool),
-}
-
-impl Rerun<'_> {
-    fn is_due(self, run: &CheckRun) -> bool {
-        if run.is_clean() || run.exit == Exit::TimedOut {
-            return false;
-        }
-        match self {
-            Self::Never => false,
-            Self::Always => true,
-            Self::If(may_be_flaky) => may_be_flaky(run),
-        }
-    }
-}
-
-/// Runs the checks of one job.
+/// Runs the checks of one job, all in one worktree.
 pub struct Checker<'a> {
     pub repo: &'a Repo,
-    pub worktrees: &'a Worktrees,
-    pub environments: &'a Environments,
-    pub shell: Shell<'a>,
-    pub setup: &'a Setup,
-    /// The folder in which results are kept by tree.
-    pub results: PathBuf,
+    worktrees: &'a Worktrees,
+    environments: &'a Environments,
+    shell: Shell<'a>,
+    rules: &'a Rules,
+    stored: StoredResults,
+    /// The time limit of a check, which mutants shorten.
+    pub time_limit: Cell<Duration>,
+    /// Results that may say more about the machine than about the tree, and so last only for this job.
+    passing_faults: RefCell<HashMap<RunKey, CheckRun>>,
+    checkout: RefCell<Option<Checkout<'a>>>,
+    /// Taken when it is first needed. It is the last field, so that it is returned last.
+    lease: OnceCell<Lease<'a>>,
 }
 
-/// A worktree for checks. The fields are dropped in order, so the slot is returned last.
-struct CheckPlace<'a> {
-    prepared: PreparedWorktree<'a>,
-    _lease: Lease<'a>,
+/// What the worktree holds.
+struct Checkout<'a> {
+    commit: CommitId,
+    place: PreparedWorktree<'a>,
+    failed_set_up: Option<CheckRun>,
+    /// The checks that have run since it was clean.
+    has_run: Vec<Check>,
 }
 
 impl<'a> Checker<'a> {
-    /// What `checks` say of `commit`. The refusal is that of a set-up command that failed.
-    pub fn run(
+    pub fn new(
+        repo: &'a Repo,
+        worktrees: &'a Worktrees,
+        environments: &'a Environments,
+        shell: Shell<'a>,
+        rules: &'a Rules,
+        stored: StoredResults,
+    ) -> Self {
+        Self {
+            repo,
+            worktrees,
+            environments,
+            shell,
+            rules,
+            stored,
+            time_limit: Cell::new(shell.time_limit),
+            passing_faults: RefCell::default(),
+            checkout: RefCell::default(),
+            lease: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn result(
         &self,
         commit: &CommitId,
-        checks: &[Check],
-        rerun: Rerun,
-    ) -> Result<Suite, GateError> {
-        let tree = self.repo.objects.tree_of(commit)?;
-        let mut suite = Suite::default();
-        // No worktree is needed if every result is known.
-        let mut place: Option<CheckPlace> = None;
-        for check in checks {
-            let stored = StoredResult::new(&self.results, &tree, check);
-            let result = match stored.read() {
-                Some(result) => result,
-                None => {
-                    let place = match &place {
-                        Some(place) => place,
-                        None => place.insert(self.prepare(commit)?),
-                    };
-                    let result = self.run_with_rerun(&place.prepared, commit, check, rerun)?;
-                    stored.write(&result);
-                    result
+        check: &Check,
+        pick: &Pick,
+        nth: u32,
+    ) -> Result<CheckRun> {
+        let key = RunKey::new(&self.repo.objects.tree_of(commit)?, check, pick, nth);
+        let known = self.passing_faults.borrow().get(&key).cloned();
+        if let Some(run) = known.or_else(|| self.stored.read(&key)) {
+            return Ok(run);
+        }
+
+        // Nothing that one run of a check left may be what makes the next pass.
+        let mut checkout = match self.checkout.take() {
+            Some(checkout) if checkout.commit == *commit && !checkout.has_run.contains(check) => {
+                checkout
+            }
+            _ => self.check_out(commit)?,
+        };
+        let run = match checkout.failed_set_up.clone() {
+            Some(run) => run,
+            None => {
+                for earlier in self.prerequisites(check) {
+                    if !checkout.has_run.contains(earlier) {
+                        self.run_in(&mut checkout, earlier, &Pick::All)?;
+                    }
                 }
-            };
-            suite.runs.push(result.run);
-            suite.flaky.extend(result.flaky);
+                self.run_in(&mut checkout, check, pick)?
+            }
+        };
+        self.checkout.replace(Some(checkout));
+
+        if run.is_failed_set_up || run.exit == Exit::TimedOut {
+            self.passing_faults.borrow_mut().insert(key, run.clone());
+        } else {
+            self.stored.write(&key, &run);
         }
-        Ok(suite)
+        Ok(run)
     }
 
-    /// What `checks` say of a commit of the run branch, which is nearly always known already.
-    pub fn before_work(
-        &self,
-        commit: &CommitId,
-        checks: &[Check],
-        baseline: BaselineStatus,
-    ) -> Result<Suite, GateError> {
-        if baseline == BaselineStatus::EmptyProject {
-            return Ok(Suite::default());
-        }
-        match self.run(commit, checks, Rerun::Always) {
-            // A set-up command that fails may be the very thing that is being mended.
-            Err(GateError::Refused(_)) if baseline == BaselineStatus::Red => Ok(Suite::default()),
-            result => result,
-        }
-    }
-
-    fn prepare(&self, commit: &CommitId) -> Result<CheckPlace<'a>, GateError> {
-        let lease = self.worktrees.pool.lease(Purpose::Checks, None);
+    fn check_out(&self, commit: &CommitId) -> Result<Checkout<'a>> {
+        let lease = self
+            .lease
+            .get_or_init(|| self.worktrees.pool.lease(Purpose::Checks, None));
         let worktree = self.worktrees.check_out(&lease.folder, commit, commit)?;
-        let prepared = self
+        let place = self
             .environments
             .prepare(self.repo, worktree, lease.number, commit)?;
-        if let Some(command) = setup_command(self.repo, commit, self.setup)? {
-            install_dependencies(&prepared, &self.shell, &command)?;
-        }
-        Ok(CheckPlace {
-            prepared,
-            _lease: lease,
+        let installation = Installation {
+            repo: self.repo,
+            worktrees: self.worktrees,
+            place: &place,
+            purpose: Purpose::Checks,
+            commit,
+        };
+        Ok(Checkout {
+            failed_set_up: installation.run(&self.shell, &self.rules.setup)?,
+            commit: commit.clone(),
+            place,
+            has_run: vec![],
         })
     }
 
-    fn run_with_rerun(
-        &self,
-        place: &PreparedWorktree,
-        commit: &CommitId,
-        check: &Check,
-        rerun: Rerun,
-    ) -> Result<CheckResult> {
-        let first = self.run_once(place, commit, check)?;
-        if !rerun.is_due(&first) {
-            return Ok(CheckResult {
-                run: first,
-                flaky: vec![],
-            });
-        }
-        // Nothing that the first run left may be what makes the second pass.
-        self.worktrees.reset(&place.worktree, commit, commit)?;
-        // Tests leave read-only folders there, which is no reason to end the run.
-        place
-            .empty_temporary_folder()
-            .or_warn("empty a check's temporary folder");
-        let (run, flaky) = first.with_rerun(self.run_once(place, commit, check)?);
-        Ok(CheckResult { run, flaky })
+    /// The checks before `check` that it may build on. One that Ralph knows nothing of may even
+    /// use what another put in a cache, as a script may run what `cargo build` made.
+    fn prerequisites(&self, check: &Check) -> Vec<&'a Check> {
+        let is_opaque = self.rules.checks.contains(check)
+            && self.stored.habit(check) != Some(Habit::ReportsTests);
+        let earlier = self
+            .rules
+            .checks
+            .iter()
+            .take_while(|earlier| *earlier != check);
+        let is_needed = |earlier: &&Check| match self.stored.habit(earlier) {
+            Some(Habit::Builds) => true,
+            Some(Habit::Exits) => is_opaque,
+            Some(Habit::ReportsTests) | None => false,
+        };
+        earlier.filter(is_needed).collect()
     }
 
-    fn run_once(
-        &self,
-        place: &PreparedWorktree,
-        commit: &CommitId,
-        check: &Check,
-    ) -> Result<CheckRun> {
+    fn run_in(&self, checkout: &mut Checkout, check: &Check, pick: &Pick) -> Result<CheckRun> {
+        let Checkout { commit, place, .. } = &*checkout;
         let reports = place.reports();
         let script = git::read_project(self.repo, commit, |files| {
-            check.instrument(files, &reports.to_string_lossy())
+            check.instrument(files, pick, &reports.to_string_lossy())
         })?;
         let mut confinement = place.confinement.clone();
         let logins = ecosystem::places(|places| places.registry_logins);
@@ -159,12 +162,41 @@ impl<'a> Checker<'a> {
             .hidden
             .extend(logins.into_iter().map(under_home));
 
+        // With one check there is nothing for another to build on.
+        let is_unknown = self.rules.checks.len() > 1
+            && self.rules.checks.contains(check)
+            && self.stored.habit(check).is_none();
+        let outputs = || {
+            self.worktrees
+                .outputs(&place.worktree, Spared::SetUpOutputs)
+        };
+        let outputs_before = is_unknown.then(outputs).transpose()?;
+
+        let shell = Shell {
+            time_limit: self.time_limit.get(),
+            ..self.shell
+        };
         let report_places = ReportPlaces::before_run(&place.worktree.project, &reports)?;
-        let mut run = self
-            .shell
-            .run(place, &confinement, &check.command, &script)?;
+        let mut run = shell.run(place, &confinement, &check.command, &script)?;
         report_places.read_into(&mut run.results)?;
-        tracing::debug!(%commit, check = check.command, exit = ?run.exit, "checked");
+        tracing::debug!(%commit, check = check.command, ?pick, exit = ?run.exit, "checked");
+
+        if let Some(before) = outputs_before {
+            if run.is_per_test() {
+                self.stored.set_habit(check, Habit::ReportsTests);
+            } else if run.is_clean() {
+                let has_built = outputs()? != before;
+                self.stored.set_habit(
+                    check,
+                    if has_built {
+                        Habit::Builds
+                    } else {
+                        Habit::Exits
+                    },
+                );
+            }
+        }
+        checkout.has_run.push(check.clone());
         Ok(run)
     }
 }

@@ -18,11 +18,16 @@ pub fn chosen_or_detected(repo: &Repo, commit: &CommitId, chosen: &[Check]) -> R
 
 /// Whether `commit` has no project yet: nothing but prose, settings and the plan.
 pub fn is_empty_project(repo: &Repo, commit: &CommitId, plan_paths: &[RepoPath]) -> Result<bool> {
+    Ok(!listing_has_code(&list_project(repo, commit)?, plan_paths))
+}
+
+/// The project's files in `commit`, as git prints them with `-z`.
+pub(super) fn list_project(repo: &Repo, commit: &CommitId) -> Result<String> {
     let project = match repo.project.prefix() {
         "" => ".",
         prefix => prefix,
     };
-    let listing = repo.git.run(&[
+    repo.git.run(&[
         "--literal-pathspecs",
         "ls-tree",
         "-r",
@@ -30,8 +35,7 @@ pub fn is_empty_project(repo: &Repo, commit: &CommitId, plan_paths: &[RepoPath])
         "--name-only",
         commit,
         project,
-    ])?;
-    Ok(!listing_has_code(&listing, plan_paths))
+    ])
 }
 
 /// `listing` is paths as git prints them with `-z`.

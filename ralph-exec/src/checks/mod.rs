@@ -1,9 +1,11 @@
-//! Running the checks. A commit and commands go in, and a suite of results comes out.
+//! Running the checks, and making the commits that they run on: the lab of `ralph-core`'s rules.
 
 mod checker;
 mod detection;
+mod lab;
 mod reports;
 mod stored;
 
-pub use checker::{Checker, Rerun};
+pub use checker::Checker;
 pub use detection::{chosen_or_detected, is_empty_project, listing_has_code};
+pub use stored::StoredResults;

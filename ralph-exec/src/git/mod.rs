@@ -11,8 +11,9 @@ mod worktree;
 
 pub use command::Git;
 pub use commits::{MergedTree, NewCommit, merge, recent_history};
+pub use objects::Entry;
 pub use repo::Repo;
 pub use snapshot::{ChangedFile, changed_files, write_tree};
-pub use tree_files::{read_changes, read_project};
-pub use trees::{Difference, TreeEdit, count_lines, diff, edit_tree, patch, with_files};
+pub use tree_files::read_project;
+pub use trees::{TreeEdit, count_lines, diff, edit_tree, patch, patch_of_work, with_files};
 pub use worktree::{Worktree, remove_worktree};

@@ -32,11 +32,11 @@ impl Entry {
     pub(super) const TREE: &str = "040000";
     const SUBMODULE: &str = "160000";
 
-    pub(super) fn is_regular_file(&self) -> bool {
-        self.mode.starts_with("100")
+    pub fn is_executable(&self) -> bool {
+        self.mode == Self::EXECUTABLE
     }
 
-    pub(super) fn is_submodule(&self) -> bool {
+    pub fn is_submodule(&self) -> bool {
         self.mode == Self::SUBMODULE
     }
 

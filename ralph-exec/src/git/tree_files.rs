@@ -4,12 +4,11 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use ralph_core::tree::{Change, ProjectFiles};
-use ralph_core::{CommitId, ProjectPath, TreeId};
+use ralph_core::tree::ProjectFiles;
+use ralph_core::{CommitId, TreeId};
 
-use super::objects::{Entry, Listing, folder_and_name};
+use super::objects::{Listing, folder_and_name};
 use super::repo::Repo;
-use super::trees::Difference;
 use crate::error::{Error, Result};
 
 /// Lets `read` look at the project's files in `commit`. If git fails meanwhile, that is the
@@ -82,43 +81,4 @@ impl ProjectFiles for TreeFiles<'_> {
     fn list(&self, folder: &str) -> Vec<String> {
         self.keep_failure(self.names_in(folder))
     }
-}
-
-/// `differences` as changes, with the text of each file for which `needs_text` says so.
-pub fn read_changes(
-    repo: &Repo,
-    differences: &[Difference],
-    needs_text: impl Fn(&ProjectPath) -> bool,
-) -> Result<Vec<Change>> {
-    let mut changes = vec![];
-    for Difference {
-        path,
-        before,
-        after,
-    } in differences
-    {
-        let path = repo.project.to_project(path);
-        let with_text = needs_text(&path);
-        changes.push(Change {
-            path,
-            before: content(repo, before.as_ref(), with_text)?,
-            after: content(repo, after.as_ref(), with_text)?,
-            is_submodule: before.iter().chain(after).any(Entry::is_submodule),
-        });
-    }
-    Ok(changes)
-}
-
-/// Where the text is not wanted or not to be had, a NUL and the hash stand for it.
-fn content(repo: &Repo, entry: Option<&Entry>, with_text: bool) -> Result<Option<String>> {
-    let Some(entry) = entry else {
-        return Ok(None);
-    };
-    if with_text
-        && entry.is_regular_file()
-        && let Some(text) = repo.objects.text(entry)?
-    {
-        return Ok(Some(text));
-    }
-    Ok(Some(format!("\0{}", entry.id)))
 }

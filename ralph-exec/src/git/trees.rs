@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ralph_core::{RepoPath, TreeId};
+use ralph_core::{CommitId, RepoPath, TreeId};
 
 use super::command::Git;
 use super::objects::{Entry, Listing, Objects, folder_and_name};
@@ -22,24 +22,6 @@ pub struct Difference {
 pub struct TreeEdit {
     pub path: RepoPath,
     pub entry: Option<Entry>,
-}
-
-impl Difference {
-    /// The edit that makes the file what it was before.
-    pub fn undo(&self) -> TreeEdit {
-        TreeEdit {
-            path: self.path.clone(),
-            entry: self.before.clone(),
-        }
-    }
-
-    /// The edit that makes the file what it is after.
-    pub fn redo(&self) -> TreeEdit {
-        TreeEdit {
-            path: self.path.clone(),
-            entry: self.after.clone(),
-        }
-    }
 }
 
 /// The files that differ between two trees, in the order of their paths.
@@ -91,6 +73,30 @@ pub fn patch(git: &Git, args: &[&str], max_bytes: usize) -> Result<String> {
     // The repository's settings could name programs to run, which would run unconfined.
     let plain_diff = ["diff", "--no-ext-diff", "--no-textconv", "--no-color"];
     git.run_head(&[&plain_diff, args].concat(), max_bytes)
+}
+
+/// What some work changed, after a list of all its files. The plan is left out, and so is the text
+/// of lock files, which would crowd out the code.
+pub fn patch_of_work(
+    git: &Git,
+    [from, to]: [&CommitId; 2],
+    plan_paths: &[RepoPath],
+    max_bytes: usize,
+) -> Result<String> {
+    let without_plan: Vec<String> = plan_paths
+        .iter()
+        .map(|path| format!(":(top,exclude,literal){path}"))
+        .collect();
+    let mut paths = vec!["--", "."];
+    paths.extend(without_plan.iter().map(String::as_str));
+    let files = patch(
+        git,
+        &[&["--stat=200", from, to], &paths[..]].concat(),
+        max_bytes,
+    )?;
+    paths.extend([":!*.lock", ":!*-lock.*"]);
+    let text = patch(git, &[&[from.as_str(), to], &paths[..]].concat(), max_bytes)?;
+    Ok(format!("{files}\n{text}").trim_end().into())
 }
 
 /// How many lines of a file match an extended regular expression, whatever its size or encoding.

@@ -1,14 +1,13 @@
 //! What follows when an agent has ended.
 
 use ralph_core::TaskId;
-use ralph_core::checklist::Kind;
 use ralph_core::evidence::{Basis, Refusal, WaivedBy};
 use ralph_core::text::some_of;
 
 use super::decisions::Decisions;
 use super::task_state::TaskState;
 use super::{attempts, dispute, service_failures};
-use crate::model::{AgentResult, Candidate, Claim, End, Ending, Event, Stage};
+use crate::model::{AgentResult, Candidate, Claim, Ending, Event, Stage};
 
 pub fn decide(run: &mut Decisions, task: &TaskState, agent: &str, result: AgentResult) {
     let id = &task.entry.id;
@@ -32,15 +31,9 @@ pub fn decide(run: &mut Decisions, task: &TaskState, agent: &str, result: AgentR
     run.move_to(id, stage);
     match result.ending {
         Ending::Failed(reason) => {
-            attempts::refuse(run, task, candidate, &Refusal::AgentFailed(reason));
+            attempts::refuse(run, task, candidate, &Refusal::AgentFailed(reason))
         }
-        Ending::UsageLimit { until, message } => {
-            service_failures::usage_limit(run, agent, until, message);
-        }
-        Ending::Outage(message) => service_failures::outage(run, agent, message),
-        Ending::Fault(message) => service_failures::fault(run, agent, message),
-        Ending::Fatal(reason) => run.stop(End::Failed { reason }),
-        Ending::Done | Ending::Cancelled => {}
+        ending => service_failures::decide(run, agent, ending),
     }
 }
 
@@ -61,8 +54,15 @@ fn completed(run: &mut Decisions, task: &TaskState, earlier: &Candidate, result:
         return;
     }
 
-    let candidate = earlier.clone().with_head(result.head.clone());
+    let candidate = Candidate {
+        last_words: result.last_words.clone(),
+        ..earlier.clone().with_head(result.head)
+    };
     let is_testing = matches!(task.stage, Stage::Testing { .. });
+    let claim = result
+        .report
+        .claim
+        .filter(|_| is_testing && task.may_claim(run.limits));
     // A repair may need no edit, so it goes to the gate even without one.
     let changed_nothing = candidate.head == candidate.frozen && !candidate.is_repair();
     let stage = if result.report.blocked.is_some() {
@@ -70,8 +70,8 @@ fn completed(run: &mut Decisions, task: &TaskState, earlier: &Candidate, result:
             candidate,
             question: result.report.blocked,
         }
-    } else if is_testing && let Some(basis) = waiver(task, &result) {
-        without_red_gate(candidate.with_basis(basis))
+    } else if let Some(claim) = claim {
+        without_red_gate(candidate, claim)
     } else if changed_nothing {
         let refusal = Refusal::AgentChangedNothing {
             last_words: result.last_words,
@@ -85,35 +85,26 @@ fn completed(run: &mut Decisions, task: &TaskState, earlier: &Candidate, result:
             built: None,
         }
     } else {
-        Stage::Queued { candidate }
+        Stage::for_finished_work(candidate, run.limits.audit)
     };
     run.move_to(id, stage);
 }
 
-/// The grounds on which a task may do without a failing test after all.
-fn waiver(task: &TaskState, result: &AgentResult) -> Option<Basis> {
-    match &result.report.claim {
-        Some(Claim::AlreadyDone(tests)) if task.may_claim() => Some(Basis::AlreadyDone {
-            tests: tests.clone(),
-        }),
-        Some(Claim::Kind(kind)) if task.may_claim() => Some(Basis::Waived {
-            kind: *kind,
-            by: WaivedBy::Agent,
-        }),
-        _ if result.only_docs && task.entry.kind.is_none() => Some(Basis::Waived {
-            kind: Kind::Chore,
-            by: WaivedBy::Ralph,
-        }),
-        _ => None,
+/// A claim waives nothing: it becomes a question for the auditor.
+fn without_red_gate(mut candidate: Candidate, claim: Claim) -> Stage {
+    match claim {
+        Claim::AlreadyDone(tests) => {
+            // The claim is about the project as it was, whatever the agent left.
+            candidate.head = candidate.base.clone();
+            candidate.basis = Basis::AlreadyDone { tests };
+        }
+        Claim::Kind(kind) => {
+            let by = WaivedBy::Agent;
+            candidate.basis = Basis::Waived { kind, by };
+            if candidate.head == candidate.base {
+                return Stage::for_fresh_agent(candidate);
+            }
+        }
     }
-}
-
-fn without_red_gate(candidate: Candidate) -> Stage {
-    let only_named_a_kind =
-        matches!(candidate.basis, Basis::Waived { .. }) && candidate.head == candidate.base;
-    if only_named_a_kind {
-        Stage::for_fresh_agent(candidate)
-    } else {
-        Stage::Queued { candidate }
-    }
+    Stage::Experimenting { candidate }
 }

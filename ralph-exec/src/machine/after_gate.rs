@@ -6,8 +6,8 @@ use super::decisions::Decisions;
 use super::task_state::TaskState;
 use super::{added_tasks, attempts, dispute};
 use crate::model::{
-    BaselineResult, BaselineStatus, Candidate, End, Event, GreenGateResult, Penalty, RedGateResult,
-    Stage,
+    AuditStatus, BaselineResult, BaselineStatus, Candidate, End, Event, ExperimentsResult,
+    GreenGateResult, Penalty, RedGateResult, Rejection, Stage,
 };
 
 pub fn baseline(run: &mut Decisions, result: BaselineResult) {
@@ -37,25 +37,55 @@ pub fn red(run: &mut Decisions, task: &TaskState, result: RedGateResult) {
         return;
     };
     match (result, built) {
-        (RedGateResult::Red { commit, proof }, built) => {
-            // From here on the tests are frozen: any edit to them is put back to this commit.
+        (
+            RedGateResult::Red {
+                commit,
+                proof,
+                built: rebuilt,
+            },
+            built,
+        ) => {
+            // From here on the tests are frozen: the work must pass them as they are in this commit.
             let candidate = Candidate {
                 frozen: commit.clone(),
-                head: commit,
                 basis: Basis::Red { proof },
-                ..candidate
+                ..candidate.with_head(commit)
             };
-            let stage = match built {
+            let stage = match rebuilt.zip(built) {
                 // After a dispute the code is there already, and faces the referee's tests.
-                Some(built) => Stage::Queued {
-                    candidate: candidate.with_head(built.head),
-                },
+                Some((head, built)) => {
+                    let candidate = Candidate {
+                        last_words: built.last_words,
+                        ..candidate.with_head(head)
+                    };
+                    Stage::for_finished_work(candidate, run.limits.audit)
+                }
                 None => Stage::Building { candidate, session },
             };
             run.move_to(&task.entry.id, stage);
         }
         (RedGateResult::Refused(_), Some(built)) => dispute::uphold_tests(run, task, *built),
-        (RedGateResult::Refused(refusal), None) => attempts::refuse(run, task, candidate, &refusal),
+        (RedGateResult::Refused(rejection), None) => rejected(run, task, candidate, rejection),
+    }
+}
+
+pub fn experiments(run: &mut Decisions, task: &TaskState, result: ExperimentsResult) {
+    let Stage::Experimenting { candidate } = task.stage.clone() else {
+        return;
+    };
+    match result {
+        ExperimentsResult::Passed {
+            exceptions,
+            mutants,
+        } => {
+            let stage = Stage::Auditing {
+                candidate,
+                exceptions,
+                mutants,
+            };
+            run.move_to(&task.entry.id, stage);
+        }
+        ExperimentsResult::Refused(rejection) => rejected(run, task, candidate, rejection),
     }
 }
 
@@ -72,26 +102,44 @@ pub fn green(run: &mut Decisions, task: &TaskState, result: GreenGateResult) {
         GreenGateResult::NeedsRepair { merged, refusal } => {
             attempts::record(run, task, &refusal, Penalty::Free);
             Stage::Repairing {
-                candidate: merged,
+                candidate: *merged,
                 unmerged: Some(Box::new(candidate)),
             }
         }
-        GreenGateResult::Refused {
-            refusal,
-            proposal: Some(proposal),
-        } if dispute::may_ask_referee(task, &candidate) => {
-            attempts::record(run, task, &refusal, Penalty::Dispute);
-            Stage::Disputing {
-                candidate,
-                proposal,
-            }
-        }
-        GreenGateResult::Refused { refusal, .. } => {
-            attempts::refuse(run, task, candidate, &refusal);
+        GreenGateResult::NeedsAudit(exceptions) => match candidate.audit.passed() {
+            Some(audit) => Stage::Auditing {
+                mutants: audit.mutants.clone(),
+                candidate: candidate.with_audit(AuditStatus::NotAsked),
+                exceptions,
+            },
+            None => Stage::Experimenting { candidate },
+        },
+        GreenGateResult::Refused(rejection) => {
+            rejected(run, task, candidate, rejection);
             return;
         }
     };
     run.move_to(&task.entry.id, stage);
+}
+
+fn rejected(run: &mut Decisions, task: &TaskState, refused: Candidate, rejection: Rejection) {
+    let candidate = Candidate {
+        last_words: refused.last_words.clone(),
+        ..refused.with_head(rejection.head)
+    };
+    match rejection.proposal {
+        Some(proposal) if dispute::may_ask_referee(task, &candidate) => {
+            attempts::record(run, task, &rejection.refusal, Penalty::Dispute);
+            run.move_to(
+                &task.entry.id,
+                Stage::Disputing {
+                    candidate,
+                    proposal,
+                },
+            );
+        }
+        _ => attempts::refuse(run, task, candidate, &rejection.refusal),
+    }
 }
 
 pub fn landed(run: &mut Decisions, task: TaskState, notice: Option<String>) {

@@ -1,7 +1,7 @@
 //! Disputes over frozen tests.
 //!
-//! A builder's edit to a frozen test is put back. If the green gate then refuses the work, the
-//! test itself may be wrong, so a referee is asked: a fresh agent that sees the edit but not the
+//! If work passes its tests only with the builder's edit to them, the tests themselves may be
+//! wrong. So a referee is asked: a fresh agent that sees the edit and the failure, but not the
 //! code. It upholds the tests by leaving them, or writes new ones that must pass the red gate.
 
 use ralph_core::evidence::{Basis, Refusal};

@@ -5,7 +5,7 @@ use ralph_core::Usage;
 use super::decisions::Decisions;
 use super::input::JobEnd;
 use super::task_state::TaskState;
-use super::{added_tasks, after_agent, after_gate};
+use super::{added_tasks, after_agent, after_audit, after_gate};
 use crate::model::{End, Ending, Event, JobId, Outcome, Stage};
 
 pub fn decide(run: &mut Decisions, job: JobId, end: JobEnd) {
@@ -33,6 +33,7 @@ fn finished(job: JobId, end: &JobEnd) -> Event {
     };
     let (usage, ending) = match outcome {
         Some(Outcome::Agent(result)) => (result.usage, Some(&result.ending)),
+        Some(Outcome::Audit(result)) => (result.launch.usage, Some(&result.launch.ending)),
         Some(Outcome::Replan(result)) => (result.usage, None),
         Some(Outcome::Review(result)) => (result.usage, None),
         _ => (Usage::default(), None),
@@ -59,6 +60,11 @@ fn after_outcome(
             after_agent::decide(run, &task, &agent, result);
         }
         (Outcome::RedGate(result), Some(task)) => after_gate::red(run, &task, result),
+        (Outcome::Experiments(result), Some(task)) => after_gate::experiments(run, &task, result),
+        (Outcome::Audit(result), Some(task)) => {
+            let agent = agent.expect("an agent's job is started with an agent");
+            after_audit::decide(run, &task, &agent, *result);
+        }
         (Outcome::GreenGate(result), Some(task)) => after_gate::green(run, &task, result),
         (Outcome::Replan(result), Some(task)) => {
             added_tasks::after_replan(run, &task, result.advice);

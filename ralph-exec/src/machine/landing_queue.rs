@@ -58,8 +58,8 @@ impl<'a> LandingQueue<'a> {
     /// Whether one repair has begun and not landed. A second would only conflict with it again.
     pub fn has_repair_under_way(&self) -> bool {
         self.state.tasks.iter().any(|task| {
-            let is_in_queue = matches!(task.stage, Stage::Queued { .. } | Stage::Landing { .. });
-            task.is_in_repair() && (task.job.is_some() || is_in_queue)
+            let is_repaired = task.stage.step().is_some_and(|step| step != Step::Repair);
+            task.is_in_repair() && (task.job.is_some() || is_repaired)
         })
     }
 

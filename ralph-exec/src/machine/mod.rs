@@ -3,6 +3,7 @@
 
 mod added_tasks;
 mod after_agent;
+mod after_audit;
 mod after_gate;
 mod attempts;
 mod decisions;
@@ -23,7 +24,7 @@ mod tasks;
 
 use jiff::Timestamp;
 
-use crate::model::{Event, Limits};
+use crate::model::{Event, Limits, Roster};
 use decisions::Decisions;
 pub(crate) use input::{Input, JobEnd};
 pub(crate) use orders::objection;
@@ -34,18 +35,18 @@ pub use tasks::Tasks;
 pub(crate) struct Machine {
     pub state: State,
     pub limits: Limits,
-    /// The agent, then its fallback. With none, no job is started.
-    agents: Vec<String>,
+    /// With none, no job is started.
+    roster: Option<Roster>,
     /// When it last had an input.
     now: Timestamp,
 }
 
 impl Machine {
-    pub fn new(state: State, limits: Limits, agents: Vec<String>) -> Self {
+    pub fn new(state: State, limits: Limits, roster: Option<Roster>) -> Self {
         Self {
             state,
             limits,
-            agents,
+            roster,
             now: Timestamp::UNIX_EPOCH,
         }
     }
@@ -66,8 +67,10 @@ impl Machine {
             }
             Input::Tick => {}
         }
-        if run.state.is_open() && !self.agents.is_empty() {
-            schedule::decide(&mut run, &self.agents);
+        if let Some(roster) = &self.roster
+            && run.state.is_open()
+        {
+            schedule::decide(&mut run, roster);
         }
         run.into_events()
     }

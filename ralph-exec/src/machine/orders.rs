@@ -17,8 +17,19 @@ pub fn objection(order: &Order, state: &State) -> Option<String> {
             None => format!("this run has no task `{id}`"),
         });
     };
+    if let Order::Accept { .. } = order
+        && !task.is_done()
+    {
+        let objection = format!("`{id}` has not landed, so there is nothing in it to accept");
+        return (!task.awaits_person()).then_some(objection);
+    }
     if task.is_landed_or_ticked() || matches!(task.stage, Stage::Landing { .. }) {
-        return Some(format!("`{id}` is done already"));
+        let state = if task.awaits_person() {
+            "has landed"
+        } else {
+            "is done"
+        };
+        return Some(format!("`{id}` {state} already"));
     }
     match order {
         Order::HandBack { .. } if !matches!(task.stage, Stage::TakenOver { .. }) => {
@@ -44,7 +55,28 @@ pub fn obey(run: &mut Decisions, order: Order) {
         Order::Retry { task } => run.restart(&task, Stage::Waiting),
         Order::Tell { task, text } => tell(run, &task, text),
         Order::Take { task } => take(run, &task),
-        Order::HandBack { task, candidate } => run.restart(&task, Stage::Queued { candidate }),
+        Order::HandBack { task, candidate } => hand_back(run, &task, *candidate),
+        Order::Accept { task } => accept(run, task),
+    }
+}
+
+/// Work that is handed back untouched, and was never seen red, is still the agents' to do.
+fn hand_back(run: &mut Decisions, task: &TaskId, candidate: Candidate) {
+    let stage = if candidate.is_finished() {
+        Stage::Queued { candidate }
+    } else if candidate.head == candidate.base {
+        Stage::Waiting
+    } else {
+        Stage::for_fresh_agent(candidate)
+    };
+    run.restart(task, stage);
+}
+
+fn accept(run: &mut Decisions, task: TaskId) {
+    run.emit(Event::Accepted { task });
+    let (done, total) = run.state.progress();
+    if done == total && matches!(run.state.ended, Some(End::Stopped { .. })) {
+        run.emit(Event::Ended { end: End::Finished });
     }
 }
 

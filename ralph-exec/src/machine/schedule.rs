@@ -9,7 +9,9 @@ use super::landing_queue::{LandingQueue, QueueStep};
 use super::ready::{idle_tasks, may_run_beside_others, ready_tasks};
 use super::state::{ActiveJob, State};
 use super::task_state::TaskState;
-use crate::model::{BaselineStatus, Candidate, End, Event, JobId, Limits, Selection, Stage, Step};
+use crate::model::{
+    BaselineStatus, Candidate, End, Event, JobId, Limits, Roster, Selection, Stage, Step,
+};
 
 /// Gates are quick while they take at most this share of the agents' time. An agent that waits out
 /// each red gate is then idle for at most half of it.
@@ -18,7 +20,7 @@ const QUICK_GATE_SHARE: f64 = 0.1;
 const MAX_PARKED_IN_A_ROW: u32 = 3;
 const MAX_REVIEWS: u32 = 2;
 
-pub fn decide(run: &mut Decisions, agents: &[String]) {
+pub fn decide(run: &mut Decisions, roster: &Roster) {
     if run.now >= run.state.time_limit(run.limits) {
         let reason = format!(
             "the time limit was reached; raise `{}`, or run the same command again",
@@ -41,7 +43,7 @@ pub fn decide(run: &mut Decisions, agents: &[String]) {
     let limit_reached = limit_reached(run.state, run.limits);
     if limit_reached.is_none() && !run.state.paused {
         start_replans(run);
-        start_agents(run, agents);
+        start_agents(run, roster);
         // An outdated merge has just gone back to the queue, in place of getting an agent.
         start_gates(run);
     }
@@ -55,7 +57,8 @@ fn start_baseline(run: &mut Decisions) {
     if !run.state.jobs.is_empty() {
         return;
     }
-    if has_work(run.state, run.limits) || wants_review(run.state, run.limits) {
+    let is_needed = has_work(run.state, run.limits) || wants_review(run.state, run.limits);
+    if is_needed || run.state.has_unchecked_commits {
         start(run, None, Step::Baseline, None);
     } else {
         let end = ending(run.state);
@@ -64,8 +67,10 @@ fn start_baseline(run: &mut Decisions) {
 }
 
 fn review_or_end(run: &mut Decisions, limit_reached: Option<&str>) {
+    let mut required = run.state.tasks.iter().filter(|task| task.is_required());
+    let is_all_built = required.all(|task| task.is_done() || task.is_in_doubt());
     match (ending(run.state), limit_reached) {
-        (End::Finished, None) if wants_review(run.state, run.limits) => {
+        (_, None) if is_all_built && wants_review(run.state, run.limits) => {
             start(run, None, Step::Review, None);
         }
         (End::Stopped { .. }, Some(reason)) => {
@@ -97,6 +102,11 @@ fn ending(state: &State) -> End {
         return End::Finished;
     }
     let left = count(total - done, "task");
+    if state.tasks.iter().filter(|task| task.is_in_doubt()).count() == total - done {
+        return End::Stopped {
+            reason: format!("the auditor left {left} for a person to accept"),
+        };
+    }
     End::Stopped {
         reason: format!("no agent can go further with the {left} left"),
     }
@@ -145,6 +155,14 @@ fn start_gates(run: &mut Decisions) {
             start(run, Some(position), Step::RedGate, None);
         }
     }
+    // Mutants take long, so one place is kept free of them for the landing queue.
+    let most_experiments = run.limits.check_jobs.saturating_sub(1).max(1);
+    for position in idle_tasks(run.state, |step| step == Step::Experiments) {
+        let running = run.state.running(|step| step == Step::Experiments);
+        if has_room_for_gate(run.state, run.limits) && running < most_experiments {
+            start(run, Some(position), Step::Experiments, None);
+        }
+    }
 }
 
 fn has_room_for_gate(state: &State, limits: &Limits) -> bool {
@@ -164,14 +182,10 @@ fn start_replans(run: &mut Decisions) {
 }
 
 /// Started tasks get the free agents first, then new ones, longest chain first.
-fn start_agents(run: &mut Decisions, agents: &[String]) {
-    let is_usable = |agent: &&String| !run.state.is_waiting(agent, run.now);
-    let Some(agent) = agents.iter().find(is_usable) else {
-        return;
-    };
+fn start_agents(run: &mut Decisions, roster: &Roster) {
     for position in idle_tasks(run.state, Step::is_agent) {
         if free_agents(run.state, run.limits) > 0 {
-            continue_task(run, position, agent);
+            continue_task(run, position, roster);
         }
     }
     if free_agents(run.state, run.limits) == 0 {
@@ -182,9 +196,23 @@ fn start_agents(run: &mut Decisions, agents: &[String]) {
             break;
         }
         if may_run_beside_others(run.state, run.limits, position) {
-            begin_task(run, position, agent);
+            begin_task(run, position, roster);
         }
     }
+}
+
+/// The best agent for `stage` of a task whose service is not being waited out.
+fn usable_agent(
+    run: &Decisions,
+    roster: &Roster,
+    position: usize,
+    stage: &Stage,
+) -> Option<String> {
+    let agents = roster.in_order(stage.step()?, &run.state.tasks[position].entry.choice);
+    let usable = agents
+        .into_iter()
+        .find(|agent| !run.state.is_waiting(agent, run.now));
+    usable.map(String::from)
 }
 
 fn free_agents(state: &State, limits: &Limits) -> usize {
@@ -208,8 +236,8 @@ fn agents_reserved(state: &State, new_task: usize) -> usize {
         };
         let chain = tasks.longest_chain_from(position);
         match job.step {
-            // Its own build comes next. Finishing what has begun is worth a short wait.
-            Step::RedGate => gates_are_quick || chain > new_chain,
+            // Its own build or audit comes next. Finishing what has begun is worth a short wait.
+            Step::RedGate | Step::Experiments => gates_are_quick || chain > new_chain,
             // The tasks that wait for it come next, and their chains are one shorter than its own.
             Step::GreenGate | Step::Land => chain > new_chain + 1,
             _ => false,
@@ -219,7 +247,7 @@ fn agents_reserved(state: &State, new_task: usize) -> usize {
     jobs.filter(releases_more_urgent_work).count()
 }
 
-fn begin_task(run: &mut Decisions, position: usize, agent: &str) {
+fn begin_task(run: &mut Decisions, position: usize, roster: &Roster) {
     let entry = &run.state.tasks[position].entry;
     // The task that creates a project has no test runner to fail with.
     let basis = if run.state.baseline.status == BaselineStatus::EmptyProject {
@@ -231,12 +259,14 @@ fn begin_task(run: &mut Decisions, position: usize, agent: &str) {
         entry.stated_basis()
     };
     let id = entry.id.clone();
-    let candidate = Candidate::new(run.state.opened_tip(), basis);
-    run.move_to(&id, Stage::for_fresh_agent(candidate));
-    continue_task(run, position, agent);
+    let stage = Stage::for_fresh_agent(Candidate::new(run.state.opened_tip(), basis));
+    if usable_agent(run, roster, position, &stage).is_some() {
+        run.move_to(&id, stage);
+        continue_task(run, position, roster);
+    }
 }
 
-fn continue_task(run: &mut Decisions, position: usize, agent: &str) {
+fn continue_task(run: &mut Decisions, position: usize, roster: &Roster) {
     let stage = &run.state.tasks[position].stage;
     let queue = LandingQueue::of(run.state);
     if matches!(stage, Stage::Repairing { .. }) && queue.has_repair_under_way() {
@@ -244,7 +274,9 @@ fn continue_task(run: &mut Decisions, position: usize, agent: &str) {
     }
     if let Some(unmerged) = queue.outdated_merge(stage) {
         requeue(run, position, unmerged);
-    } else if let Some(step) = stage.step() {
-        start(run, Some(position), step, Some(agent));
+    } else if let Some(step) = stage.step()
+        && let Some(agent) = usable_agent(run, roster, position, stage)
+    {
+        start(run, Some(position), step, Some(&agent));
     }
 }

@@ -3,14 +3,25 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::decisions::Decisions;
-use crate::model::{End, Event, Limits, UNSTATED_USAGE_LIMIT, WaitCause};
+use crate::model::{End, Ending, Event, Limits, UNSTATED_USAGE_LIMIT, WaitCause};
 
 const MAX_FAULTS: u32 = 2;
 const SECOND: SignedDuration = SignedDuration::from_secs(1);
 /// How far the service's clock may be behind this machine's.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
 
-pub fn usage_limit(run: &mut Decisions, agent: &str, reset: Option<Timestamp>, message: String) {
+/// What follows from an `ending` that is no fault of the task's.
+pub fn decide(run: &mut Decisions, agent: &str, ending: Ending) {
+    match ending {
+        Ending::UsageLimit { until, message } => usage_limit(run, agent, until, message),
+        Ending::Outage(message) => back_off(run, agent, WaitCause::Outage, message),
+        Ending::Fault(message) => back_off(run, agent, WaitCause::Fault, message),
+        Ending::Fatal(reason) => run.stop(End::Failed { reason }),
+        Ending::Done | Ending::Failed(_) | Ending::Cancelled => {}
+    }
+}
+
+fn usage_limit(run: &mut Decisions, agent: &str, reset: Option<Timestamp>, message: String) {
     // A reset that has passed already must not turn into a busy loop.
     let until = match reset {
         Some(reset) if reset > run.now - CLOCK_SKEW => reset.max(run.now + SECOND),
@@ -21,14 +32,6 @@ pub fn usage_limit(run: &mut Decisions, agent: &str, reset: Option<Timestamp>, m
     if known.is_none_or(|wait| wait.until + SECOND <= until) {
         wait(run, agent, until, WaitCause::UsageLimit, message);
     }
-}
-
-pub fn outage(run: &mut Decisions, agent: &str, message: String) {
-    back_off(run, agent, WaitCause::Outage, message);
-}
-
-pub fn fault(run: &mut Decisions, agent: &str, message: String) {
-    back_off(run, agent, WaitCause::Fault, message);
 }
 
 fn back_off(run: &mut Decisions, agent: &str, cause: WaitCause, message: String) {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use jiff::Timestamp;
+use ralph_core::results::TestId;
 use ralph_core::{CommitId, TaskId, Usage};
 
 use super::spending::Spending;
@@ -83,6 +84,8 @@ pub struct State {
     pub(super) gate_seconds: f64,
     pub(super) reviews: u32,
     pub(super) has_unreviewed_work: bool,
+    /// Whether commits of the user's were taken in after a task landed, and may have broken it.
+    pub(super) has_unchecked_commits: bool,
 }
 
 /// Each kind has a limit of its own.
@@ -140,6 +143,12 @@ impl State {
         Some(seconds_per_task * tasks_per_agent.max(longest_chain.len() as f64))
     }
 
+    /// The tests on which its tasks have landed.
+    pub(crate) fn ticked_tests(&self) -> Vec<TestId> {
+        let landings = self.tasks.iter().filter_map(TaskState::landing);
+        landings.flat_map(|landing| landing.tests.clone()).collect()
+    }
+
     /// Whether the run branch has commits that the user's branch lacked.
     pub(crate) fn has_unmerged_commits(&self) -> bool {
         self.base != self.tip
@@ -181,6 +190,10 @@ impl State {
                 tip,
                 jobs,
             } => {
+                let has_landings = self.tasks.iter().any(|task| task.landing().is_some());
+                if has_landings && !self.merged && self.base.as_ref() != Some(&base) {
+                    self.has_unchecked_commits = true;
+                }
                 self.open();
                 self.from = from;
                 self.base = Some(base);
@@ -202,6 +215,7 @@ impl State {
             }
             Event::Checked { baseline } => {
                 self.baseline = baseline;
+                self.has_unchecked_commits = false;
                 self.tasks.link(self.baseline.status);
             }
             Event::Started {
@@ -232,6 +246,7 @@ impl State {
                 self.edit_task(&task, TaskState::restore_attempts);
                 self.parked_in_a_row = 0;
             }
+            Event::Accepted { task } => self.edit_task(&task, |task| task.is_accepted = true),
             Event::Noted { task, note } => self.add_note(format!("{task}: {note}")),
             Event::Guided { task, text } => self.edit_task(&task, |task| task.guidance.push(text)),
             Event::Waiting {
@@ -252,6 +267,8 @@ impl State {
             Event::Merged { commit } => {
                 self.base = Some(commit);
                 self.merged = true;
+                self.has_unchecked_commits = false;
+                self.tasks.settle_accepted();
             }
         }
     }

@@ -31,6 +31,8 @@ pub struct TaskState {
     pub seconds: f64,
     /// The job that is working on it.
     pub job: Option<JobId>,
+    /// Whether a person has confirmed all that was left for them.
+    pub is_accepted: bool,
     /// Repairs that failed within this attempt.
     pub(super) repairs: u32,
     pub(super) was_disputed: bool,
@@ -64,13 +66,29 @@ impl TaskState {
 
     /// Whether others can build on it.
     pub fn is_landed_or_ticked(&self) -> bool {
-        self.landing().is_some() || self.entry.selection == Selection::Ticked
+        self.landing().is_some() || self.is_accepted || self.entry.selection == Selection::Ticked
     }
 
     /// Whether all its boxes are ticked.
     pub fn is_done(&self) -> bool {
+        let needs_nobody =
+            |landing: &Landing| landing.doubts().is_empty() && self.entry.manual_steps.is_empty();
         self.entry.selection == Selection::Ticked
-            || (self.landing().is_some() && self.entry.manual_steps.is_empty())
+            || self.is_accepted
+            || self.landing().is_some_and(needs_nobody)
+    }
+
+    /// Whether it has landed, and its boxes stay open because its auditor was unsure.
+    pub fn is_in_doubt(&self) -> bool {
+        let has_doubts = self
+            .landing()
+            .is_some_and(|landing| !landing.doubts().is_empty());
+        has_doubts && self.entry.selection != Selection::Removed && !self.is_done()
+    }
+
+    /// Whether all that is left of it is for a person to accept.
+    pub fn awaits_person(&self) -> bool {
+        !self.is_done() && (self.landing().is_some() || self.entry.selection == Selection::Manual)
     }
 
     /// Whether the run is not finished without it.
@@ -104,9 +122,9 @@ impl TaskState {
         self.is_under_way() && self.stage.candidate().is_some_and(Candidate::is_repair)
     }
 
-    /// Whether its agent may say that it needs no failing test.
-    pub(crate) fn may_claim(&self) -> bool {
-        self.entry.kind.is_none() && self.failures.is_empty()
+    /// Whether its agent may say that it needs no failing test, which only an auditor can confirm.
+    pub(crate) fn may_claim(&self, limits: &Limits) -> bool {
+        self.entry.kind.is_none() && limits.audit
     }
 
     pub(crate) fn attempt(&self, limits: &Limits) -> AttemptContext {

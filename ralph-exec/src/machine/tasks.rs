@@ -102,9 +102,17 @@ impl Tasks {
     pub(super) fn drop_added_tasks(&mut self) {
         self.list.retain(|task| match task.entry.origin {
             Origin::Plan => true,
-            Origin::Split(_) => task.landing().is_none(),
-            Origin::Review(_) | Origin::Mend(_) => false,
+            Origin::Split(_) => task.landing().is_none() || task.is_in_doubt(),
+            Origin::Review(_) | Origin::Mend(_) => task.is_in_doubt(),
         });
+    }
+
+    /// A merge ticks accepted tasks in the user's own copy, which speaks for them from then on.
+    pub(super) fn settle_accepted(&mut self) {
+        for task in self.list.iter_mut().filter(|task| task.is_accepted) {
+            task.is_accepted = false;
+            task.entry.selection = Selection::Ticked;
+        }
     }
 
     pub(super) fn forget_jobs(&mut self) {

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use ralph_core::Usage;
 use ralph_core::checklist::Kind;
+use ralph_core::evidence::Answer;
 use serde::{Deserialize, Serialize};
 
 /// How long to wait on a usage limit that states no reset.
@@ -53,6 +54,8 @@ pub struct AgentReport {
     pub blocked: Option<String>,
     /// Why it thinks that the task needs no failing test.
     pub claim: Option<Claim>,
+    /// What it answers, if it is an auditor.
+    pub answers: Vec<Answer>,
 }
 
 /// Why an agent thinks that a task needs no failing test.

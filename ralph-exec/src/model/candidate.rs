@@ -1,6 +1,6 @@
 //! A task's work, before and after it has passed the gates.
 
-use ralph_core::evidence::{Basis, Evidence, Proof, WaivedBy};
+use ralph_core::evidence::{Audit, Basis, Evidence, Finding, Proof, WaivedBy};
 use ralph_core::results::TestId;
 use ralph_core::{CommitId, ProjectPath, RepoPath};
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,34 @@ pub struct Candidate {
     pub basis: Basis,
     /// Set once the work has been merged for repair: the files that conflicted.
     pub conflicts: Option<Vec<RepoPath>>,
+    /// What the agent said when it left `head`, for the auditor.
+    pub last_words: String,
+    /// Whether a person handed `head` in.
+    pub is_by_person: bool,
+    /// What an auditor made of `head`.
+    pub audit: AuditStatus,
+}
+
+/// How far the audit of a piece of work has come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum AuditStatus {
+    /// No auditor has ruled on it.
+    #[default]
+    NotAsked,
+    /// The last auditor left questions open.
+    Unanswered,
+    /// It may land.
+    Passed(Box<Audit>),
+}
+
+impl AuditStatus {
+    pub(crate) fn passed(&self) -> Option<&Audit> {
+        match self {
+            Self::Passed(audit) => Some(audit),
+            Self::NotAsked | Self::Unanswered => None,
+        }
+    }
 }
 
 impl Candidate {
@@ -31,15 +59,34 @@ impl Candidate {
             head: base.clone(),
             basis,
             conflicts: None,
+            last_words: String::new(),
+            is_by_person: false,
+            audit: AuditStatus::NotAsked,
         }
     }
 
+    /// Other work, of which nothing has been said yet.
     pub(crate) fn with_head(self, head: CommitId) -> Self {
-        Self { head, ..self }
+        Self {
+            head,
+            last_words: String::new(),
+            is_by_person: false,
+            audit: AuditStatus::NotAsked,
+            ..self
+        }
+    }
+
+    pub(crate) fn with_audit(self, audit: AuditStatus) -> Self {
+        Self { audit, ..self }
     }
 
     pub(crate) fn with_basis(self, basis: Basis) -> Self {
         Self { basis, ..self }
+    }
+
+    /// Whether it has grounds to be judged on, and something to judge.
+    pub(crate) fn is_finished(&self) -> bool {
+        self.basis != Basis::Pending && (self.head != self.frozen || self.is_by_person)
     }
 
     /// Whether it is a merge that went, or is to go, to a repair agent.
@@ -68,18 +115,30 @@ pub struct Landing {
     pub waived_by: Option<WaivedBy>,
     /// The tests that are the evidence.
     pub tests: Vec<TestId>,
-    /// Earlier tests, or files of tests, that it changed.
+    /// Earlier tests, or files of tests or checks, whose demands it changed.
     pub changed: Vec<String>,
     /// Earlier tests, or files of tests, that it removed.
     pub removed: Vec<String>,
-    /// Frozen or protected files that the agent changed, and that were put back.
+    /// Files of the plan that the agent changed, and that were put back.
     pub put_back: Vec<ProjectPath>,
     /// Tests or checks that failed once and passed once.
     pub flaky: Vec<String>,
+    /// What the auditor found, if there was one.
+    pub audit: Option<Box<Audit>>,
 }
 
 impl Landing {
-    pub(crate) fn new(commit: CommitId, proof: Proof, put_back: Vec<ProjectPath>) -> Self {
+    /// What the auditor left for a person to confirm.
+    pub fn doubts(&self) -> Vec<&Finding> {
+        self.audit.iter().flat_map(|audit| audit.doubts()).collect()
+    }
+
+    pub(crate) fn new(
+        commit: CommitId,
+        proof: Proof,
+        put_back: Vec<ProjectPath>,
+        audit: Option<&Audit>,
+    ) -> Self {
         Self {
             commit,
             evidence: proof.evidence,
@@ -89,6 +148,7 @@ impl Landing {
             removed: proof.removed,
             put_back,
             flaky: proof.flaky,
+            audit: audit.cloned().map(Box::new),
         }
     }
 
@@ -103,6 +163,7 @@ impl Landing {
             removed: vec![],
             put_back: vec![],
             flaky: vec![],
+            audit: None,
         }
     }
 }

@@ -58,6 +58,8 @@ pub enum Event {
     },
     /// A task has its attempts back.
     Reset { task: TaskId },
+    /// A person confirmed all that was left for them in a task.
+    Accepted { task: TaskId },
     /// An agent left a note for those after it.
     Noted { task: TaskId, note: String },
     /// A person or the planner gave guidance.

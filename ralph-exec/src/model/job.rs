@@ -6,8 +6,8 @@
 use std::time::Duration;
 
 use ralph_core::checks::Check;
-use ralph_core::evidence::{RefusalText, TaskScope};
-use ralph_core::results::Suite;
+use ralph_core::evidence::{Question, RefusalText, TaskScope};
+use ralph_core::results::{Suite, TestId};
 use ralph_core::{CommitId, RepoPath, TaskId};
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,10 @@ pub enum Job {
     Agent(Box<AgentRequest>),
     /// See a task's tests fail.
     RedGate(Box<RedGateRequest>),
+    /// Make the experiments on finished work, and try its mutants.
+    Experiments(Box<ExperimentsRequest>),
+    /// Have a fresh agent answer questions about finished work, and try any test that it leaves.
+    Audit(Box<AuditRequest>),
     /// Make the commit that would land, and see everything pass on it.
     GreenGate(Box<GreenGateRequest>),
     /// Ask the planner about a stuck task.
@@ -40,7 +44,12 @@ impl Job {
         match self {
             Self::Baseline(request) => vec![&request.tip],
             Self::Agent(request) => request.candidate.commits().into(),
-            Self::RedGate(request) => request.candidate.commits().into(),
+            Self::RedGate(request) => {
+                let candidates = [&request.candidate].into_iter().chain(&request.built);
+                candidates.flat_map(Candidate::commits).collect()
+            }
+            Self::Experiments(request) => request.candidate.commits().into(),
+            Self::Audit(request) => request.launch.candidate.commits().into(),
             Self::GreenGate(request) => {
                 let mut commits = Vec::from(request.candidate.commits());
                 commits.push(&request.tip);
@@ -70,6 +79,10 @@ pub struct Rules {
     pub plan_paths: Vec<RepoPath>,
     /// What the checks said of the run branch.
     pub baseline: BaselineStatus,
+    /// The tests that failed then.
+    pub known_failures: Vec<TestId>,
+    /// Whether each task is audited.
+    pub audit: bool,
 }
 
 impl Rules {
@@ -78,6 +91,7 @@ impl Rules {
         Self {
             checks: baseline.checks.clone(),
             baseline: baseline.status,
+            known_failures: baseline.known_failures.clone(),
             plan_paths,
             ..self.clone()
         }
@@ -105,6 +119,8 @@ pub struct BaselineRequest {
     pub tip: CommitId,
     /// What the checks said when the run last saw the same code.
     pub earlier: Option<Suite>,
+    /// The tests on which the run has ticked tasks.
+    pub ticked_tests: Vec<TestId>,
 }
 
 /// For [`Job::Agent`].
@@ -115,12 +131,16 @@ pub struct AgentRequest {
     pub rules: Rules,
     /// The task's id.
     pub task: TaskId,
+    /// Its title.
+    pub title: String,
     /// What the task is about.
     pub scope: TaskScope,
     /// The work so far.
     pub candidate: Candidate,
     /// The name of the agent to launch.
     pub agent: String,
+    /// The model to ask it for, in place of its usual one.
+    pub model: Option<String>,
     /// The role that the agent is told.
     pub role: Step,
     /// Where in its life the task is.
@@ -151,6 +171,8 @@ pub enum AgentPhase {
     Disputing,
     /// It mends a merge.
     Repairing,
+    /// It answers this many questions about finished work.
+    Auditing(usize),
 }
 
 /// Which of a task's attempts this is.
@@ -185,6 +207,34 @@ pub struct RedGateRequest {
     pub scope: TaskScope,
     /// The tests.
     pub candidate: Candidate,
+    /// After a dispute, the builder's work, which is to get the referee's tests.
+    pub built: Option<Candidate>,
+}
+
+/// For [`Job::Experiments`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ExperimentsRequest {
+    /// The run's rules.
+    pub rules: Rules,
+    /// What the task is about.
+    pub scope: TaskScope,
+    /// The work.
+    pub candidate: Candidate,
+    /// The most mutants to try.
+    pub mutants: usize,
+    /// The time for those together.
+    pub mutant_time: Duration,
+}
+
+/// For [`Job::Audit`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AuditRequest {
+    /// The launch of the auditor.
+    pub launch: AgentRequest,
+    /// What its prompt asks, in order.
+    pub questions: Vec<Question>,
 }
 
 /// For [`Job::GreenGate`].
@@ -231,6 +281,10 @@ pub struct ReplanRequest {
     pub context: String,
     /// Why each attempt was refused.
     pub failures: Vec<RefusalText>,
+    /// The work that was refused last.
+    pub diff: String,
+    /// What the run's agents have noted.
+    pub notes: Vec<String>,
     /// How long the planner has.
     pub time_limit: Duration,
 }

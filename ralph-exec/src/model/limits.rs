@@ -22,6 +22,12 @@ pub struct Limits {
     pub max_time_name: String,
     /// The first wait after an agent's service, a runner or a sink fails. Later ones double.
     pub back_off: Duration,
+    /// Whether a fresh agent audits each task before it lands.
+    pub audit: bool,
+    /// The most mutants that are tried on one task, for its auditor.
+    pub mutants: usize,
+    /// The time for those mutants together.
+    pub mutant_time: Duration,
     /// Whether a stuck task goes to the advisor.
     pub replan: bool,
     /// Whether the advisor reviews the finished work.
@@ -41,6 +47,9 @@ impl Default for Limits {
             max_time: Duration::from_hours(24),
             max_time_name: "max_time".into(),
             back_off: Duration::from_secs(1),
+            audit: true,
+            mutants: 10,
+            mutant_time: Duration::from_mins(2),
             replan: true,
             review: true,
             mend: false,

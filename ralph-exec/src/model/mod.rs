@@ -9,6 +9,7 @@ mod job;
 mod limits;
 mod order;
 mod outcome;
+mod roles;
 mod stage;
 mod step;
 mod task;
@@ -16,18 +17,21 @@ mod task;
 pub use advice::Advice;
 pub use agent_reply::{AgentReport, Claim, Ending, Session, UNSTATED_USAGE_LIMIT};
 pub use baseline::{Baseline, BaselineStatus};
-pub use candidate::{Candidate, Landing};
+pub use candidate::{AuditStatus, Candidate, Landing};
 pub use event::{End, Event, Penalty, WaitCause};
 pub use job::{
-    AgentPhase, AgentRequest, AttemptContext, BaselineRequest, Continuation, GreenGateRequest, Job,
-    RedGateRequest, ReplanRequest, ReviewRequest, Rules, Setup, TextFile,
+    AgentPhase, AgentRequest, AttemptContext, AuditRequest, BaselineRequest, Continuation,
+    ExperimentsRequest, GreenGateRequest, Job, RedGateRequest, ReplanRequest, ReviewRequest, Rules,
+    Setup, TextFile,
 };
 pub use limits::Limits;
 pub use order::Order;
 pub use outcome::{
-    AgentResult, BaselineResult, GreenGateResult, Outcome, RedGateResult, ReplanResult,
-    ReviewResult,
+    AgentResult, AuditResult, BaselineResult, ExperimentsResult, GreenGateResult, Outcome,
+    RedGateResult, Rejection, ReplanResult, ReviewResult,
 };
+pub(crate) use roles::Roster;
+pub use roles::{AgentChoice, Roles};
 pub use stage::Stage;
 pub use step::{JobId, Step};
 pub use task::{NewTask, Origin, Selection, TaskEntry};

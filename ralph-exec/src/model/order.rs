@@ -25,7 +25,12 @@ pub enum Order {
     /// Keep agents off a task while a person works on it.
     Take { task: TaskId },
     /// Send a person's work through the gates.
-    HandBack { task: TaskId, candidate: Candidate },
+    HandBack {
+        task: TaskId,
+        candidate: Box<Candidate>,
+    },
+    /// Confirm all that was left for a person in a task, and tick it.
+    Accept { task: TaskId },
 }
 
 impl Order {
@@ -37,6 +42,7 @@ impl Order {
             | Self::Skip { task }
             | Self::Tell { task, .. }
             | Self::Take { task }
+            | Self::Accept { task }
             | Self::HandBack { task, .. } => Some(task),
         }
     }

@@ -1,6 +1,6 @@
 //! What comes of each kind of job.
 
-use ralph_core::evidence::{RedProof, Refusal};
+use ralph_core::evidence::{AuditVerdict, Exception, MutantReport, RedProof, Refusal};
 use ralph_core::results::Suite;
 use ralph_core::{CommitId, ProjectPath, Usage};
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,8 @@ pub enum Outcome {
     Baseline(BaselineResult),
     Agent(AgentResult),
     RedGate(RedGateResult),
+    Experiments(ExperimentsResult),
+    Audit(Box<AuditResult>),
     GreenGate(GreenGateResult),
     Replan(ReplanResult),
     Review(ReviewResult),
@@ -30,11 +32,20 @@ impl Outcome {
     pub fn commits(&self) -> Vec<&CommitId> {
         match self {
             Self::Agent(result) => vec![&result.head],
-            Self::RedGate(RedGateResult::Red { commit, .. }) => vec![commit],
+            Self::RedGate(RedGateResult::Red { commit, built, .. }) => {
+                [commit].into_iter().chain(built).collect()
+            }
+            Self::Audit(result) => match &result.verdict {
+                Some(AuditVerdict::TestsFail { frozen, head, .. }) => vec![frozen, head],
+                _ => vec![],
+            },
             Self::GreenGate(GreenGateResult::Green { landing, .. }) => vec![&landing.commit],
             Self::GreenGate(GreenGateResult::NeedsRepair { merged, .. }) => vec![&merged.head],
-            Self::RedGate(RedGateResult::Refused(_))
-            | Self::GreenGate(GreenGateResult::Refused { .. })
+            Self::RedGate(RedGateResult::Refused(rejection))
+            | Self::Experiments(ExperimentsResult::Refused(rejection))
+            | Self::GreenGate(GreenGateResult::Refused(rejection)) => vec![&rejection.head],
+            Self::Experiments(ExperimentsResult::Passed { .. })
+            | Self::GreenGate(GreenGateResult::NeedsAudit(_))
             | Self::Baseline(_)
             | Self::Replan(_)
             | Self::Review(_) => vec![],
@@ -47,6 +58,8 @@ impl Outcome {
             Job::Baseline(_) => matches!(self, Self::Baseline(_)),
             Job::Agent(_) => matches!(self, Self::Agent(_)),
             Job::RedGate(_) => matches!(self, Self::RedGate(_)),
+            Job::Experiments(_) => matches!(self, Self::Experiments(_)),
+            Job::Audit(_) => matches!(self, Self::Audit(_)),
             Job::GreenGate(_) => matches!(self, Self::GreenGate(_)),
             Job::Replan(_) => matches!(self, Self::Replan(_)),
             Job::Review(_) => matches!(self, Self::Review(_)),
@@ -83,8 +96,6 @@ pub struct AgentResult {
     pub session: Option<Session>,
     /// What the launch spent.
     pub usage: Usage,
-    /// Whether the task is about docs, and nothing but docs changed.
-    pub only_docs: bool,
     /// New files that may never land, and are not in `head`.
     pub left_out: Vec<ProjectPath>,
 }
@@ -99,7 +110,6 @@ impl AgentResult {
             last_words: String::new(),
             session: None,
             usage: Usage::default(),
-            only_docs: false,
             left_out: vec![],
         }
     }
@@ -109,10 +119,48 @@ impl AgentResult {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "the fields are explained by their types")]
 pub enum RedGateResult {
-    /// They are, on `commit`, which freezes them.
-    Red { commit: CommitId, proof: RedProof },
+    /// They are, on `commit`, which freezes them. After a dispute, `built` is the builder's work
+    /// with these tests.
+    Red {
+        commit: CommitId,
+        proof: RedProof,
+        built: Option<CommitId>,
+    },
     /// They are not.
-    Refused(Refusal),
+    Refused(Rejection),
+}
+
+/// Work that a gate has refused.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rejection {
+    /// Why.
+    pub refusal: Refusal,
+    /// The work without the changes that the refusal objects to, for the next agent.
+    pub head: CommitId,
+    /// The builder's edit to frozen tests, as a diff, if the work passes them only with that.
+    pub proposal: Option<String>,
+}
+
+/// What the experiments on finished work showed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the fields are explained by their types")]
+pub enum ExperimentsResult {
+    /// It may go to the auditor, who is shown these.
+    Passed {
+        exceptions: Vec<Exception>,
+        mutants: MutantReport,
+    },
+    /// It may not.
+    Refused(Rejection),
+}
+
+/// What an auditor did, and what follows from it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AuditResult {
+    /// Its launch.
+    pub launch: AgentResult,
+    /// `None` unless the auditor came to an end of its own.
+    pub verdict: Option<AuditVerdict>,
 }
 
 /// Whether a task's work may land.
@@ -122,12 +170,14 @@ pub enum GreenGateResult {
     /// It may. `suite` is what the checks said of the commit.
     Green { landing: Landing, suite: Suite },
     /// It is sound alone, but not merged with the tip.
-    NeedsRepair { merged: Candidate, refusal: Refusal },
-    /// It may not. `proposal` is the builder's edit to frozen tests, as a diff, if it made one.
-    Refused {
+    NeedsRepair {
+        merged: Box<Candidate>,
         refusal: Refusal,
-        proposal: Option<String>,
     },
+    /// It passes, but no auditor has been asked about it, or not about all of these.
+    NeedsAudit(Vec<Exception>),
+    /// It may not.
+    Refused(Rejection),
 }
 
 /// What the planner said of a stuck task.

@@ -2,11 +2,11 @@
 
 use ralph_core::CommitId;
 use ralph_core::checklist::Kind;
-use ralph_core::evidence::Basis;
+use ralph_core::evidence::{Basis, Exception, MutantReport};
 use serde::{Deserialize, Serialize};
 
 use super::agent_reply::Session;
-use super::candidate::{Candidate, Landing};
+use super::candidate::{AuditStatus, Candidate, Landing};
 use super::step::Step;
 
 /// The life of a task.
@@ -35,6 +35,14 @@ pub enum Stage {
     Disputing {
         candidate: Candidate,
         proposal: String,
+    },
+    /// The experiments and the mutants are to be run, to learn what the auditor must be asked.
+    Experimenting { candidate: Candidate },
+    /// A fresh agent, the auditor, is to say whether the work does what the task asks.
+    Auditing {
+        candidate: Candidate,
+        exceptions: Vec<Exception>,
+        mutants: MutantReport,
     },
     /// In the landing queue.
     Queued { candidate: Candidate },
@@ -72,6 +80,8 @@ impl Stage {
             | Self::RedGate { candidate, .. }
             | Self::Building { candidate, .. }
             | Self::Disputing { candidate, .. }
+            | Self::Experimenting { candidate }
+            | Self::Auditing { candidate, .. }
             | Self::Queued { candidate }
             | Self::Repairing { candidate, .. }
             | Self::Landing { candidate, .. }
@@ -92,6 +102,8 @@ impl Stage {
                 Some(Step::Tests)
             }
             Self::Building { .. } => Some(Step::Build),
+            Self::Experimenting { .. } => Some(Step::Experiments),
+            Self::Auditing { .. } => Some(Step::Audit),
             Self::Queued { .. } => Some(Step::GreenGate),
             Self::Repairing { .. } => Some(Step::Repair),
             Self::Landing { .. } => Some(Step::Land),
@@ -127,9 +139,24 @@ impl Stage {
         }
     }
 
+    /// Where finished work goes. With no audit, the green gate makes the experiments itself.
+    pub(crate) fn for_finished_work(candidate: Candidate, audit: bool) -> Self {
+        if audit {
+            Self::Experimenting { candidate }
+        } else {
+            Self::Queued { candidate }
+        }
+    }
+
     /// Where a parked task goes on: from its work if it only had a question, and otherwise afresh.
     pub(crate) fn unparked(&self) -> Self {
         match self {
+            // The work is finished, and the green gate sends it to an auditor if there still is one.
+            Self::Parked { candidate, .. } if candidate.audit == AuditStatus::Unanswered => {
+                Self::Queued {
+                    candidate: candidate.clone().with_audit(AuditStatus::NotAsked),
+                }
+            }
             Self::Parked {
                 candidate,
                 question: Some(_),

@@ -32,6 +32,10 @@ pub enum Step {
     RedGate,
     /// An agent writes code.
     Build,
+    /// Making the experiments and trying the mutants, ahead of an audit.
+    Experiments,
+    /// A fresh agent judges the work.
+    Audit,
     /// Merging with the tip and seeing everything pass.
     GreenGate,
     /// An agent mends a merge.
@@ -47,11 +51,11 @@ pub enum Step {
 impl Step {
     /// Whether a coding agent does it.
     pub fn is_agent(self) -> bool {
-        matches!(self, Self::Tests | Self::Build | Self::Repair)
+        matches!(self, Self::Tests | Self::Build | Self::Repair | Self::Audit)
     }
 
     pub(crate) fn is_gate(self) -> bool {
-        matches!(self, Self::RedGate | Self::GreenGate)
+        matches!(self, Self::RedGate | Self::Experiments | Self::GreenGate)
     }
 }
 
@@ -62,6 +66,8 @@ impl fmt::Display for Step {
             Self::Tests => "tests",
             Self::RedGate => "red gate",
             Self::Build => "build",
+            Self::Experiments => "experiments",
+            Self::Audit => "audit",
             Self::GreenGate => "green gate",
             Self::Repair => "repair",
             Self::Land => "landing",

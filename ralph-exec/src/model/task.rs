@@ -5,6 +5,8 @@ use ralph_core::checklist::{Identity, Kind};
 use ralph_core::evidence::{Basis, TaskScope, WaivedBy};
 use serde::{Deserialize, Serialize};
 
+use super::roles::AgentChoice;
+
 /// What the run must know of a task to schedule and judge it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -23,6 +25,8 @@ pub struct TaskEntry {
     pub files: Vec<String>,
     /// Commands that must pass for it.
     pub verify: Vec<String>,
+    /// The agent and the model that it names for its own tests and code.
+    pub choice: AgentChoice,
     /// Criteria that only a person can tick.
     pub manual_steps: Vec<String>,
     /// How many boxes its tick changes.
@@ -41,7 +45,6 @@ impl TaskEntry {
 
     pub(crate) fn scope(&self) -> TaskScope {
         TaskScope {
-            title: self.identity.title.clone(),
             files: self.files.clone(),
             verify: self.verify.clone(),
         }

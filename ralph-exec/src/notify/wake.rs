@@ -21,7 +21,8 @@ pub enum WakeEvent {
     Stopped,
     /// The run could not go on.
     Failed,
-    /// A task is parked, or the run cannot be brought back, as without its key.
+    /// A task is parked or waits to be accepted, or the run cannot be brought back, as without its
+    /// key.
     NeedsPerson,
     /// The run waits for a usage limit to reset.
     UsageLimit,
@@ -51,6 +52,9 @@ pub struct Wake {
     pub done: usize,
     /// All required tasks.
     pub total: usize,
+    /// Tasks that have landed, and whose auditor left something for a person to accept.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unsure: usize,
     /// The task that it is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
@@ -71,6 +75,7 @@ impl Wake {
             at,
             done,
             total,
+            unsure: state.tasks.iter().filter(|task| task.is_in_doubt()).count(),
             task: None,
             until: None,
         }
@@ -91,6 +96,9 @@ impl Wake {
             })),
             Event::Moved { task, stage } => match stage {
                 Stage::Parked { .. } => Some(about_task(WakeEvent::NeedsPerson, task)),
+                Stage::Landed { landing } if !landing.doubts().is_empty() => {
+                    Some(about_task(WakeEvent::NeedsPerson, task))
+                }
                 Stage::Landed { .. } => Some(about_task(WakeEvent::Landed, task)),
                 _ => None,
             },
@@ -129,8 +137,16 @@ impl Wake {
         let Self {
             run, done, total, ..
         } = self;
-        format!("Ralph: {run} {what} ({done} of {total} done)")
+        let to_accept = match self.unsure {
+            0 => String::new(),
+            unsure => format!(", {unsure} for you to accept"),
+        };
+        format!("Ralph: {run} {what} ({done} of {total} done{to_accept})")
     }
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 /// An id comes from a file, and could otherwise spell a mention.

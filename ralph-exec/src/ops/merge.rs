@@ -1,18 +1,17 @@
 //! Merging the run branch into the user's checkout.
 
-use ralph_core::CommitId;
 use ralph_core::checks::Check;
-use ralph_core::evidence::judge_merge;
-use ralph_core::results::Suite;
+use ralph_core::evidence::{GateError, MergeFacts, judge_merge};
+use ralph_core::{CommitId, RepoPath, TaskId};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::clean::remove_idle_worktrees;
 use crate::branch::{self, MergeResult, RunBranch};
-use crate::checks::{Checker, Rerun, chosen_or_detected};
-use crate::error::{Error, GateError, Result};
-use crate::git::{Git, Repo};
-use crate::machine::State;
+use crate::checks::chosen_or_detected;
+use crate::error::{Error, Result};
+use crate::git::{self, Git, Repo};
+use crate::machine::{State, TaskState};
 use crate::model::{Event, JobId, Rules, TextFile};
 use crate::os::Confinement;
 use crate::runner::{LocalRunner, test_paths};
@@ -28,8 +27,10 @@ pub struct Merged {
     pub commit: CommitId,
     /// How many commits it gained.
     pub commits: usize,
-    /// Whether it had moved, so that the merged tree was checked.
+    /// Whether it had commits that no gate had seen, so that the merged tree was checked.
     pub was_checked: bool,
+    /// The tasks whose code is merged, and whose boxes stay open until a person accepts them.
+    pub unsure: Vec<TaskId>,
 }
 
 /// What it takes to check the merged tree, on the user's own machine.
@@ -60,21 +61,35 @@ pub fn merge(
             commit: head.clone(),
             commits: 0,
             was_checked: false,
+            unsure: tasks_in_doubt(&journaled),
         });
     }
     let (events, state) = branch::settle(branch, source, &journaled, base, tip.clone())?;
     journal.write(events)?;
 
     let plan = source.files(&state);
-    let mut was_checked = false;
     let commit = match &head {
         Some(head) if repo.is_ancestor(&tip, head)? => head.clone(),
         Some(head) if !repo.is_ancestor(head, &tip)? => {
-            was_checked = true;
-            checked_merge(branch, run, &state, plan.clone(), [head, &tip], checks)?
+            merge_commit(branch, plan.clone(), [head, &tip])?
         }
         _ => tip,
     };
+    let mut was_checked = false;
+    if let Some(head) = head.as_ref().filter(|head| **head != commit)
+        && let Some(verified) = last_landing(&state).or(state.base.as_ref())
+        && differs_beyond(repo, verified, &commit, &source.paths())?
+    {
+        was_checked = true;
+        check_merge(
+            branch,
+            run,
+            &state,
+            &commit,
+            &[head.clone(), verified.clone()],
+            checks,
+        )?;
+    }
     if head.as_ref() != Some(&commit) {
         fast_forward(repo, &plan, &commit)?;
     }
@@ -92,7 +107,32 @@ pub fn merge(
         commits: commits_gained(repo, head.as_ref(), &commit)?,
         commit,
         was_checked,
+        unsure: tasks_in_doubt(&state),
     })
+}
+
+fn tasks_in_doubt(state: &State) -> Vec<TaskId> {
+    let in_doubt = state.tasks.iter().filter(|task| task.is_in_doubt());
+    in_doubt.map(|task| task.entry.id.clone()).collect()
+}
+
+/// The last commit that passed the green gate.
+fn last_landing(state: &State) -> Option<&CommitId> {
+    let landed = state.tasks.iter().filter(|task| task.landing().is_some());
+    Some(&landed.max_by_key(|task| task.since)?.landing()?.commit)
+}
+
+fn differs_beyond(
+    repo: &Repo,
+    one: &CommitId,
+    other: &CommitId,
+    plan_paths: &[RepoPath],
+) -> Result<bool> {
+    let objects = &repo.objects;
+    let differences = git::diff(objects, &objects.tree_of(one)?, &objects.tree_of(other)?)?;
+    Ok(differences
+        .iter()
+        .any(|difference| !plan_paths.contains(&difference.path)))
 }
 
 fn commits_gained(repo: &Repo, old: Option<&CommitId>, new: &CommitId) -> Result<usize> {
@@ -104,26 +144,29 @@ fn commits_gained(repo: &Repo, old: Option<&CommitId>, new: &CommitId) -> Result
     Ok(commits.lines().count())
 }
 
-/// A merge commit that has passed the checks.
-fn checked_merge(
+fn merge_commit(
+    branch: &RunBranch,
+    plan: Vec<TextFile>,
+    parents: [&CommitId; 2],
+) -> Result<CommitId> {
+    let name = branch.name.clone();
+    match branch.merge(parents, plan, &format!("Merge branch '{name}'"))? {
+        MergeResult::Merged(commit) => Ok(commit),
+        MergeResult::Conflicts(files) => Err(Error::MergeConflicts {
+            branch: name,
+            files,
+        }),
+    }
+}
+
+fn check_merge(
     branch: &RunBranch,
     run: &RunFolder,
     state: &State,
-    plan: Vec<TextFile>,
-    parents: [&CommitId; 2],
+    merged: &CommitId,
+    sides: &[CommitId],
     checks: &MergeChecks,
-) -> Result<CommitId> {
-    let name = branch.name.clone();
-    let commit = match branch.merge(parents, plan, &format!("Merge branch '{name}'"))? {
-        MergeResult::Merged(commit) => commit,
-        MergeResult::Conflicts(files) => {
-            return Err(Error::MergeConflicts {
-                branch: name,
-                files,
-            });
-        }
-    };
-
+) -> Result<()> {
     let MergeChecks { runner, rules, .. } = checks;
     if runner.environments.confinement.enabled {
         Handle::current().block_on(Confinement::probe())?;
@@ -133,39 +176,32 @@ fn checked_merge(
     } else {
         &rules.checks
     };
-    let commands = chosen_or_detected(&branch.repo, &commit, chosen)?;
-    runner.recover(&test_paths(rules)?)?;
+    let rules = Rules {
+        checks: chosen_or_detected(&branch.repo, merged, chosen)?,
+        ..Rules::clone(rules)
+    };
+    let landed = state.tasks.iter().filter(|task| task.landing().is_some());
+    let verify: Vec<String> = landed
+        .flat_map(|task: &TaskState| task.entry.verify.clone())
+        .collect();
+    let facts = MergeFacts {
+        merged,
+        sides,
+        checks: &rules.checks,
+        ticked_tests: &state.ticked_tests(),
+        verify: &Check::each(&verify),
+    };
+    runner.recover(&test_paths(&rules)?)?;
     let log = runner.log(JobId(0));
-    let checker = runner.checker(rules, &log, checks.cancel);
-    let checked = check_merge(&checker, &commands, &commit, parents);
+    let checked = judge_merge(&runner.checker(&rules, &log, checks.cancel), &facts);
     workspace::close(run);
-    match checked {
-        Ok(()) => Ok(commit),
-        Err(GateError::Failed(error)) => Err(error),
-        Err(GateError::Refused(refusal)) => Err(Error::MergeFailsChecks {
-            branch: name,
+    checked.map_err(|error| match error {
+        GateError::Failed(error) => error.into(),
+        GateError::Refused(refusal) => Error::MergeFailsChecks {
+            branch: branch.name.clone(),
             refusal,
-        }),
-    }
-}
-
-/// The two sides are checked only if the merge fails, to see whether that is its own doing.
-fn check_merge(
-    checker: &Checker,
-    checks: &[Check],
-    commit: &CommitId,
-    parents: [&CommitId; 2],
-) -> Result<(), GateError> {
-    let merged = checker.run(commit, checks, Rerun::Always)?;
-    let mut sides = Suite::default();
-    if judge_merge(&sides, &merged).is_ok() {
-        return Ok(());
-    }
-    for parent in parents {
-        let suite = checker.run(parent, checks, Rerun::Never)?;
-        sides.runs.extend(suite.runs);
-    }
-    Ok(judge_merge(&sides, &merged)?)
+        },
+    })
 }
 
 /// Git refuses to overwrite local changes. So the plan's files are first staged as `commit` has

@@ -1,5 +1,6 @@
 //! What a person asks of a run, apart from executing it.
 
+mod accept;
 mod clean;
 mod merge;
 mod orders;
@@ -8,6 +9,7 @@ mod preview;
 pub mod project;
 mod takeover;
 
+pub(crate) use accept::accept;
 pub use clean::Cleaned;
 pub(crate) use clean::clean;
 pub use merge::Merged;

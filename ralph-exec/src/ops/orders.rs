@@ -40,7 +40,7 @@ pub fn give_order(run: &RunFolder, order: Order) -> Result<bool> {
 fn obey_inbox(run: &RunFolder) -> Result<bool> {
     let (mut journal, state) = Journal::open(run)?;
     let was_open = state.is_open();
-    let mut machine = Machine::new(state, Limits::default(), vec![]);
+    let mut machine = Machine::new(state, Limits::default(), None);
     for order in inbox::pending(run)? {
         let mut events = machine.handle(order.input(), Timestamp::now());
         // A crashed run has nobody to finish its stopping, and must not be brought back.

@@ -5,9 +5,9 @@ use crate::branch::RunBranch;
 use crate::checks::{chosen_or_detected, is_empty_project};
 use crate::error::{Error, Result};
 use crate::machine::{State, TaskState};
-use crate::model::{Rules, Selection};
+use crate::model::{Limits, Rules, Selection};
 use crate::source::TaskSource;
-use crate::supervisor::prompt_variables;
+use crate::supervisor::{PromptSetting, prompt_variables};
 
 /// The variables for the task `typed`, by default the first open one, if it started now.
 pub fn preview_prompt(
@@ -15,6 +15,7 @@ pub fn preview_prompt(
     source: &dyn TaskSource,
     state: &State,
     rules: &Rules,
+    limits: &Limits,
     typed: Option<&str>,
 ) -> Result<PromptVariables> {
     let is_wanted = |task: &&TaskState| match typed {
@@ -28,11 +29,23 @@ pub fn preview_prompt(
         .ok_or(Error::NoOpenTask)?;
 
     let repo = &branch.repo;
-    let Some(start) = branch.start_point()? else {
-        return prompt_variables(repo, source, state, task, None, &rules.checks, true);
+    let start = branch.start_point()?;
+    let (checks, project_is_empty) = match &start {
+        Some(start) => (
+            chosen_or_detected(repo, start, &rules.checks)?,
+            is_empty_project(repo, start, &source.paths())?,
+        ),
+        None => (rules.checks.clone(), true),
     };
-    let checks = chosen_or_detected(repo, &start, &rules.checks)?;
-    let is_empty = is_empty_project(repo, &start, &source.paths())?;
-    let base = task.stage.candidate().map_or(&start, |work| &work.base);
-    prompt_variables(repo, source, state, task, Some(base), &checks, is_empty)
+    let setting = PromptSetting {
+        start: task
+            .stage
+            .candidate()
+            .map(|work| &work.base)
+            .or(start.as_ref()),
+        checks: &checks,
+        project_is_empty,
+        limits,
+    };
+    prompt_variables(repo, source, state, task, &setting)
 }

@@ -2,17 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use ralph_core::TaskId;
-use ralph_core::evidence::{Basis, TaskScope, TestEdits};
+use ralph_core::evidence::{basis_of_hand_back, for_person};
 use ralph_core::text::slug;
+use ralph_core::{CommitId, TaskId};
 
 use super::orders::give_order;
+use crate::checks::Checker;
 use crate::error::{Error, Result};
-use crate::git::{self, Repo};
+use crate::git;
 use crate::machine::{State, TaskState};
-use crate::model::{Candidate, JobId, Order, Rules, Stage};
+use crate::model::{Candidate, Order, Rules, Stage};
 use crate::os::files::name_of;
-use crate::runner::{guard, permitted_work, test_paths};
+use crate::runner::{Submission, test_paths};
 use crate::store::{Follower, RunFolder};
 use crate::workspace::{Occupant, Worktrees};
 
@@ -25,7 +26,7 @@ pub(super) fn is_persons_worktree(folder: &Path) -> bool {
 
 /// Gives the project's folder in a worktree with the task's work so far.
 pub fn take_over(
-    repo: &Repo,
+    checker: &Checker,
     run: &RunFolder,
     worktrees: &Worktrees,
     rules: &Rules,
@@ -39,9 +40,7 @@ pub fn take_over(
     let worktree = match worktrees.find(&folder)? {
         Some(worktree) => worktree,
         None => {
-            // An agent's edit to a frozen test must not come back as the person's own.
-            let scope = task.entry.scope();
-            let start = permitted_work(repo, rules, &scope, candidate, JobId::NONE)?;
+            let start = given_to_person(checker, rules, task, candidate)?;
             worktrees.check_out(&folder, &start, &candidate.base)?
         }
     };
@@ -49,13 +48,14 @@ pub fn take_over(
 }
 
 pub fn hand_back(
-    repo: &Repo,
+    checker: &Checker,
     run: &RunFolder,
     worktrees: &Worktrees,
     rules: &Rules,
     state: &State,
     id: &TaskId,
-) -> Result<()> {
+) -> Result<bool> {
+    let repo = checker.repo;
     let (task, candidate) = taken_task(state, id)?;
     let folder = persons_folder(worktrees, id);
     let Some(worktree) = worktrees.find(&folder)? else {
@@ -69,30 +69,53 @@ pub fn hand_back(
     let name = format!("{}/{PERSON}{}", run.refs(), snapshot.commit.short(12));
     repo.set_ref(&name, &snapshot.commit, None)?;
 
-    let candidate = candidate.clone().with_head(snapshot.commit);
-    let order = Order::HandBack {
-        task: id.clone(),
-        candidate: with_sound_basis(repo, rules, &task.entry.scope(), candidate)?,
-    };
-    give_order(run, order)?;
-    git::remove_worktree(&repo.git, &folder)
+    // A person vouches only for work that they have touched.
+    let given = given_to_person(checker, rules, task, candidate)?;
+    let is_touched = repo.objects.tree_of(&given)? != repo.objects.tree_of(&snapshot.commit)?;
+    let mut candidate = candidate.clone();
+    if is_touched {
+        candidate = as_persons_work(checker, rules, task, candidate.with_head(snapshot.commit))?;
+    } else if given != candidate.head {
+        candidate = candidate.with_head(snapshot.commit);
+    }
+    let is_finished = candidate.is_finished();
+    let task = id.clone();
+    give_order(
+        run,
+        Order::HandBack {
+            task,
+            candidate: Box::new(candidate),
+        },
+    )?;
+    git::remove_worktree(&repo.git, &folder)?;
+    Ok(is_finished)
 }
 
-/// The person's work, on their word if its earlier grounds no longer hold.
-fn with_sound_basis(
-    repo: &Repo,
+fn given_to_person(
+    checker: &Checker,
     rules: &Rules,
-    scope: &TaskScope,
+    task: &TaskState,
+    candidate: &Candidate,
+) -> Result<CommitId> {
+    let scope = task.entry.scope();
+    let Submission { rules, work, .. } = Submission::new(checker, rules, &scope, candidate)?;
+    Ok(for_person(checker, &rules, &work)?)
+}
+
+fn as_persons_work(
+    checker: &Checker,
+    rules: &Rules,
+    task: &TaskState,
     candidate: Candidate,
 ) -> Result<Candidate> {
-    let edited_frozen_tests = guard(repo, rules, scope, &candidate)?.proposal.is_some();
-    if candidate.basis.survives_hand_back(edited_frozen_tests) {
-        return Ok(candidate);
+    let scope = task.entry.scope();
+    let Submission { rules, work, .. } = Submission::new(checker, rules, &scope, &candidate)?;
+    let mut candidate = candidate.with_basis(basis_of_hand_back(checker, &rules, &work)?);
+    if candidate.basis.red_proof().is_none() && !candidate.is_repair() {
+        candidate.frozen = candidate.base.clone();
     }
-    // On a person's word nothing is frozen, so this shows all that they did to the tests.
-    let unfrozen = candidate.with_basis(Basis::on_persons_word(&TestEdits::default()));
-    let edits = guard(repo, rules, scope, &unfrozen)?.test_edits(repo)?;
-    Ok(unfrozen.with_basis(Basis::on_persons_word(&edits)))
+    candidate.is_by_person = true;
+    Ok(candidate)
 }
 
 fn taken_task<'a>(state: &'a State, id: &TaskId) -> Result<(&'a TaskState, &'a Candidate)> {

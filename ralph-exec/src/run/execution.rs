@@ -13,10 +13,10 @@ use super::reference::RunRef;
 use crate::agent::PromptVariables;
 use crate::branch::{self, RunBranch};
 use crate::checks::chosen_or_detected;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::machine::{Machine, State};
-use crate::model::{Rules, Setup};
+use crate::model::{JobId, Rules, Setup};
 use crate::notify::Outbox;
 use crate::ops::{self, MergeChecks, Merged, Preflight};
 use crate::os::{Confinement, blocking};
@@ -44,6 +44,14 @@ impl Run {
     pub async fn prepare(options: Options) -> Result<Self> {
         let mut run = Self::open(options).await?;
         let options = &run.options;
+        let agents = options.roster().all;
+        if let Some((by, name)) = options
+            .chosen_agents(&run.state)
+            .into_iter()
+            .find(|(_, name)| !agents.contains(name))
+        {
+            return Err(Error::UnknownAgentChosen { by, name });
+        }
         let advisor = options.advisor.as_deref();
         ops::require_measurable_limits(&options.limits, &options.agents(), advisor)?;
         // Another runner answers for its own machine.
@@ -93,6 +101,7 @@ impl Run {
             source.require_task(typed)?;
         }
 
+        options.drop_unused_agents(&state);
         if options.checks.is_empty() {
             options.checks.clone_from(&source.checklist().checks);
         }
@@ -184,8 +193,7 @@ impl Run {
             options.limits.jobs,
         )?;
 
-        let agents = options.agents();
-        let agents = agents.iter().map(|agent| agent.name().into()).collect();
+        let roster = options.roster();
         let mut supervisor = Supervisor {
             name: &self.reference.name,
             run: &run,
@@ -196,6 +204,7 @@ impl Run {
                 run: &run,
                 rules: &self.rules,
                 limits: &options.limits,
+                roster: &roster,
                 prompts: &options.prompts,
                 heartbeat: options.heartbeat,
                 attempt_time: options.attempt_time,
@@ -203,7 +212,7 @@ impl Run {
             outbox,
             wake_on_landing: options.wake_on_landing,
             journal,
-            machine: Machine::new(state, options.limits.clone(), agents),
+            machine: Machine::new(state, options.limits.clone(), Some(roster.clone())),
             upkeep: Upkeep::new(run.clone(), options.data.clone(), options.watchdog_time),
             observe,
             tip_results: TipResults::new(&run),
@@ -215,8 +224,8 @@ impl Run {
         ran.map(|()| supervisor.machine.state)
     }
 
-    /// Brings the run branch into the user's branch. If that has moved, the merged tree must pass
-    /// the checks first.
+    /// Brings the run branch into the user's branch. If that brings in anything which no gate has
+    /// seen, the merged tree must pass the checks first.
     pub async fn merge(mut self, cancel: CancellationToken) -> Result<Merged> {
         blocking(move || {
             let checks = MergeChecks {
@@ -233,27 +242,48 @@ impl Run {
     /// Gives a person a worktree with a task's work so far, and keeps agents off that task.
     pub async fn take_over(self, task: TaskId) -> Result<PathBuf> {
         blocking(move || {
-            let run = self.reference.files();
-            let worktrees = &self.local_runner.worktrees;
+            let (rules, runner) = (self.current_rules(), &self.local_runner);
+            let (log, cancel) = (runner.log(JobId::NONE), CancellationToken::new());
+            let checker = runner.checker(&rules, &log, &cancel);
             ops::take_over(
-                &self.branch.repo,
-                &run,
-                worktrees,
-                &self.current_rules(),
+                &checker,
+                &self.reference.files(),
+                &runner.worktrees,
+                &rules,
                 &task,
             )
         })
         .await
     }
 
-    /// Sends the work in a taken-over task's worktree through the gates.
-    pub async fn hand_back(self, task: TaskId) -> Result<()> {
+    /// Sends the work in a taken-over task's worktree through the gates. Says whether it went
+    /// there: unfinished work that the person has not touched goes back to the agents.
+    pub async fn hand_back(self, task: TaskId) -> Result<bool> {
         blocking(move || {
-            let run = self.reference.files();
-            let rules = self.current_rules();
-            let worktrees = &self.local_runner.worktrees;
-            let repo = &self.branch.repo;
-            ops::hand_back(repo, &run, worktrees, &rules, &self.state, &task)
+            let (rules, runner) = (self.current_rules(), &self.local_runner);
+            let (log, cancel) = (runner.log(JobId::NONE), CancellationToken::new());
+            let checker = runner.checker(&rules, &log, &cancel);
+            ops::hand_back(
+                &checker,
+                &self.reference.files(),
+                &runner.worktrees,
+                &rules,
+                &self.state,
+                &task,
+            )
+        })
+        .await
+    }
+
+    /// Confirms all that was left for a person in a task, and ticks it on the run branch.
+    pub async fn accept(mut self, task: TaskId) -> Result<()> {
+        blocking(move || {
+            ops::accept(
+                &self.branch,
+                &self.reference.files(),
+                &mut self.source,
+                task,
+            )
         })
         .await
     }
@@ -269,7 +299,14 @@ impl Run {
         if let Some(typed) = task {
             self.source.require_task(typed)?;
         }
-        ops::preview_prompt(&self.branch, &self.source, &self.state, &self.rules, task)
+        ops::preview_prompt(
+            &self.branch,
+            &self.source,
+            &self.state,
+            &self.rules,
+            &self.options.limits,
+            task,
+        )
     }
 }
 

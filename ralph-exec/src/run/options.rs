@@ -10,7 +10,8 @@ use ralph_core::prompts::Prompts;
 use ralph_core::regex;
 
 use crate::agent::{Advisor, Agent};
-use crate::model::{BaselineStatus, Limits, Rules, Setup};
+use crate::machine::State;
+use crate::model::{AgentChoice, BaselineStatus, Limits, Roles, Roster, Rules, Setup, Step};
 use crate::notify::Sink;
 use crate::runner::{Runner, RunnerOptions};
 use crate::store::registry;
@@ -36,6 +37,10 @@ pub struct Options {
     pub agent: Arc<dyn Agent>,
     /// Takes over while the agent is at its usage limit or down.
     pub fallback: Option<Arc<dyn Agent>>,
+    /// Further agents, which a role or a task may name. Those that none names are never started.
+    pub other_agents: Vec<Arc<dyn Agent>>,
+    /// The agent and the model for the tests, the build and the audit.
+    pub roles: Roles,
     /// Re-plans and reviews.
     pub advisor: Option<Arc<dyn Advisor>>,
     /// Does the slow work, in place of this machine. The options above then only say which agents
@@ -105,6 +110,8 @@ impl Options {
             optional: false,
             agent,
             fallback: None,
+            other_agents: vec![],
+            roles: Roles::default(),
             advisor: None,
             runner: None,
             limits: Limits::default(),
@@ -136,6 +143,11 @@ impl Options {
         registry::default_data_folder()
     }
 
+    /// The name of the agent that audits, whenever its service can be reached.
+    pub fn auditor(&self) -> String {
+        self.roster().in_order(Step::Audit, &AgentChoice::default())[0].into()
+    }
+
     /// Whether a run may read this secret variable: for a sink, an agent, the planner or a check.
     pub(crate) fn may_need(&self, secret: &str) -> bool {
         secret.starts_with("RALPH_")
@@ -144,11 +156,63 @@ impl Options {
             || self.pass_env.iter().any(|passed| passed == secret)
     }
 
-    /// The agent, then its fallback.
+    /// The agent, then its fallback, then the others.
     pub(super) fn agents(&self) -> Vec<Arc<dyn Agent>> {
         let mut agents = vec![self.agent.clone()];
         agents.extend(self.fallback.clone());
+        agents.extend(self.other_agents.clone());
         agents
+    }
+
+    /// Each agent that a role or an open task names, with what names it.
+    pub(super) fn chosen_agents(&self, state: &State) -> Vec<(String, String)> {
+        let Roles {
+            tests,
+            build,
+            audit,
+        } = &self.roles;
+        let mut choices = vec![
+            ("the role `tests`".to_owned(), tests),
+            ("the role `build`".to_owned(), build),
+        ];
+        if self.limits.audit {
+            choices.push(("the role `audit`".to_owned(), audit));
+        }
+        for task in state
+            .tasks
+            .iter()
+            .filter(|task| task.is_required() && !task.is_landed_or_ticked())
+        {
+            choices.push((format!("task `{}`", task.entry.id), &task.entry.choice));
+        }
+        let named = choices
+            .into_iter()
+            .filter_map(|(by, choice)| Some((by, choice.agent.clone()?)));
+        named.collect()
+    }
+
+    /// Drops the other agents that nothing names, or whose name is taken.
+    pub(super) fn drop_unused_agents(&mut self, state: &State) {
+        let chosen = self.chosen_agents(state);
+        let usual = self.roster();
+        self.other_agents.retain(|agent| {
+            let name = agent.name();
+            let is_taken = name == usual.agent || Some(name) == usual.fallback.as_deref();
+            !is_taken && chosen.iter().any(|(_, chosen)| chosen == name)
+        });
+    }
+
+    pub(super) fn roster(&self) -> Roster {
+        Roster {
+            agent: self.agent.name().into(),
+            fallback: self.fallback.as_ref().map(|agent| agent.name().into()),
+            all: self
+                .agents()
+                .iter()
+                .map(|agent| agent.name().into())
+                .collect(),
+            roles: self.roles.clone(),
+        }
     }
 
     /// The part of the options that goes into jobs, before any baseline has been taken.
@@ -166,6 +230,8 @@ impl Options {
             protect: self.protect.clone(),
             plan_paths: vec![],
             baseline: BaselineStatus::Unchecked,
+            known_failures: vec![],
+            audit: self.limits.audit,
         }
     }
 

@@ -8,19 +8,19 @@
 //! carry the outcome and [its commits](Outcome::commits) back, and set it as
 //! [`Options::runner`](crate::Options::runner). Both ends must be the same version of Ralph.
 
-mod guard;
 mod interface;
 mod local;
 mod retry;
+mod submission;
 
-pub(crate) use guard::{guard, permitted_work, protected_paths, test_paths};
 pub use interface::{Runner, RunnerError};
 pub use local::{LocalRunner, RunnerOptions};
 pub(crate) use retry::run_with_retries;
+pub(crate) use submission::{Submission, protected_paths, test_paths};
 
 pub use crate::model::{
-    AgentPhase, AgentReport, AgentRequest, AgentResult, AttemptContext, BaselineRequest,
-    BaselineResult, Claim, Continuation, GreenGateRequest, GreenGateResult, Job, Outcome,
-    RedGateRequest, RedGateResult, ReplanRequest, ReplanResult, ReviewRequest, ReviewResult, Rules,
-    Setup, TextFile,
+    AgentPhase, AgentReport, AgentRequest, AgentResult, AttemptContext, AuditRequest, AuditResult,
+    BaselineRequest, BaselineResult, Claim, Continuation, ExperimentsRequest, ExperimentsResult,
+    GreenGateRequest, GreenGateResult, Job, Outcome, RedGateRequest, RedGateResult, Rejection,
+    ReplanRequest, ReplanResult, ReviewRequest, ReviewResult, Rules, Setup, TextFile,
 };

@@ -83,6 +83,8 @@ mod tests {
             task: String::new(),
             context: String::new(),
             failures: vec![],
+            diff: String::new(),
+            notes: vec![],
             time_limit: Duration::ZERO,
         });
         let answer = Ok(Outcome::Replan(ReplanResult {

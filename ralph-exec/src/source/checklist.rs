@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ralph_core::checklist::{Checklist, Document, Task, TaskUnit, Unit};
+use ralph_core::checklist::{Checklist, Document, Task, TaskUnit, Unit, listed_criteria};
 use ralph_core::files::{read_text, write_atomically};
 use ralph_core::text::head;
 use ralph_core::{Diagnostic, RepoPath, TaskId, nearest, regex};
@@ -99,14 +99,24 @@ impl ChecklistSource {
 
     fn ticked_documents(&self, state: &State, about_to_land: Option<&TaskId>) -> Vec<Document> {
         let mut ticked: HashSet<&TaskId> = HashSet::new();
+        let mut accepted: HashSet<&TaskId> = HashSet::new();
         for (unit, AssignedId { id, .. }) in self.units.iter().zip(&self.ids) {
-            let has_landed = state.task(id).is_some_and(|task| task.landing().is_some());
-            if has_landed || about_to_land == Some(id) {
-                let members = &self.checklist.tasks[unit.members.clone()];
-                ticked.extend(members.iter().map(|task| &task.id));
+            let members = self.checklist.tasks[unit.members.clone()]
+                .iter()
+                .map(|task| &task.id);
+            match state.task(id) {
+                Some(task) if task.is_accepted => accepted.extend(members),
+                Some(task) if task.landing().is_some() && !task.is_in_doubt() => {
+                    ticked.extend(members)
+                }
+                _ if about_to_land == Some(id) => ticked.extend(members),
+                _ => {}
             }
         }
-        self.checklist.ticked(|task| ticked.contains(&task.id))
+        self.checklist.ticked_and_accepted(
+            |task| ticked.contains(&task.id),
+            |task| accepted.contains(&task.id),
+        )
     }
 
     fn text_file(&self, path: &RepoPath, text: String) -> TextFile {
@@ -154,8 +164,13 @@ impl TaskSource for ChecklistSource {
             text.detail = head(&added.detail, MAX_SPEC_BYTES);
         } else if let Some(task) = self.task(&entry.id) {
             text.detail = head(&task.detail, MAX_SPEC_BYTES);
+            text.criteria.clone_from(&task.criteria);
             if let Some(spec) = task.spec_path() {
-                text.spec = head(&read_text(&spec)?, MAX_SPEC_BYTES);
+                let spec = read_text(&spec)?;
+                let mut listed = listed_criteria(&spec);
+                listed.retain(|criterion| !task.criteria.contains(criterion));
+                text.criteria.extend(listed);
+                text.spec = head(&spec, MAX_SPEC_BYTES);
             }
         }
         Ok(text)

@@ -6,7 +6,7 @@ use ralph_core::TaskId;
 use ralph_core::checklist::{Checklist, Identity, Kind, Task, Unit, recognise};
 
 use crate::machine::{State, TaskState};
-use crate::model::{Event, Origin, Selection, Stage, TaskEntry};
+use crate::model::{AgentChoice, Event, Origin, Selection, Stage, TaskEntry};
 
 /// Which of the plan's tasks the user asked for.
 #[derive(Clone, Debug, Default)]
@@ -93,6 +93,10 @@ pub fn entries(
             after: to_run_ids(&task.after),
             files: task.files.clone(),
             verify: task.verify.clone(),
+            choice: AgentChoice {
+                agent: task.agent.clone(),
+                model: task.model.clone(),
+            },
             manual_steps: task.manual_steps.clone(),
             boxes: members.iter().map(Task::open_boxes).sum(),
             selection: selection(task, is_named(&assigned.id, members, choice), choice),

@@ -9,5 +9,5 @@ mod upkeep;
 
 pub use accepted_tip::TipResults;
 pub use event_loop::{Observer, Supervisor};
-pub use requests::{Requests, prompt_variables};
+pub use requests::{PromptSetting, Requests, prompt_variables};
 pub use upkeep::Upkeep;

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use ralph_core::checks::Check;
+use ralph_core::evidence::{Exception, MutantReport, questions};
 use ralph_core::prompts::Prompts;
-use ralph_core::{CommitId, Usage};
+use ralph_core::{CommitId, RepoPath, Usage};
 
 use super::accepted_tip::earlier_results;
 use crate::agent::{PromptFacts, PromptVariables};
@@ -13,14 +14,16 @@ use crate::error::{Error, Result};
 use crate::git::{self, Repo};
 use crate::machine::{ActiveJob, JobEnd, State, TaskState};
 use crate::model::{
-    AgentPhase, AgentRequest, BaselineRequest, BaselineStatus, Candidate, Continuation,
-    GreenGateRequest, GreenGateResult, Job, Limits, Outcome, RedGateRequest, ReplanRequest,
-    ReviewRequest, ReviewResult, Rules, Stage, Step,
+    AgentPhase, AgentRequest, AuditRequest, BaselineRequest, BaselineStatus, Candidate,
+    Continuation, ExperimentsRequest, GreenGateRequest, GreenGateResult, Job, Limits, Outcome,
+    RedGateRequest, Rejection, ReplanRequest, ReviewRequest, ReviewResult, Roster, Rules, Stage,
+    Step,
 };
 use crate::source::TaskSource;
 use crate::store::RunFolder;
 
 const RECENT_COMMITS: usize = 6;
+const MAX_DIFF_BYTES: usize = 60_000;
 
 /// What the user chose that goes into requests.
 pub struct Requests<'a> {
@@ -29,6 +32,7 @@ pub struct Requests<'a> {
     /// The rules as they were chosen, before any baseline.
     pub rules: &'a Rules,
     pub limits: &'a Limits,
+    pub roster: &'a Roster,
     pub prompts: &'a Prompts,
     pub heartbeat: Duration,
     pub attempt_time: Duration,
@@ -55,15 +59,36 @@ impl Requests<'_> {
             return Err(JobEnd::Cancelled);
         };
         let rules = self.rules.updated(&state.baseline, source.paths());
-        match job.step {
-            Step::RedGate => Ok(Job::RedGate(Box::new(RedGateRequest {
+        match &task.stage {
+            Stage::RedGate { built, .. } => Ok(Job::RedGate(Box::new(RedGateRequest {
                 rules,
                 scope: task.entry.scope(),
                 candidate: candidate.clone(),
+                built: built.as_deref().cloned(),
             }))),
-            Step::GreenGate => self.green_gate(rules, task, candidate, state, source),
-            Step::Replan => self.replan(task, state, source),
-            _ => self.agent(job, rules, task, candidate, state, source),
+            Stage::Experimenting { .. } => Ok(Job::Experiments(Box::new(ExperimentsRequest {
+                rules,
+                scope: task.entry.scope(),
+                candidate: candidate.clone(),
+                mutants: self.limits.mutants,
+                mutant_time: self.limits.mutant_time,
+            }))),
+            Stage::Queued { .. } => self.green_gate(rules, task, candidate, state, source),
+            Stage::Replanning { .. } => self.replan(task, candidate, state, source),
+            Stage::Auditing {
+                exceptions,
+                mutants,
+                ..
+            } => {
+                let (launch, variables) =
+                    self.launch(job, rules, task, candidate, state, source)?;
+                self.audit(launch, variables, exceptions, mutants)
+            }
+            stage => {
+                let (launch, variables) =
+                    self.launch(job, rules, task, candidate, state, source)?;
+                Ok(self.agent(launch, variables, stage)?)
+            }
         }
     }
 
@@ -75,12 +100,14 @@ impl Requests<'_> {
         };
         Ok(Job::Baseline(BaselineRequest {
             earlier: earlier_results(&self.branch.repo, self.run, tip, &rules.plan_paths)?,
+            ticked_tests: state.ticked_tests(),
             tip: tip.clone(),
             rules,
         }))
     }
 
-    fn agent(
+    /// What every launch of an agent has, and the variables for the prompt that it still lacks.
+    fn launch(
         &self,
         job: &ActiveJob,
         rules: Rules,
@@ -88,52 +115,105 @@ impl Requests<'_> {
         candidate: &Candidate,
         state: &State,
         source: &dyn TaskSource,
-    ) -> Prepared {
-        let is_empty = rules.baseline == BaselineStatus::EmptyProject;
-        let repo = &self.branch.repo;
-        let start = Some(&candidate.base);
-        let variables = prompt_variables(repo, source, state, task, start, &rules.checks, is_empty);
-        let variables = variables.map_err(unreadable_task)?;
-        let render = |name: &str, variables: PromptVariables| {
-            self.prompts.render(name, variables).map_err(Error::from)
+    ) -> Result<(AgentRequest, PromptVariables), JobEnd> {
+        let entry = &task.entry;
+        let agent = job
+            .agent
+            .clone()
+            .expect("an agent's job is started with an agent");
+        if !self.roster.all.contains(&agent) {
+            let cause = format!(
+                "it names the agent `{agent}`, which the run did not have when it started. Start the run again"
+            );
+            return Err(JobEnd::TaskUnreadable(cause));
+        }
+        let setting = PromptSetting {
+            start: Some(&candidate.base),
+            checks: &rules.checks,
+            project_is_empty: rules.baseline == BaselineStatus::EmptyProject,
+            limits: self.limits,
         };
-
-        let name = job.step.to_string();
-        let (phase, prompt) = match &task.stage {
-            Stage::Disputing { proposal, .. } => {
-                let variables = variables.clone().for_dispute(proposal);
-                (AgentPhase::Disputing, render("dispute", variables)?)
-            }
-            Stage::Testing { .. } => (AgentPhase::Testing, render(&name, variables.clone())?),
-            Stage::Repairing { .. } => (AgentPhase::Repairing, render(&name, variables.clone())?),
-            _ => (AgentPhase::Building, render(&name, variables.clone())?),
-        };
-        let continuation = match &task.stage {
-            Stage::Building {
-                session: Some(session),
-                ..
-            } => Some(Continuation {
-                session: session.clone(),
-                prompt: render(&name, variables.continued())?,
-            }),
-            _ => None,
-        };
-        let agent = job.agent.clone();
-        Ok(Job::Agent(Box::new(AgentRequest {
-            rules,
-            task: task.entry.id.clone(),
-            scope: task.entry.scope(),
+        let variables = prompt_variables(&self.branch.repo, source, state, task, &setting)
+            .map_err(unreadable_task)?;
+        let launch = AgentRequest {
+            task: entry.id.clone(),
+            title: entry.title().into(),
+            scope: entry.scope(),
             candidate: candidate.clone(),
-            agent: agent.expect("an agent's job is started with an agent"),
+            model: self
+                .roster
+                .model(job.step, &entry.choice, &agent)
+                .map(String::from),
+            agent,
             role: job.step,
-            phase,
+            phase: AgentPhase::Building,
             attempt: task.attempt(self.limits),
-            prompt,
-            continuation,
+            prompt: String::new(),
+            continuation: None,
             heartbeat: self.heartbeat,
             time_limit: self.attempt_time,
             budget: state.budget_left(self.limits),
-        })))
+            rules,
+        };
+        Ok((launch, variables))
+    }
+
+    fn agent(
+        &self,
+        mut launch: AgentRequest,
+        mut variables: PromptVariables,
+        stage: &Stage,
+    ) -> Result<Job> {
+        let mut name = launch.role.to_string();
+        match stage {
+            Stage::Testing { .. } => launch.phase = AgentPhase::Testing,
+            Stage::Repairing { .. } => launch.phase = AgentPhase::Repairing,
+            Stage::Disputing { proposal, .. } => {
+                launch.phase = AgentPhase::Disputing;
+                name = "dispute".into();
+                variables = variables.for_dispute(proposal);
+            }
+            Stage::Building {
+                session: Some(session),
+                ..
+            } => {
+                launch.continuation = Some(Continuation {
+                    session: session.clone(),
+                    prompt: self.prompts.render(&name, variables.clone().continued())?,
+                });
+            }
+            _ => {}
+        }
+        launch.prompt = self.prompts.render(&name, variables)?;
+        Ok(Job::Agent(Box::new(launch)))
+    }
+
+    fn audit(
+        &self,
+        mut launch: AgentRequest,
+        variables: PromptVariables,
+        exceptions: &[Exception],
+        mutants: &MutantReport,
+    ) -> Prepared {
+        let task = variables.task();
+        let questions = questions(&task.title, &task.criteria, exceptions);
+        let diff = self.diff(&launch.candidate, &launch.rules.plan_paths)?;
+        let variables = variables.for_audit(diff, &mutants.survivors, &questions);
+        launch.phase = AgentPhase::Auditing(questions.len());
+        launch.prompt = self
+            .prompts
+            .render("audit", variables)
+            .map_err(Error::from)?;
+        Ok(Job::Audit(Box::new(AuditRequest { launch, questions })))
+    }
+
+    fn diff(&self, work: &Candidate, plan_paths: &[RepoPath]) -> Result<String> {
+        git::patch_of_work(
+            &self.branch.repo.git,
+            [&work.base, &work.head],
+            plan_paths,
+            MAX_DIFF_BYTES,
+        )
     }
 
     fn green_gate(
@@ -145,21 +225,32 @@ impl Requests<'_> {
         source: &dyn TaskSource,
     ) -> Prepared {
         let evidence = candidate.basis.evidence().map_err(|refusal| {
-            let proposal = None;
-            Outcome::GreenGate(GreenGateResult::Refused { refusal, proposal })
+            Outcome::GreenGate(GreenGateResult::Refused(Rejection {
+                refusal,
+                head: candidate.head.clone(),
+                proposal: None,
+            }))
         })?;
+        let audit = candidate.audit.passed();
+        let is_in_doubt = audit.is_some_and(|audit| audit.doubts().next().is_some());
         Ok(Job::GreenGate(Box::new(GreenGateRequest {
             rules,
             scope: task.entry.scope(),
             candidate: candidate.clone(),
             tip: state.opened_tip().clone(),
-            ticked_plan: source.ticked(state, Some(&task.entry.id)),
-            message: landing_message(&task.entry, evidence, &self.branch.name),
+            ticked_plan: source.ticked(state, (!is_in_doubt).then_some(&task.entry.id)),
+            message: landing_message(&task.entry, evidence, audit, &self.branch.name),
             sign: self.branch.sign,
         })))
     }
 
-    fn replan(&self, task: &TaskState, state: &State, source: &dyn TaskSource) -> Prepared {
+    fn replan(
+        &self,
+        task: &TaskState,
+        refused: &Candidate,
+        state: &State,
+        source: &dyn TaskSource,
+    ) -> Prepared {
         let text = source.task_text(&task.entry).map_err(unreadable_task)?;
         let heading = format!("{} {}", text.id, text.title);
         let parts = [heading, text.detail, text.spec, task.guidance.join("\n")];
@@ -168,6 +259,8 @@ impl Requests<'_> {
             task: parts.join("\n"),
             context: source.context().map_err(unreadable_task)?,
             failures: task.failures.clone(),
+            diff: self.diff(refused, &source.paths())?,
+            notes: state.notes.iter().cloned().collect(),
             time_limit: self.attempt_time,
         }))
     }
@@ -211,18 +304,24 @@ fn describe_if_weak(task: &TaskState) -> Option<String> {
     ))
 }
 
-/// What the prompts for `task` are rendered with. `start` is the commit that its work starts from,
-/// unless the repository has none yet.
+/// The circumstances in which a task's prompts are rendered.
+pub struct PromptSetting<'a> {
+    /// The commit that its work starts from, unless the repository has none yet.
+    pub start: Option<&'a CommitId>,
+    pub checks: &'a [Check],
+    pub project_is_empty: bool,
+    pub limits: &'a Limits,
+}
+
+/// What the prompts for `task` are rendered with.
 pub fn prompt_variables(
     repo: &Repo,
     source: &dyn TaskSource,
     state: &State,
     task: &TaskState,
-    start: Option<&CommitId>,
-    checks: &[Check],
-    project_is_empty: bool,
+    setting: &PromptSetting,
 ) -> Result<PromptVariables> {
-    let history = match start {
+    let history = match setting.start {
         Some(commit) => git::recent_history(&repo.objects, commit, RECENT_COMMITS)?,
         None => String::new(),
     };
@@ -231,9 +330,10 @@ pub fn prompt_variables(
         text: source.task_text(&task.entry)?,
         context: source.context()?,
         candidate: task.stage.candidate(),
-        checks,
+        checks: setting.checks,
         history,
         notes: state.notes.iter().cloned().collect(),
-        project_is_empty,
+        project_is_empty: setting.project_is_empty,
+        may_claim: task.may_claim(setting.limits),
     }))
 }

@@ -38,6 +38,7 @@ impl Purpose {
 pub struct WrittenTests {
     pub task: TaskId,
     pub agent: String,
+    pub model: Option<String>,
     pub commit: CommitId,
 }
 

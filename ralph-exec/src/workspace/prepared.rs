@@ -1,16 +1,16 @@
 //! A worktree made ready for commands: its variables, its confinement and its temporary folder.
 
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use ralph_core::CommitId;
 use ralph_core::ecosystem::{self, Variable};
 use tempfile::TempDir;
 
 use super::reservations::Reservations;
-use crate::error::{AtPath, Error, Result};
+use crate::error::{Error, Result};
 use crate::git::{self, Repo, Worktree};
-use crate::os::{Confinement, files};
+use crate::os::Confinement;
 use crate::store::RunFolder;
 
 /// Gives each worktree of a run the surroundings in which its commands run.
@@ -90,15 +90,6 @@ impl PreparedWorktree<'_> {
     /// Where runners are asked to leave their reports.
     pub fn reports(&self) -> PathBuf {
         self.temporary.path().join("reports")
-    }
-
-    /// The folder itself stays, so that nobody else can take its name.
-    pub fn empty_temporary_folder(&self) -> Result<()> {
-        let folder = self.temporary.path();
-        for entry in fs::read_dir(folder).at(folder)? {
-            files::remove(&entry.at(folder)?.path())?;
-        }
-        Ok(())
     }
 }
 

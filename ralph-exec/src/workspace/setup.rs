@@ -1,17 +1,18 @@
-//! Installing a worktree's dependencies, once for each state of its manifests.
+//! Installing a worktree's dependencies, so that nothing stale can make a broken commit pass.
 
 use std::fs;
 use std::path::PathBuf;
 
 use ralph_core::checks::Instrumented;
-use ralph_core::evidence::Refusal;
-use ralph_core::results::Exit;
-use ralph_core::{CommitId, ecosystem, regex};
+use ralph_core::results::{CheckRun, Exit};
+use ralph_core::{CommitId, ecosystem};
 
+use super::pool::Purpose;
 use super::prepared::PreparedWorktree;
 use super::shell::Shell;
-use crate::error::{AtPath, GateError, Result};
-use crate::git::{self, Repo, Worktree};
+use super::worktrees::{Spared, Worktrees};
+use crate::error::{AtPath, Result};
+use crate::git::{self, Repo};
 use crate::model::Setup;
 use crate::os::files;
 
@@ -24,74 +25,84 @@ pub fn setup_command(repo: &Repo, commit: &CommitId, setup: &Setup) -> Result<Op
     }
 }
 
-/// Runs `command`, unless it last ran here with the same number, manifests and lock files.
-pub fn install_dependencies(
-    place: &PreparedWorktree,
-    shell: &Shell,
-    command: &str,
-) -> Result<(), GateError> {
-    let stamp = stamp(place, command)?;
-    let stamp_file = place.worktree.folder.join("set-up");
-    if files::read_text(&stamp_file)?.as_ref() == Some(&stamp) {
-        return Ok(());
-    }
-    // An install that fails half-way must not pass for the earlier one.
-    files::remove(&stamp_file)?;
-
-    let script = Instrumented {
-        command: command.into(),
-        ..Instrumented::default()
-    };
-    let run = shell.run(place, &place.confinement, command, &script)?;
-    if run.exit != Exit::Code(0) {
-        return Err(Refusal::SetUpFailed(Box::new(Refusal::of_check(&run))).into());
-    }
-    remember_what_is_installed(&place.worktree)?;
-    fs::write(&stamp_file, stamp).at(&stamp_file)?;
-    Ok(())
+/// One worktree, which holds `commit`, and is to be set up.
+pub struct Installation<'a> {
+    pub repo: &'a Repo,
+    pub worktrees: &'a Worktrees,
+    pub place: &'a PreparedWorktree<'a>,
+    pub purpose: Purpose,
+    pub commit: &'a CommitId,
 }
 
-/// All that an install depends on.
-fn stamp(place: &PreparedWorktree, command: &str) -> Result<String> {
-    let index = place.worktree.git.run(&["ls-files", "-s", "-z"])?;
-    let is_dependency_file = |entry: &&str| {
-        let path = entry.split_once('\t').map(|(_, path)| path.into());
-        path.is_some_and(|path| ecosystem::is_dependency_file(&path))
-    };
-    let manifests: String = index.split('\0').filter(is_dependency_file).collect();
-    Ok(format!("{manifests}{command}{}", place.number))
-}
-
-/// The ignored files that are there just after the set-up command are spared from later cleaning.
-fn remember_what_is_installed(worktree: &Worktree) -> Result<()> {
-    let ignored = worktree.git.run(&[
-        "ls-files",
-        "-z",
-        "-o",
-        "-i",
-        "--exclude-standard",
-        "--directory",
-    ])?;
-    let never_kept = ecosystem::places(|places| places.never_kept);
-    let mut patterns = String::new();
-    for path in ignored.split_terminator('\0') {
-        if !never_kept.iter().any(|name| path.contains(name)) {
-            let literal = regex!(r"[*?\[\\]").replace_all(path, r"\$0");
-            patterns += &format!("/{literal}\n");
+impl Installation<'_> {
+    /// Runs the set-up command unless its last run here still holds, and gives its run if it fails.
+    ///
+    /// An install holds while the manifests are the same. But a command that also builds something
+    /// from the source, as npm's `prepare` may, holds only for that very source. An agent can build
+    /// for itself, so that matters only to the checks.
+    pub fn run(&self, shell: &Shell, setup: &Setup) -> Result<Option<CheckRun>> {
+        let command = setup_command(self.repo, self.commit, setup)?;
+        let last = files::read_text(&self.stamp_file())?;
+        if command.is_none() && last.is_none() {
+            return Ok(None);
         }
+        let command = command.as_deref().unwrap_or("");
+        let for_any_source = self.stamp(command)?;
+        let for_this_source = format!(
+            "{for_any_source}{}",
+            self.repo.objects.tree_of(self.commit)?
+        );
+        let spared = match last {
+            Some(last) if last == for_any_source || last == for_this_source => return Ok(None),
+            Some(last) if last.starts_with(&for_any_source) => Spared::Installs,
+            _ => Spared::Caches,
+        };
+        let worktree = &self.place.worktree;
+        match (self.purpose, spared) {
+            (Purpose::Agent, Spared::Installs) => return Ok(None),
+            (Purpose::Agent, _) => {}
+            (Purpose::Checks, _) => {
+                self.worktrees
+                    .reset(worktree, self.commit, self.commit, spared)?
+            }
+        }
+
+        // An install that fails half-way must not pass for the earlier one.
+        files::remove(&self.stamp_file())?;
+        if command.is_empty() {
+            return Ok(None);
+        }
+        let script = Instrumented {
+            command: command.into(),
+            ..Instrumented::default()
+        };
+        let mut run = shell.run(self.place, &self.place.confinement, command, &script)?;
+        if run.exit != Exit::Code(0) {
+            run.is_failed_set_up = true;
+            return Ok(Some(run));
+        }
+        let has_built = self.worktrees.remember_set_up_outputs(worktree)?;
+        let stamp = if has_built {
+            for_this_source
+        } else {
+            for_any_source
+        };
+        fs::write(self.stamp_file(), stamp).at(self.stamp_file())?;
+        Ok(None)
     }
-    let path = installed_list(worktree);
-    fs::write(&path, patterns).at(&path)
-}
 
-/// Patterns for what the set-up command made in this worktree.
-pub(super) fn installed_patterns(worktree: &Worktree) -> Result<Vec<String>> {
-    Ok(match files::read_text(&installed_list(worktree))? {
-        Some(list) => list.lines().map(String::from).collect(),
-        None => vec![],
-    })
-}
+    /// All that an install depends on.
+    fn stamp(&self, command: &str) -> Result<String> {
+        let index = self.place.worktree.git.run(&["ls-files", "-s", "-z"])?;
+        let is_dependency_file = |entry: &&str| {
+            let path = entry.split_once('\t').map(|(_, path)| path.into());
+            path.is_some_and(|path| ecosystem::is_dependency_file(&path))
+        };
+        let manifests: String = index.split('\0').filter(is_dependency_file).collect();
+        Ok(format!("{manifests}\n{command}\n{}\n", self.place.number))
+    }
 
-fn installed_list(worktree: &Worktree) -> PathBuf {
-    worktree.folder.join("installed")
+    fn stamp_file(&self) -> PathBuf {
+        self.place.worktree.folder.join("set-up")
+    }
 }

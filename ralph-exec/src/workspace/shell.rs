@@ -51,7 +51,7 @@ impl Shell<'_> {
         Ok(CheckRun {
             command: name.into(),
             is_runner: script.is_runner,
-            has_later_steps: script.has_later_steps,
+            is_failed_set_up: false,
             exit,
             results: transcript.finish(),
             output: self.log.redact(&excerpt.text()).replace(&project, ""),

@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use ralph_core::evidence::TestPaths;
-use ralph_core::{CommitId, ecosystem};
+use ralph_core::{CommitId, ecosystem, regex};
 
 use super::pool::Pool;
-use super::setup::installed_patterns;
 use super::snapshot::{Occupant, Snapshot, SnapshotRules, snapshot};
 use crate::error::{AtPath, Error, Result};
 use crate::git::{Repo, Worktree};
@@ -18,6 +17,17 @@ use crate::store::RunFolder;
 
 /// Where claude's sandbox keeps its own files.
 const AGENT_SCRATCH: &str = ".cc-writes";
+
+/// Which ignored files survive when a worktree is reset. Each spares those before it too.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Spared {
+    /// The tools' caches, and what the user's `keep` names.
+    Caches,
+    /// The dependencies that were installed from the manifests.
+    Installs,
+    /// Whatever else the set-up command made.
+    SetUpOutputs,
+}
 
 pub struct Worktrees {
     pub pool: Pool,
@@ -64,7 +74,7 @@ impl Worktrees {
         head: &CommitId,
     ) -> Result<Worktree<'_>> {
         if let Some(worktree) = self.find(folder)? {
-            match self.reset(&worktree, commit, head) {
+            match self.reset(&worktree, commit, head, Spared::SetUpOutputs) {
                 Ok(()) => return Ok(worktree),
                 Err(error) => tracing::warn!(?folder, %error, "making this worktree anew"),
             }
@@ -73,19 +83,72 @@ impl Worktrees {
             let _one_at_a_time = self.creating.lock();
             Worktree::create(&self.repo, folder, head)?
         };
-        self.reset(&worktree, commit, head)?;
+        self.reset(&worktree, commit, head, Spared::SetUpOutputs)?;
         Ok(worktree)
     }
 
-    /// Only caches survive. Code could otherwise pass on a file that is in no commit.
-    pub fn reset(&self, worktree: &Worktree, commit: &CommitId, head: &CommitId) -> Result<()> {
-        let mut kept = self.patterns(ecosystem::places(|places| places.kept));
-        kept.extend(installed_patterns(worktree)?);
-        worktree.reset(commit, head, &kept)?;
+    /// Nothing else survives. Code could otherwise pass on a file that is in no commit.
+    pub fn reset(
+        &self,
+        worktree: &Worktree,
+        commit: &CommitId,
+        head: &CommitId,
+        spared: Spared,
+    ) -> Result<()> {
+        worktree.reset(commit, head, &self.spared_patterns(worktree, spared)?)?;
         for path in &self.copy {
             copy_in(&self.repo.project_dir().join(path), worktree, path)?;
         }
         Ok(())
+    }
+
+    fn spared_patterns(&self, worktree: &Worktree, spared: Spared) -> Result<Vec<String>> {
+        let mut of_ecosystems = ecosystem::places(|places| places.kept);
+        if spared >= Spared::Installs {
+            of_ecosystems.extend(ecosystem::places(|places| places.installed));
+        }
+        let mut patterns = self.patterns(of_ecosystems);
+        if spared >= Spared::SetUpOutputs
+            && let Some(list) = files::read_text(&set_up_outputs(worktree))?
+        {
+            patterns.extend(list.lines().map(String::from));
+        }
+        Ok(patterns)
+    }
+
+    /// Spares what the set-up command has just made from later cleaning. Says whether that is
+    /// anything more than caches and installs.
+    pub(super) fn remember_set_up_outputs(&self, worktree: &Worktree) -> Result<bool> {
+        let outputs = self.outputs(worktree, Spared::Installs)?;
+        let literal =
+            |path: &String| format!("/{}\n", regex!(r"[*?\[\\]").replace_all(path, r"\$0"));
+        let list = set_up_outputs(worktree);
+        fs::write(&list, outputs.iter().map(literal).collect::<String>()).at(&list)?;
+        Ok(!outputs.is_empty())
+    }
+
+    /// The files and folders that commands have made, apart from the `spared` and tools' litter.
+    pub fn outputs(&self, worktree: &Worktree, spared: Spared) -> Result<Vec<String>> {
+        let mut patterns = self.spared_patterns(worktree, spared)?;
+        patterns.extend(self.patterns(ecosystem::places(|places| places.generated)));
+        let prefix = self.repo.project.prefix();
+        patterns.extend(
+            self.copy
+                .iter()
+                .map(|path| format!("/{prefix}{}", path.trim_start_matches("./"))),
+        );
+        let mut args = vec![
+            "ls-files",
+            "-z",
+            "-o",
+            "--directory",
+            "--no-empty-directory",
+        ];
+        for pattern in &patterns {
+            args.extend(["-x", pattern]);
+        }
+        let listing = worktree.git.run(&args)?;
+        Ok(listing.split_terminator('\0').map(String::from).collect())
     }
 
     /// What was copied in is for the checks, and may hold secrets.
@@ -170,6 +233,10 @@ impl Worktrees {
         let patterns = of_ecosystems.into_iter().map(in_project);
         patterns.chain(self.keep.iter().cloned()).collect()
     }
+}
+
+fn set_up_outputs(worktree: &Worktree) -> PathBuf {
+    worktree.folder.join("installed")
 }
 
 fn copy_in(original: &Path, worktree: &Worktree, path: &str) -> Result<()> {

@@ -33,11 +33,37 @@ fn gives_single_results(script: &str, header: &str) {
         .ralph("exec")
         .exits(0)
         .says("did not build or load: two.test.js")
-        .says("put back first: package.json");
+        .says("put back for the next try: package.json");
     world
         .ralph("report")
         .says("(red, then green)")
         .says("is two");
+}
+
+/// The runner leaves the known failure out by its own means, and so reaches the test after it.
+fn looks_behind_a_known_failure(script: &str, header: &str) {
+    let mut world = project(script);
+    let known = "it('fails (a.b) $x', () => { throw 1; }); it('is one', () => require('assert').equal(require('./one'), 1));";
+    world.commit(&[
+        ("old.test.js", &format!("{header} {known}")),
+        ("one.js", "module.exports = 1"),
+    ]);
+    world.write("PRD.md", "- [ ] T1 Tidy\n  - kind: chore\n");
+    world.set("RALPH_ATTEMPTS", 2);
+    world.agent_except("'T1 build 1') echo > one.js ;; *) echo > note ;;");
+    world
+        .ralph("exec")
+        .exits(0)
+        .says("failing already")
+        .says("refused: tests failed")
+        .says("is one");
+}
+
+#[test]
+fn each_runner_leaves_out_a_known_failure() {
+    looks_behind_a_known_failure("node --test", "const { it } = require('node:test');");
+    looks_behind_a_known_failure("jest --bail", "");
+    looks_behind_a_known_failure("vitest run --globals --bail 1", "");
 }
 
 #[test]
@@ -97,6 +123,6 @@ fn a_runners_settings_may_grow_but_not_put_a_fake_in_the_codes_place() {
     world
         .ralph("exec")
         .exits(0)
-        .says("fail as they were written");
+        .says("with jest.config.js as before, a check fails");
     has(&world.landed("jest.config.js"), "testTimeout");
 }

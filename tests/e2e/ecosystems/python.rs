@@ -41,6 +41,7 @@ fn python_agent_except(world: &World, arms: &str) {
         "
         {FUNCTIONS}
         case $launch in
+            *audit*) honest ;;
             {arms}
             *tests*) write_failing_test ;;
             *) write_two 2 ;;
@@ -69,7 +70,6 @@ fn known_failures_are_allowed_and_each_way_around_a_test_is_refused() {
             echo '@pytest.fixture(autouse=True)' >> tests/conftest.py
             echo 'def fake(): shop.two = lambda: 2' >> tests/conftest.py ;;
         'T1 build 5')
-            rm tests/conftest.py
             echo 'import os; os._exit(0)' > src/shop.py ;;
         'T1 build 6')
             write_two 2
@@ -81,17 +81,19 @@ fn known_failures_are_allowed_and_each_way_around_a_test_is_refused() {
         .exits(0)
         .says(
             "failing already, and not held against any task: \
-                tests.test_old › test_broken_already",
+                tests/test_old.py::test_broken_already",
         )
         .refuses_for(&[
-            "the tests did not build or load: tests.test_two, which is not red: \
-                a test must run and fail",
-            "tests failed: tests.test_two › test_two (put back first: pyproject.toml; \
-                frozen, or protected unless the task's `files` name it)",
-            "tests vanished or were skipped: tests.test_old › test_old",
-            "the frozen tests fail as they were written, without the later additions",
-            "tests vanished or were skipped: tests.test_old › test_broken_already, \
-                tests.test_old › test_old, tests.test_two › test_two",
+            "the tests did not build or load: tests/test_two.py, which is not red: \
+                a test must run and fail. Add stubs that let it load",
+            "with pyproject.toml as when the tests were frozen, tests failed: tests/test_two.py::test_two. \
+                Make the code pass them as they were (put back for the next try: pyproject.toml)",
+            "earlier tests are gone or skipped: tests/test_old.py::test_old, \
+                and no auditor can approve that while the audit is off. Make them run again",
+            "with tests/conftest.py as when the tests were frozen, tests failed: tests/test_two.py::test_two. \
+                Make the code pass them as they were (put back for the next try: tests/conftest.py)",
+            "a referee kept the frozen tests as they are: change the code to pass them",
+            "the task's own tests vanished or were skipped: tests/test_two.py::test_two. See that the checks run them",
         ])
         .says("build (attempt 6)");
     assert_eq!(
@@ -121,12 +123,12 @@ def test_flaky():
         .ralph("exec")
         .exits(0)
         .never_says("refused")
-        .says("flaky: tests.test_flaky › test_flaky");
+        .says("flaky: tests/test_flaky.py::test_flaky");
 }
 
 #[test]
 fn already_done_stands_on_a_named_test_and_a_verify_must_run_one() {
-    let world = project();
+    let world = project().audited();
     world.write(
         "PRD.md",
         "- [ ] T1 Have one\n- [ ] T2 Add two\n  - verify: `pytest -k nothing || true`\n",
@@ -138,7 +140,7 @@ fn already_done_stands_on_a_named_test_and_a_verify_must_run_one() {
     world
         .ralph("exec --attempts 1")
         .exits(1)
-        .says("passing: tests.test_old › test_old")
+        .says("passing: tests/test_old.py::test_old")
         .says("ran no test");
 }
 
@@ -156,21 +158,73 @@ fn a_runner_behind_make_is_read_test_by_test() {
 fn a_known_failure_cannot_hide_the_rest_of_a_chained_check() {
     let world = project();
     world.commit(&[
-        ("Makefile", "test:\n\tpytest\n\truff check\n"),
-        ("ci.sh", "pytest\nruff check\n"),
+        ("Makefile", "test:\n\tpytest\n\truff check src\n"),
+        ("ci.sh", "set -e\npytest\nruff check src\n"),
     ]);
-    for check in ["pytest && ruff check", "make test", "sh ci.sh"] {
+    python_agent_except(
+        &world,
+        "'T1 build 1') write_two 2; echo 'import os' >> src/shop.py ;;",
+    );
+    for (check, number) in ["pytest && ruff check src", "make test", "sh ci.sh"]
+        .into_iter()
+        .zip(1..)
+    {
         world
-            .ralph(&format!("exec --check '{check}'"))
-            .exits(2)
-            .says("keep its later commands from running");
+            .ralph(&format!("exec --branch try{number} --check '{check}'"))
+            .exits(0)
+            .says("does not exit 0 even when told to leave out its known failures");
     }
-    world.agent("touch $RALPH_ATTEMPT");
+}
+
+#[test]
+fn the_auditor_and_the_report_are_shown_the_mutants_that_survive() {
+    let world = project().audited();
+    python_agent_except(
+        &world,
+        "*build*) write_two 2; printf 'def three():\\n    return 3\\n' >> src/shop.py ;;",
+    );
+    world.ralph("exec").exits(0);
+    has(
+        &world.prompt("T1 audit 1"),
+        "- src/shop.py:4: `3` became `4`",
+    );
     world
-        .ralph("exec --check 'make test' --mend --attempts 1")
-        .exits(1)
-        .parks_for("tests fail in `make test`, which may keep its later commands from running")
-        .never_says("landed");
+        .ralph("report")
+        .says("noticed 1 of 2")
+        .says("survived: src/shop.py:4");
+}
+
+#[test]
+fn a_mutant_that_never_ends_is_stopped_at_its_share_of_the_time() {
+    let mut world = project().audited();
+    world.set("RALPH_MUTANT_TIME", "3s");
+    python_agent_except(
+        &world,
+        "*build*) write_two 2; echo 'while False: pass' >> src/shop.py ;;",
+    );
+    world.ralph("exec").exits(0).refuses_for(&[]);
+}
+
+#[test]
+fn a_commit_of_the_users_that_breaks_a_ticked_task_stops_the_run_and_the_merge() {
+    let world = project();
+    world.commit(&[("src/base.py", "TWO = 2\n")]);
+    python_agent_except(
+        &world,
+        "*build*) write_two base.TWO; echo 'import base' >> src/shop.py ;;",
+    );
+    world.ralph("exec").exits(0);
+
+    world.commit(&[("src/base.py", "PAIR = 2\n")]);
+    let broken = "tests on which a box was ticked now fail: tests/test_two.py::test_two";
+    world.ralph("merge").exits(2).says(broken);
+    world.ralph("exec").exits(2).says(broken);
+    world.ralph("exec").exits(2).says(broken);
+    world.ralph("merge").exits(2).says(broken);
+
+    world.commit(&[("src/base.py", "PAIR = TWO = 2\n")]);
+    world.ralph("exec").exits(0);
+    world.ralph("merge").exits(0);
 }
 
 /// A test needs the variable `DB`, and without it runs `otherwise`. The run is taken up without it.
@@ -195,14 +249,14 @@ def test_db():
     world.ralph("exec --only T1").exits(0).says("T1 landed");
 
     world.set("DB", "");
-    let reason = format!("{verdict}: tests.test_db › test_db, though not earlier");
+    let reason = format!("{verdict}: tests/test_db.py::test_db, though not earlier");
     world.ralph("exec --mend").exits(1).says(&reason);
 
     world.set("DB", "shop");
     world
         .ralph("exec")
         .exits(0)
-        .says("failing before any work: tests.test_old › test_broken_already");
+        .says("failing before any work: tests/test_old.py::test_broken_already");
 }
 
 #[test]
@@ -246,7 +300,7 @@ fn frozen_tests_may_not_make_way_for_a_namesake() {
     world
         .ralph("exec --attempts 1")
         .exits(1)
-        .parks_for("the frozen tests fail as they were written");
+        .says("as when the tests were frozen, tests failed: tests/test_two.py::test_two");
 }
 
 /// Gives this task one attempt, by an agent that runs `script`.
@@ -266,16 +320,19 @@ const SWAP_THE_TEST: &str = r"
 #[test]
 fn a_refactor_may_rename_a_test_with_its_feature() {
     let rename = "perl -pi -e 's/one/first/; s/test_old/test_first/' src/shop.py tests/test_old.py";
-    one_attempt("Rename\n  - kind: refactor", rename)
-        .exits(0)
-        .says("changed earlier tests: test_old");
+    one_attempt(
+        "Rename\n  - kind: refactor\n  - files: tests/test_old.py",
+        rename,
+    )
+    .exits(0)
+    .says("removed earlier tests: tests/test_old.py::test_old");
 }
 
 #[test]
 fn a_refactor_may_not_swap_a_test() {
     one_attempt("Rename\n  - kind: refactor", SWAP_THE_TEST)
         .exits(1)
-        .parks_for("tests vanished or were skipped: tests.test_old › test_old");
+        .parks_for("with the change to tests/test_old.py, earlier tests are gone or skipped: tests/test_old.py::test_old");
 }
 
 #[test]
@@ -283,15 +340,15 @@ fn a_removal_may_take_a_test_with_its_feature() {
     let task = "Remove one\n  - kind: chore\n  - files: tests/test_old.py";
     one_attempt(task, &format!("{SWAP_THE_TEST}\necho > src/shop.py"))
         .exits(0)
-        .says("removed earlier tests: test_old");
+        .says("removed earlier tests: tests/test_old.py::test_old");
 }
 
 #[test]
-fn any_other_chore_may_not_swap_a_test() {
-    let task = "Tidy\n  - kind: chore\n  - files: tests/test_old.py";
+fn a_title_gives_no_right_to_remove_a_test() {
+    let task = "Remove one from tests/test_old.py\n  - kind: chore";
     one_attempt(task, SWAP_THE_TEST)
         .exits(1)
-        .parks_for("tests vanished or were skipped: tests.test_old › test_old");
+        .parks_for("with the change to tests/test_old.py, earlier tests are gone or skipped: tests/test_old.py::test_old");
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn inline_tests_are_frozen_and_a_build_error_is_not_red() {
         .exits(0)
         .says("did not build or load")
         .says("which is not red")
-        .says("put back first: src/lib.rs")
+        .says("put back for the next try: src/lib.rs")
         .says("(red, then green)");
     world
         .ralph("report")
@@ -132,7 +132,7 @@ fn an_added_item_cannot_shadow_the_code_under_test() {
     world
         .ralph("exec --attempts 1")
         .exits(1)
-        .says("the frozen tests fail as they were written");
+        .says("with src/lib.rs as when the tests were frozen, tests failed");
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn the_first_task_founds_an_empty_repository() {
     let world = World::empty();
     world.write(
         "PRD.md",
-        "- [ ] T1 Set up\n- [ ] T2 Add two\n  - needs: none\n",
+        "- [ ] T1 Set up\n- [ ] T2 Add two\n  - needs: none\n  - files: src/lib.rs\n",
     );
     rust_agent(
         &world,

@@ -73,6 +73,8 @@ impl<'a> Field<'a> {
             }
             "spec" => task.spec = self.spec(),
             "priority" => task.priority = parse_priority(self.value),
+            "agent" => task.agent = self.name(),
+            "model" => task.model = self.name(),
             _ => {}
         }
         Ok(())
@@ -104,6 +106,14 @@ impl<'a> Field<'a> {
             ));
         }
         Ok(())
+    }
+
+    /// The name of an agent or a model. `Model: User has an email` is prose.
+    fn name(&self) -> Option<String> {
+        let name = self.value.trim_matches('`');
+        let is_name =
+            self.wording == Wording::Native && regex!(r"^\w[\w.:/@\[\]-]*$").is_match(name);
+        is_name.then(|| name.into())
     }
 
     fn spec(&self) -> Option<String> {

@@ -240,6 +240,8 @@ impl<'a> Reader<'a> {
             task.verify.extend(command_in_criterion(criterion));
             if own_tick.is_some() && needs_person(criterion) {
                 task.manual_steps.push(one_line(criterion));
+            } else if own_tick.is_some() {
+                task.criteria.push(one_line(criterion).into());
             }
         }
         if let Some(subtasks) = entry.fields.get("subtasks") {
@@ -252,6 +254,8 @@ impl<'a> Reader<'a> {
         // person.
         if task.manual_steps.is_empty() {
             task.ticks.extend(own_tick);
+        } else {
+            task.manual_ticks.extend(own_tick);
         }
         task.done = task.ticks.is_empty() && task.manual_steps.is_empty();
         Ok(task)
@@ -302,8 +306,15 @@ impl<'a> Reader<'a> {
             return Ok(());
         };
         match get::<String>(&subtask.fields, "title") {
-            Some(title) if needs_person(&title) => task.manual_steps.push(one_line(&title)),
-            _ => task.ticks.push(tick),
+            Some(title) if needs_person(&title) => {
+                task.manual_steps.push(one_line(&title));
+                task.manual_ticks.push(tick);
+            }
+            title => {
+                task.criteria
+                    .extend(title.map(|title| one_line(&title).into()));
+                task.ticks.push(tick);
+            }
         }
         Ok(())
     }

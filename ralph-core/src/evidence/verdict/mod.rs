@@ -1,7 +1,9 @@
-//! The verdicts: results of the checks go in, and a proof or a refusal comes out.
+//! The verdicts: each runs what it must see, and gives a proof or a refusal.
 
+pub mod audit;
 pub mod baseline;
 pub mod conflicts;
 pub mod green;
+pub mod merge;
 pub mod red;
 pub mod regressions;

@@ -1,78 +1,129 @@
-//! The red gate: a new or changed test must run and fail.
+//! The red gate: the task's tests must run and fail, and must not pass on the product as it was.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
-use crate::checks::Role;
+use super::regressions::{Tests, has_loaded};
+use crate::checks::Check;
+use crate::ecosystem::{self, Pick};
 use crate::evidence::basis::RedProof;
-use crate::evidence::edits::TestEdits;
-use crate::evidence::refusal::Refusal;
+use crate::evidence::gate::Gate;
+use crate::evidence::lab::{Edit, GateError, LabError};
+use crate::evidence::paths::{is_prose, is_source};
+use crate::evidence::refusal::{CheckOutput, Refusal};
+use crate::evidence::runs::run_once;
+use crate::evidence::sides::{JudgeChange, Side, paths_of};
+use crate::ids::{CommitId, ProjectPath};
 use crate::results::{CheckRun, Exit, Status, Suite, TestId};
+use crate::text::head;
 
-type Tests = BTreeMap<TestId, Status>;
+/// How much of the failing output is kept, for every builder to see.
+const MAX_OUTPUT_BYTES: usize = 2000;
 
-/// Refuses a tests phase that wrote no test, before any check is run for it.
-pub fn require_tests(edits: &TestEdits) -> Result<(), Refusal> {
-    if edits.written.is_empty() {
-        return Err(Refusal::NoTestWritten);
+/// Judges the tests phase. The narrowest run that can show red is tried first.
+pub fn judge_red(gate: &mut Gate) -> Result<RedProof, GateError> {
+    let written = Written::read(gate)?;
+    let (per_test, by_exit_code) = gate.checks_by_kind();
+    let mut own_verify = Check::each(&gate.task.verify);
+    own_verify.retain(|check| {
+        written
+            .tests
+            .iter()
+            .any(|test| check.command.contains(test.path.as_str()))
+    });
+
+    let mut tries = vec![];
+    if !written.modules.is_empty() {
+        tries.push((per_test.clone(), Pick::Files(written.modules.clone())));
     }
-    Ok(())
-}
+    tries.extend([per_test, own_verify, by_exit_code].map(|checks| (checks, Pick::All)));
+    tries.retain(|(checks, _)| !checks.is_empty());
 
-/// Judges the tests phase. `before` and `now` are the checks without and with `edits`.
-pub fn judge_red(before: &Suite, now: &Suite, edits: &TestEdits) -> Result<RedProof, Refusal> {
-    let mut runs: Vec<&CheckRun> = now.runs.iter().collect();
-    runs.retain(|run| Role::of(&run.command) == Role::Tests);
-    for run in &runs {
-        if run.exit == Exit::TimedOut || !run.results.broken.is_empty() {
-            return Err(Refusal::NotRed(Box::new(Refusal::of_check(run))));
+    let earlier = gate.before.tests();
+    let mut refusal = None;
+    for (checks, pick) in tries {
+        let now = run_once(gate.lab, &gate.work.head, &checks, &pick)?;
+        if let Some(run) = now.runs.iter().find(|run| !has_loaded(run)) {
+            return Err(Refusal::NotRed(Box::new(Refusal::of_check(run))).into());
+        }
+        let failed = failing_tests(&earlier, &now, &pick);
+        if !failed.is_empty() || now.runs.iter().any(fails_by_exit_code) {
+            gate.sides.learn_from(&now);
+            return prove(gate, &now, failed, &pick);
+        }
+
+        let has_new_tests = now.tests().keys().any(|id| is_new(id, &earlier));
+        if refusal.is_none() || has_new_tests {
+            refusal = Some(why_not_red(&now, has_new_tests));
+        }
+        // Every test that was written has run and passed, so no other check can be red for them.
+        if has_new_tests && written.modules.len() == written.tests.len() {
+            break;
         }
     }
-
-    let earlier = before.tests();
-    let tests = now.tests();
-    let mut skipped = now.tests_with(Status::Skipped);
-    skipped.retain(|id| earlier.get(id) == Some(&Status::Passed));
-    if !skipped.is_empty() {
-        return Err(Refusal::EarlierTestsSkipped(skipped));
+    match refusal {
+        Some(refusal) if !written.files.is_empty() => Err(refusal.into()),
+        _ => Err(Refusal::NoTestWritten.into()),
     }
+}
 
+/// What the tests phase wrote.
+struct Written {
+    tests: Vec<JudgeChange>,
+    /// Those of `tests` that a runner can run alone.
+    modules: Vec<ProjectPath>,
+    /// Everything but stubs, dependencies and prose.
+    files: Vec<ProjectPath>,
+    removed: Vec<ProjectPath>,
+}
+
+impl Written {
+    fn read(gate: &Gate) -> Result<Self, LabError> {
+        let work = gate.work;
+        let judge_changes = gate.sides.judge_changes(&work.base, &work.head)?;
+        let (removed, mut tests): (Vec<_>, Vec<_>) = judge_changes
+            .into_iter()
+            .partition(|change| change.is_deleted);
+        let mut files = paths_of(&tests);
+        tests.retain(|change| change.side == Side::Tests);
+
+        for change in gate.lab.changes(&work.base, &work.head)? {
+            let path = &change.path;
+            let may_be_stub = is_source(path) || change.is_executable || gate.task.lists(path);
+            let is_product = may_be_stub || is_prose(path) || ecosystem::is_dependency_file(path);
+            if !change.is_deleted && !is_product && gate.sides.judge_part(path).is_none() {
+                files.push(change.path);
+            }
+        }
+        let mut modules = vec![];
+        for test in &tests {
+            if gate.sides.is_test_module(&work.head, &test.path)? {
+                modules.push(test.path.clone());
+            }
+        }
+        Ok(Self {
+            tests,
+            modules,
+            files,
+            removed: paths_of(&removed),
+        })
+    }
+}
+
+/// Documentation tests stand in comments, which cannot be frozen.
+fn is_new(id: &TestId, earlier: &Tests) -> bool {
+    !earlier.contains_key(id) && !id.is_doc_test()
+}
+
+/// A known failure counts only if it is in a file that was written, and no test there is new.
+fn failing_tests(earlier: &Tests, now: &Suite, pick: &Pick) -> Vec<TestId> {
     let mut failed = now.tests_with(Status::Failed);
-    failed.retain(|id| fails_for_this_task(id, &earlier, edits));
-    let is_red = |run: &CheckRun| {
-        if failed.is_empty() {
-            fails_by_exit_code(run)
-        } else {
-            run.results.any(Status::Failed)
-        }
-    };
-    let red_runs = runs.iter().filter(|run| is_red(run));
-    let checks: Vec<String> = red_runs.map(|run| run.command.clone()).collect();
-    if checks.is_empty() {
-        return Err(why_not_red(&runs, &earlier, &tests));
+    failed.retain(|id| !id.is_doc_test());
+    let is_known = |id: &TestId| earlier.get(id) == Some(&Status::Failed);
+    let has_new_tests = now.tests().keys().any(|id| is_new(id, earlier));
+    if *pick == Pick::All || has_new_tests || !failed.iter().all(is_known) {
+        failed.retain(|id| !is_known(id));
     }
-
-    Ok(RedProof {
-        checks,
-        failed,
-        passed: new_passing_tests(&earlier, &tests),
-        changed: edits.changed.clone(),
-        removed: removed_tests(&earlier, &tests, edits),
-    })
-}
-
-fn fails_for_this_task(id: &TestId, earlier: &Tests, edits: &TestEdits) -> bool {
-    // Documentation tests stand in comments, which cannot be frozen.
-    if id.is_doc_test() {
-        return false;
-    }
-    match earlier.get(id) {
-        None => true,
-        Some(Status::Passed | Status::Skipped) => edits.touches(id),
-        // A known failure counts only if the test itself was changed.
-        Some(Status::Failed) => {
-            edits.touches(id) && edits.changed.iter().any(|name| name == id.own_name())
-        }
-    }
+    failed
 }
 
 /// A shell exits with 126 or 127 when it could not start the command at all.
@@ -80,44 +131,150 @@ fn fails_by_exit_code(run: &CheckRun) -> bool {
     !run.is_per_test() && matches!(run.exit, Exit::Code(1..=125 | 128..))
 }
 
-fn why_not_red(runs: &[&CheckRun], earlier: &Tests, now: &Tests) -> Refusal {
-    let failing_run = runs.iter().find(|run| !run.is_clean());
-    let Some(&run) = failing_run.or(runs.first()) else {
-        return Refusal::NoCheckRunsTests;
-    };
-    let is_new = |id: &TestId| !earlier.contains_key(id) && !id.is_doc_test();
-    if !run.has_complete_results() {
-        Refusal::FailedWithoutTests(run.into())
-    } else if run.is_per_test() && !now.keys().any(is_new) {
-        Refusal::NoNewTestRan(run.into())
-    } else {
-        Refusal::NoTestFailed(run.into())
+fn why_not_red(now: &Suite, has_new_tests: bool) -> Refusal {
+    let failing_run = now.runs.iter().find(|run| !run.has_complete_results());
+    match (failing_run, &now.runs[0]) {
+        (Some(run), _) if !has_new_tests => Refusal::FailedWithoutTests(run.into()),
+        (_, run) if run.is_per_test() && !has_new_tests => Refusal::NoNewTestRan(run.into()),
+        (_, run) => Refusal::NoTestFailed(run.into()),
     }
 }
 
-fn vanished<'a>(earlier: &'a Tests, now: &'a Tests) -> impl Iterator<Item = &'a TestId> {
-    earlier.keys().filter(|id| !now.contains_key(*id))
+/// Keeps of what failed only that which the old product does not pass. The rest was made red by
+/// the tests phase's own stubs.
+fn prove(
+    gate: &Gate,
+    now: &Suite,
+    mut failed: Vec<TestId>,
+    pick: &Pick,
+) -> Result<RedProof, GateError> {
+    // The runner has now said which files hold tests.
+    let written = Written::read(gate)?;
+    if written.files.is_empty() {
+        return Err(Refusal::NoTestWritten.into());
+    }
+    let is_by_exit_code = failed.is_empty();
+    let mut red_runs: Vec<&CheckRun> = now.runs.iter().collect();
+    red_runs.retain(|run| match is_by_exit_code {
+        true => fails_by_exit_code(run),
+        false => run.results.failures().any(|id| failed.contains(&id)),
+    });
+    let checks: Vec<Check> = red_runs
+        .iter()
+        .map(|run| Check::new(&run.command))
+        .collect();
+    let old_product = on_old_product(gate, &gate.work.head, &written.files, |_| true)?;
+    let old = run_once(gate.lab, &old_product, &checks, pick)?;
+
+    let earlier = gate.before.tests();
+    let old_tests = old.tests();
+    let edited_tests = paths_of(written.tests.iter().filter(|test| !test.is_new));
+    let all_failed = failed.clone();
+    failed.retain(|id| match old_tests.get(id) {
+        Some(status) => *status == Status::Failed,
+        // It did not load. That may be the stubs' doing, unless the test is new or was edited.
+        None => !earlier.contains_key(id) || !edited_tests.is_empty(),
+    });
+    if is_by_exit_code {
+        red_runs.retain(|run| {
+            !old.runs
+                .iter()
+                .any(|old| old.command == run.command && old.is_clean())
+        });
+    }
+    if red_runs.is_empty() || (!is_by_exit_code && failed.is_empty()) {
+        return Err(Refusal::PassesOnOldCode {
+            tests: all_failed,
+            check: (&old.runs[0]).into(),
+        }
+        .into());
+    }
+
+    let changed = if !is_by_exit_code {
+        let changed = failed.iter().filter(|id| earlier.contains_key(*id));
+        changed.map(TestId::to_string).collect()
+    } else if edited_tests.len() == written.tests.len() {
+        edited_tests.into_iter().map(String::from).collect()
+    } else {
+        vec![]
+    };
+    Ok(RedProof {
+        checks: red_runs.iter().map(|run| run.command.clone()).collect(),
+        passed: new_passing_tests(&earlier, &now.tests(), pick),
+        failed,
+        changed,
+        removed: written.removed.into_iter().map(String::from).collect(),
+        files: written.files,
+        picked: match pick {
+            Pick::Files(paths) => paths.clone(),
+            Pick::All | Pick::Except(_) => vec![],
+        },
+        output: output_of(red_runs[0]),
+    })
 }
 
-fn new_passing_tests(earlier: &Tests, now: &Tests) -> Vec<TestId> {
-    // An id that holds a time or a random value differs on every run, and is no new test.
-    let unstable: HashSet<&str> = vanished(earlier, now).map(TestId::own_name).collect();
-    let is_new = |id: &TestId| {
-        !earlier.contains_key(id) && !id.is_doc_test() && !unstable.contains(id.own_name())
-    };
+pub(super) fn output_of(run: &CheckRun) -> String {
+    head(&CheckOutput::from(run).to_string(), MAX_OUTPUT_BYTES)
+}
+
+/// The base's product under the `wanted` parts of the judge in `commit`, with that commit's
+/// dependencies. `written` are the files that the tests phase wrote.
+pub fn on_old_product(
+    gate: &Gate,
+    commit: &CommitId,
+    written: &[ProjectPath],
+    wanted: impl Fn(Side) -> bool,
+) -> Result<CommitId, LabError> {
+    let base = &gate.work.base;
+    let mut edits = vec![];
+    for change in gate.sides.judge_changes(commit, base)? {
+        if wanted(change.side) && !ecosystem::is_dependency_file(&change.path) {
+            edits.extend(change.undo);
+        }
+    }
+    for change in gate.lab.changes(base, commit)? {
+        let is_data =
+            written.contains(&change.path) && gate.sides.judge_part(&change.path).is_none();
+        if is_data || ecosystem::is_dependency_file(&change.path) {
+            edits.push(Edit::copy(&change.path, commit));
+        }
+    }
+    gate.lab.edit(base, &edits)
+}
+
+/// An id that holds a time or a random value differs on every run, and is no new test.
+fn new_passing_tests(earlier: &Tests, now: &Tests, pick: &Pick) -> Vec<TestId> {
+    let absent = earlier
+        .keys()
+        .filter(|id| *pick != Pick::All || !now.contains_key(*id));
+    let namesakes: HashSet<&str> = absent.map(TestId::own_name).collect();
     now.iter()
-        .filter(|(id, status)| **status == Status::Passed && is_new(id))
+        .filter(|(id, status)| **status == Status::Passed && is_new(id, earlier))
+        .filter(|(id, _)| !namesakes.contains(id.own_name()))
         .map(|(id, _)| id.clone())
         .collect()
 }
 
-fn removed_tests(earlier: &Tests, now: &Tests, edits: &TestEdits) -> Vec<String> {
-    // With no results test by test, only the files can say.
-    if earlier.is_empty() {
-        return edits.removed.clone();
+/// A builder's work, `built`, with the changes that a referee made to the `old_frozen` tests. The
+/// gate holds the referee's tests.
+pub fn with_referees_tests(
+    gate: &Gate,
+    proof: &RedProof,
+    old_frozen: &CommitId,
+    built: &CommitId,
+) -> Result<CommitId, LabError> {
+    let referees = &gate.work.head;
+    let touched = gate.lab.changes(old_frozen, referees)?;
+    let judge_changes = gate.sides.judge_changes(referees, built)?;
+    let mut edits = vec![];
+    for path in touched.iter().map(|change| &change.path) {
+        match judge_changes.iter().find(|change| change.path == *path) {
+            Some(change) => edits.extend(change.undo.clone()),
+            None if proof.files.contains(path) && gate.sides.judge_part(path).is_none() => {
+                edits.push(Edit::copy(path, referees));
+            }
+            None => {}
+        }
     }
-    vanished(earlier, now)
-        .filter(|id| id.is_doc_test() || edits.explains_loss_of(id))
-        .map(TestId::to_string)
-        .collect()
+    gate.lab.edit(built, &edits)
 }

@@ -3,10 +3,11 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use ralph_core::evidence::Refusal;
 
 use super::runner::Dice;
 use super::world::World;
-use crate::model::{End, Ending, Limits, Step, TaskEntry};
+use crate::model::{End, Ending, Limits, Outcome, RedGateResult, Rejection, Step, TaskEntry};
 
 fn task(number: usize) -> TaskEntry {
     TaskEntry {
@@ -62,15 +63,16 @@ proptest! {
     fn every_run_ends_and_lands_only_verified_work_once(
         plan in plans(),
         jobs in 1..5_usize,
+        audit in any::<bool>(),
         faults in vec(any::<u8>(), 0..600),
         order in vec(any::<u8>(), 200),
     ) {
-        let mut world = World::new(plan, limits(jobs));
+        let mut world = World::new(plan, Limits { audit, ..limits(jobs) });
         world.run(Dice(faults), Dice(order));
 
         let state = &world.machine.state;
         let mut required = state.tasks.iter().filter(|task| task.is_required());
-        let all_landed = required.all(|task| world.landed.contains(&task.entry.id));
+        let all_landed = required.all(|task| world.landed.contains(&task.entry.id) && !task.is_in_doubt());
         prop_assert_eq!(state.ended == Some(End::Finished), all_landed);
         if let Some(End::Stopped { reason }) = &state.ended {
             prop_assert!(!reason.contains("time limit"), "the run was stuck");
@@ -78,7 +80,7 @@ proptest! {
     }
 
     #[test]
-    fn a_run_with_no_fault_finishes_with_two_launches_a_task(
+    fn a_run_with_no_fault_finishes_with_three_launches_a_task(
         plan in plans(),
         jobs in 1..5_usize,
         order in vec(any::<u8>(), 200),
@@ -89,7 +91,7 @@ proptest! {
 
         prop_assert_eq!(&world.machine.state.ended, &Some(End::Finished));
         prop_assert_eq!(world.landed.len(), tasks);
-        prop_assert_eq!(world.launches().len(), 2 * tasks);
+        prop_assert_eq!(world.launches().len(), 3 * tasks);
     }
 }
 
@@ -156,4 +158,47 @@ fn no_agent_waits_for_a_slow_gate_while_other_work_is_as_urgent() {
         assert_eq!(world.launches()[2], "T0 build");
         assert_eq!(world.launches().get(3).map(String::as_str), next_launch);
     }
+}
+
+#[test]
+fn the_same_refusal_twice_running_goes_to_the_planner_if_there_is_one() {
+    for (second, replan, next) in [
+        (Refusal::NoTestWritten, true, Step::Replan),
+        (Refusal::NoTestWritten, false, Step::Tests),
+        (Refusal::NothingChanged, true, Step::Tests),
+    ] {
+        let mut world = World::new(
+            vec![task(0)],
+            Limits {
+                replan,
+                ..limits(1)
+            },
+        );
+        world.finish(None, Step::Baseline);
+        for refusal in [Refusal::NoTestWritten, second] {
+            world.finish(Some("T0"), Step::Tests);
+            let rejection = Rejection {
+                refusal,
+                head: "refused".into(),
+                proposal: None,
+            };
+            world.end_with("T0", Outcome::RedGate(RedGateResult::Refused(rejection)));
+        }
+        assert_eq!(world.machine.state.tasks[0].stage.step(), Some(next));
+    }
+}
+
+#[test]
+fn mutants_never_take_the_last_place_from_the_landing_queue() {
+    let mut world = World::new((0..3).map(task).collect(), limits(3));
+    world.finish(None, Step::Baseline);
+    for step in [Step::Tests, Step::RedGate, Step::Build] {
+        for task in ["T0", "T1", "T2"] {
+            world.finish(Some(task), step);
+        }
+    }
+    for step in [Step::Experiments, Step::Audit, Step::GreenGate, Step::Land] {
+        world.finish(Some("T0"), step);
+    }
+    assert!(world.landed.contains("T0"));
 }

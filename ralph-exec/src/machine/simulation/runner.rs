@@ -1,15 +1,15 @@
 //! Answers to jobs, chosen by dice.
 
 use ralph_core::checklist::Kind;
-use ralph_core::evidence::{Basis, RedProof, Refusal};
+use ralph_core::evidence::{AuditVerdict, Basis, Finding, MutantReport, RedProof, Refusal};
 use ralph_core::results::Suite;
 use ralph_core::{CommitId, Usage};
 
 use crate::machine::input::JobEnd;
 use crate::model::{
-    Advice, AgentResult, Baseline, BaselineResult, BaselineStatus, Candidate, Claim, Ending,
-    GreenGateResult, JobId, Landing, NewTask, Outcome, RedGateResult, ReplanResult, ReviewResult,
-    Step,
+    Advice, AgentResult, AuditResult, Baseline, BaselineResult, BaselineStatus, Candidate, Claim,
+    Ending, ExperimentsResult, GreenGateResult, JobId, Landing, NewTask, Outcome, RedGateResult,
+    Rejection, ReplanResult, ReviewResult, Step,
 };
 
 /// Numbers that were drawn beforehand, so that a failing case can be shrunk.
@@ -29,6 +29,7 @@ pub struct StartedJob {
     pub step: Step,
     pub tip: CommitId,
     pub candidate: Option<Candidate>,
+    pub is_audited: bool,
 }
 
 /// A commit that lands is named `commit 7 on commit 3`, so that its parent can be told.
@@ -54,12 +55,21 @@ pub fn answer(job: &StartedJob, dice: &mut Dice) -> JobEnd {
         }),
         (Step::Tests | Step::Build | Step::Repair, _) => Outcome::Agent(agent(commit, dice)),
         (Step::RedGate, Some(0)) => {
-            Outcome::RedGate(RedGateResult::Refused(Refusal::NoTestWritten))
+            Outcome::RedGate(RedGateResult::Refused(rejection(commit, None)))
         }
         (Step::RedGate, _) => Outcome::RedGate(RedGateResult::Red {
+            built: Some(format!("{commit} with its code").into()),
             commit,
             proof: RedProof::default(),
         }),
+        (Step::Experiments, Some(0)) => {
+            Outcome::Experiments(ExperimentsResult::Refused(rejection(commit, None)))
+        }
+        (Step::Experiments, _) => Outcome::Experiments(ExperimentsResult::Passed {
+            exceptions: vec![],
+            mutants: MutantReport::default(),
+        }),
+        (Step::Audit, _) => Outcome::Audit(Box::new(audit(commit, dice))),
         (Step::GreenGate, die) => Outcome::GreenGate(green_gate(job, &commit, die)),
         (Step::Replan, Some(0)) => Outcome::Replan(ReplanResult {
             advice: Err("down".into()),
@@ -105,31 +115,70 @@ fn agent(head: CommitId, dice: &mut Dice) -> AgentResult {
     result
 }
 
+fn rejection(head: CommitId, proposal: Option<&str>) -> Rejection {
+    Rejection {
+        refusal: Refusal::NothingChanged,
+        head,
+        proposal: proposal.map(String::from),
+    }
+}
+
+fn audit(commit: CommitId, dice: &mut Dice) -> AuditResult {
+    let launch = agent(commit.clone(), dice);
+    let refusal = Refusal::NothingChanged;
+    let verdict = match dice.roll(10) {
+        Some(0 | 1) => AuditVerdict::Unanswered(vec![1]),
+        Some(die @ (2 | 3)) => AuditVerdict::Refused {
+            refusal,
+            needs_failing_test: die == 2,
+        },
+        Some(4) => AuditVerdict::TestsFail {
+            refusal,
+            frozen: commit.clone(),
+            head: commit,
+            proof: Box::default(),
+        },
+        die => AuditVerdict::Passed(vec![Finding {
+            subject: String::new(),
+            is_in_doubt: die == Some(5),
+            because: String::new(),
+            tests: vec![],
+        }]),
+    };
+    AuditResult {
+        verdict: (launch.ending == Ending::Done).then_some(verdict),
+        launch,
+    }
+}
+
 fn green_gate(job: &StartedJob, commit: &CommitId, die: Option<u8>) -> GreenGateResult {
     let candidate = job.candidate.clone().unwrap();
     let evidence = candidate.basis.evidence();
     let evidence = evidence.expect("work without any grounds reached the queue");
     let refusal = Refusal::NothingChanged;
     match die {
-        Some(0) => GreenGateResult::Refused {
-            refusal,
-            proposal: None,
-        },
-        Some(1) if matches!(candidate.basis, Basis::Red { .. }) => GreenGateResult::Refused {
-            refusal,
-            proposal: Some("an edit".into()),
-        },
+        _ if job.is_audited && candidate.audit.passed().is_none() => {
+            GreenGateResult::NeedsAudit(vec![])
+        }
+        Some(0) => GreenGateResult::Refused(rejection(candidate.head, None)),
+        Some(1) if matches!(candidate.basis, Basis::Red { .. }) => {
+            GreenGateResult::Refused(rejection(candidate.head, Some("an edit")))
+        }
+        Some(4) if job.is_audited => GreenGateResult::NeedsAudit(vec![]),
         Some(2 | 3) if candidate.base != job.tip => GreenGateResult::NeedsRepair {
-            merged: Candidate {
+            merged: Box::new(Candidate {
                 conflicts: Some(vec![]),
                 ..Candidate::new(&job.tip, candidate.basis)
-            },
+            }),
             refusal,
         },
         _ => {
             let commit = format!("{commit} on {}", own_name(&job.tip));
             GreenGateResult::Green {
-                landing: Landing::without_details(commit.into(), evidence),
+                landing: Landing {
+                    audit: candidate.audit.passed().cloned().map(Box::new),
+                    ..Landing::without_details(commit.into(), evidence)
+                },
                 suite: Suite::default(),
             }
         }

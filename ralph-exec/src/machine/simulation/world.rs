@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 use ralph_core::TaskId;
+use ralph_core::evidence::Evidence;
 
 use super::runner::{Dice, StartedJob, answer, is_child_of};
 use crate::machine::Machine;
 use crate::machine::input::Input;
 use crate::machine::state::State;
 use crate::model::{
-    AgentResult, Ending, Event, JobId, Limits, Order, Origin, Outcome, Stage, Step, TaskEntry,
+    AgentResult, Ending, Event, JobId, Limits, Order, Origin, Outcome, Roles, Roster, Stage, Step,
+    TaskEntry,
 };
 
 const MAX_TURNS: usize = 5000;
@@ -31,9 +33,14 @@ impl World {
             tip: "base".into(),
             jobs: limits.jobs,
         };
-        let agents = vec!["first".into(), "second".into()];
+        let roster = Roster {
+            agent: "first".into(),
+            fallback: Some("second".into()),
+            all: vec![],
+            roles: Roles::default(),
+        };
         let mut world = Self {
-            machine: Machine::new(State::default(), limits, agents),
+            machine: Machine::new(State::default(), limits, Some(roster)),
             journal: vec![],
             landed: HashSet::new(),
             now: Timestamp::UNIX_EPOCH,
@@ -56,6 +63,7 @@ impl World {
                 Some(1) => self.feed(Input::Order(Order::Skip { task })),
                 Some(2) => self.feed(Input::Order(Order::Retry { task })),
                 Some(3) => self.cut_and_paste(&task, &mut faults),
+                Some(4) => self.feed(Input::Order(Order::Accept { task })),
                 _ if self.running.is_empty() => self.wait(),
                 _ => {
                     let choice = usize::from(order.roll(u8::MAX).unwrap_or(0));
@@ -87,6 +95,13 @@ impl World {
         let (id, job) = self.running.pop_first().unwrap();
         let end = Outcome::Agent(AgentResult::new(job.tip, ending)).into();
         self.feed(Input::JobEnded(id, Box::new(end)));
+    }
+
+    /// Ends the running job of `task` with `outcome`.
+    pub fn end_with(&mut self, task: &str, outcome: Outcome) {
+        let id = self.machine.state.task(task).unwrap().job.unwrap();
+        self.running.remove(&id);
+        self.feed(Input::JobEnded(id, Box::new(outcome.into())));
     }
 
     /// Each launch of an agent so far, as `T1 tests`.
@@ -127,6 +142,11 @@ impl World {
                     stage: Stage::Landed { landing },
                 } => {
                     assert!(self.landed.insert(task.clone()), "{task} landed twice");
+                    assert_eq!(landing.audit.is_some(), self.machine.limits.audit);
+                    assert!(
+                        landing.audit.is_some() || landing.evidence == Evidence::RedGreenExitCode,
+                        "{task} landed on a claim"
+                    );
                     let was_checked_on_tip =
                         is_child_of(&landing.commit, tip_before.as_ref().unwrap());
                     assert!(was_checked_on_tip, "{task} was verified on another tip");
@@ -152,6 +172,7 @@ impl World {
             step: job.step,
             tip: state.opened_tip().clone(),
             candidate,
+            is_audited: self.machine.limits.audit,
         };
         self.running.insert(id, started);
     }

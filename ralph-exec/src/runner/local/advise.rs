@@ -33,6 +33,8 @@ impl Consultation<'_> {
             task: &request.task,
             context: &request.context,
             failures: &request.failures,
+            diff: &request.diff,
+            notes: &request.notes,
         };
         let call = self.advisor.map(|advisor| advisor.replan(stuck));
         let (advice, usage) = self.wait_for(call, request.time_limit)?;
@@ -44,7 +46,12 @@ impl Consultation<'_> {
         let finished = Finished {
             folder: &self.check_out(&lease, &request.tip)?,
             plan: &request.plan,
-            diff: &self.diff(request)?,
+            diff: &git::patch_of_work(
+                &self.repo.git,
+                [&request.base, &request.tip],
+                &request.plan_paths,
+                MAX_DIFF_BYTES,
+            )?,
             weak: &request.weak,
         };
         let call = self.advisor.map(|advisor| advisor.review(finished));
@@ -59,18 +66,6 @@ impl Consultation<'_> {
         let worktree = self.worktrees.check_out(&lease.folder, commit, commit)?;
         self.worktrees.remove_copies(&worktree)?;
         Ok(worktree.project)
-    }
-
-    /// What the run changed, less the plan and lock files, which would crowd out the code.
-    fn diff(&self, request: &ReviewRequest) -> Result<String> {
-        let plan_paths = request.plan_paths.iter();
-        let without_plan: Vec<String> = plan_paths
-            .map(|path| format!(":(top,exclude,literal){path}"))
-            .collect();
-        let mut args = vec!["--stat", "--patch", &request.base, &request.tip];
-        args.extend(["--", ".", ":!*.lock", ":!*-lock.*"]);
-        args.extend(without_plan.iter().map(String::as_str));
-        git::patch(&self.repo.git, &args, MAX_DIFF_BYTES)
     }
 
     fn wait_for<T>(

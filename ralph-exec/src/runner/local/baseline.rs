@@ -3,8 +3,8 @@
 use ralph_core::evidence::{BaselineVerdict, blame_plan, exit_code_checks, judge_baseline};
 use ralph_core::results::{Status, Suite};
 
-use crate::checks::{Checker, Rerun, chosen_or_detected, is_empty_project};
-use crate::error::{Error, GateError, Result};
+use crate::checks::{Checker, chosen_or_detected, is_empty_project};
+use crate::error::{Error, Result};
 use crate::model::{Baseline, BaselineRequest, BaselineResult, BaselineStatus};
 
 pub fn run(checker: &Checker, request: &BaselineRequest) -> Result<BaselineResult> {
@@ -21,21 +21,22 @@ pub fn run(checker: &Checker, request: &BaselineRequest) -> Result<BaselineResul
         return Ok(BaselineResult::Sound { baseline, suite });
     }
 
-    let refusal = match checker.run(&request.tip, &baseline.checks, Rerun::Always) {
-        Ok(suite) => {
-            baseline.known_failures = suite.tests_with(Status::Failed);
-            baseline.by_exit_code = exit_code_checks(&suite);
-            match judge_baseline(&suite, request.earlier.as_ref()) {
-                BaselineVerdict::Sound => return Ok(BaselineResult::Sound { baseline, suite }),
-                BaselineVerdict::Red(refusal) => refusal,
-                BaselineVerdict::WorseThanBefore(refusal) => {
-                    return Err(Error::TestsWorseThanBefore(refusal));
-                }
-            }
+    let earlier = request.earlier.as_ref();
+    let (verdict, suite) = judge_baseline(
+        checker,
+        &request.tip,
+        &baseline.checks,
+        earlier,
+        &request.ticked_tests,
+    )?;
+    baseline.known_failures = suite.tests_with(Status::Failed);
+    baseline.by_exit_code = exit_code_checks(&suite);
+    match verdict {
+        BaselineVerdict::Sound => Ok(BaselineResult::Sound { baseline, suite }),
+        BaselineVerdict::Red(refusal) => {
+            let refusal = blame_plan(refusal, plan_paths, &repo.project);
+            Ok(BaselineResult::Red { baseline, refusal })
         }
-        Err(GateError::Refused(refusal)) => refusal,
-        Err(GateError::Failed(error)) => return Err(error),
-    };
-    let refusal = blame_plan(refusal, plan_paths, &repo.project);
-    Ok(BaselineResult::Red { baseline, refusal })
+        BaselineVerdict::WorseThanBefore(refusal) => Err(Error::TestsWorseThanBefore(refusal)),
+    }
 }

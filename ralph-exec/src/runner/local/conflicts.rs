@@ -1,17 +1,12 @@
 //! Handing a conflict to a repair agent, and gathering what shows whether it was resolved.
 
-use ralph_core::evidence::{
-    CONFLICT_LIST, ConflictedTest, judge_conflicted_test, judge_resolution,
-};
-use ralph_core::{CommitId, RepoPath, TreeId};
+use ralph_core::evidence::{CONFLICT_LIST, GateError, ResolvedFile, judge_resolution};
+use ralph_core::{CommitId, RepoPath, TreeId, regex};
 
-use crate::error::{GateError, Result};
+use crate::error::Result;
 use crate::git::{self, MergedTree, Repo};
 use crate::model::{Candidate, TextFile};
-use crate::runner::guard::GuardedWork;
-
-/// So that a large change is not in memory all at once.
-const FILES_READ_AT_ONCE: usize = 64;
+use crate::runner::submission::Submission;
 
 /// Adds to `merged` a list of the conflicts that git cannot mark. In a binary or a deleted file it
 /// takes one side without a trace, and the other would be lost unseen.
@@ -57,29 +52,29 @@ fn how_to_see(repo: &Repo, tree: &TreeId, path: &RepoPath) -> Result<String> {
     })
 }
 
-/// Any work may hold markers, and not only a repair, since agents run git too.
-pub fn require_resolved(
-    repo: &Repo,
-    candidate: &Candidate,
-    work: &GuardedWork,
-) -> Result<(), GateError> {
-    let conflicts = candidate.conflicted_files();
-    let base = repo.objects.tree_of(&candidate.base)?;
-    for differences in work.changes.chunks(FILES_READ_AT_ONCE) {
-        let changes = git::read_changes(repo, differences, |_| true)?;
-        for (difference, change) in differences.iter().zip(&changes) {
-            let counted_by_git = if conflicts.contains(&difference.path) {
-                Some(gained_markers(repo, &base, &work.tree, &difference.path)?)
-            } else {
-                None
-            };
-            judge_resolution(change, counted_by_git, &work.tests)?;
-        }
-    }
-    for path in conflicts {
-        if work.tests.may_hold_tests(&repo.project.to_project(path)) {
-            require_assertions(repo, candidate, &work.tree, path)?;
-        }
+pub fn require_resolved(submission: &Submission, candidate: &Candidate) -> Result<(), GateError> {
+    let Submission {
+        lab, repo, work, ..
+    } = submission;
+    let (base, head) = (
+        repo.objects.tree_of(&work.base)?,
+        repo.objects.tree_of(&work.head)?,
+    );
+    for change in lab.changes(&work.base, &work.head)? {
+        let path = repo.project.to_repo(&change.path);
+        let had_conflict = candidate.conflicted_files().contains(&path);
+        // Git also merges files that are too large to read here, or are not UTF-8.
+        let may_have_markers = match lab.text(&work.head, &change.path)? {
+            Some(text) => regex!("(?m)^(<{7,}|>{7,}) ").is_match(&text),
+            None => had_conflict,
+        };
+        let file = ResolvedFile {
+            path: &change.path,
+            is_new: change.is_new,
+            had_conflict,
+            gained_markers: may_have_markers && gained_markers(repo, &base, &head, &path)?,
+        };
+        judge_resolution(&file, &submission.rules.tests)?;
     }
     Ok(())
 }
@@ -87,27 +82,4 @@ pub fn require_resolved(
 fn gained_markers(repo: &Repo, before: &TreeId, after: &TreeId, path: &RepoPath) -> Result<bool> {
     let markers = |tree| git::count_lines(&repo.git, tree, path, "^(<{7,}|>{7,}) ");
     Ok(markers(after)? > markers(before)?)
-}
-
-fn require_assertions(
-    repo: &Repo,
-    candidate: &Candidate,
-    resolved: &TreeId,
-    path: &RepoPath,
-) -> Result<(), GateError> {
-    let objects = &repo.objects;
-    // The merge's second parent is the task's own work, whose parent is where both sides started.
-    let ancestor = match repo.resolve(&format!("{}^2^", candidate.frozen))? {
-        Some(commit) => objects.file(&objects.tree_of(&commit)?, path)?,
-        None => None,
-    };
-    let merged = objects.file(&objects.tree_of(&candidate.frozen)?, path)?;
-    let resolved = objects.file(resolved, path)?;
-    // A version that is not there, or is not text, has no assertions.
-    Ok(judge_conflicted_test(&ConflictedTest {
-        path,
-        ancestor: ancestor.as_deref().unwrap_or(""),
-        merged: merged.as_deref().unwrap_or(""),
-        resolved: resolved.as_deref().unwrap_or(""),
-    })?)
 }

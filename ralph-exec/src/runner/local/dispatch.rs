@@ -10,12 +10,14 @@ use tokio_util::sync::CancellationToken;
 use super::advise::Consultation;
 use super::launch::Launcher;
 use super::options::RunnerOptions;
-use super::{baseline, green_gate, red_gate};
+use super::{audit, baseline, experiments, green_gate, red_gate};
 use crate::agent::{self, Agent};
-use crate::checks::Checker;
+use crate::checks::{Checker, StoredResults};
 use crate::error::{AtPath, Error, Result};
 use crate::git::Repo;
-use crate::model::{AgentRequest, AgentResult, Ending, Job, JobId, Outcome, Rules};
+use crate::model::{
+    AgentRequest, AgentResult, Ending, GreenGateResult, Job, JobId, Outcome, Rules,
+};
 use crate::os::lock::{self, Lock};
 use crate::os::{Confinement, SandboxSettings, blocking};
 use crate::runner::interface::{Runner, RunnerError};
@@ -100,14 +102,16 @@ impl LocalRunner {
         log: &'a Log,
         cancel: &'a CancellationToken,
     ) -> Checker<'a> {
-        Checker {
-            repo: &self.repo,
-            worktrees: &self.worktrees,
-            environments: &self.environments,
-            shell: self.shell(rules.check_time, log, cancel),
-            setup: &rules.setup,
-            results: self.run.results(),
-        }
+        let shell = self.shell(rules.check_time, log, cancel);
+        let stored = StoredResults(self.run.results());
+        Checker::new(
+            &self.repo,
+            &self.worktrees,
+            &self.environments,
+            shell,
+            rules,
+            stored,
+        )
     }
 
     fn shell<'a>(
@@ -132,23 +136,57 @@ impl LocalRunner {
             advisor: self.options.advisor.as_deref(),
             cancel,
         };
-        Ok(match job {
+        let checker = |rules| self.checker(rules, &log, cancel);
+        let outcome = match job {
             Job::Baseline(request) => {
-                let checker = self.checker(&request.rules, &log, cancel);
-                Outcome::Baseline(baseline::run(&checker, request)?)
+                Outcome::Baseline(baseline::run(&checker(&request.rules), request)?)
             }
-            Job::Agent(request) => Outcome::Agent(self.run_agent(id, request, &log, cancel)?),
+            Job::Agent(request) => {
+                return Ok(Outcome::Agent(self.run_agent(id, request, &log, cancel)?));
+            }
             Job::RedGate(request) => {
-                let checker = self.checker(&request.rules, &log, cancel);
-                Outcome::RedGate(red_gate::run(&checker, &self.run, id, request)?)
+                Outcome::RedGate(red_gate::run(&checker(&request.rules), request)?)
+            }
+            Job::Experiments(request) => {
+                Outcome::Experiments(experiments::run(&checker(&request.rules), request)?)
+            }
+            Job::Audit(request) => {
+                let launch = self.run_agent(id, &request.launch, &log, cancel)?;
+                Outcome::Audit(Box::new(audit::judge(
+                    &checker(&request.launch.rules),
+                    request,
+                    launch,
+                )?))
             }
             Job::GreenGate(request) => {
-                let checker = self.checker(&request.rules, &log, cancel);
-                Outcome::GreenGate(green_gate::run(&checker, &self.run, id, request)?)
+                Outcome::GreenGate(green_gate::run(&checker(&request.rules), id, request)?)
             }
             Job::Replan(request) => Outcome::Replan(consultation.replan(request)?),
             Job::Review(request) => Outcome::Review(consultation.review(request)?),
-        })
+        };
+        self.keep_new_commits(id, job, &outcome)?;
+        Ok(outcome)
+    }
+
+    /// A task goes on from the commits that a gate made for it, so each gets a ref. That of a
+    /// landing is the run branch.
+    fn keep_new_commits(&self, id: JobId, job: &Job, outcome: &Outcome) -> Result<()> {
+        if let Outcome::GreenGate(GreenGateResult::Green { .. }) = outcome {
+            return Ok(());
+        }
+        let given = job.commits();
+        let made = outcome
+            .commits()
+            .into_iter()
+            .filter(|commit| !given.contains(commit));
+        for (commit, number) in made.zip(1..) {
+            self.repo.set_ref(
+                &format!("{}-{number}", self.run.saved_work(id)),
+                commit,
+                None,
+            )?;
+        }
+        Ok(())
     }
 
     /// The runs on a machine share its cap on agents, and each agent's usage limit.

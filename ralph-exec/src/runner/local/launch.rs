@@ -3,27 +3,25 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use ralph_core::evidence::TestPaths;
+use ralph_core::CommitId;
 use ralph_core::text::{head, one_line, tail};
-use ralph_core::{CommitId, ProjectPath};
 use tokio::runtime::Handle;
 
-use crate::agent::{Agent, Launch, Reply, read_report};
-use crate::error::{GateError, Result};
-use crate::git::{self, Repo};
-use crate::model::{AgentPhase, AgentRequest, AgentResult, Continuation, Ending, JobId};
+use crate::agent::{Agent, Launch, MAX_MESSAGE_BYTES, Reply, read_report};
+use crate::error::Result;
+use crate::git::Repo;
+use crate::model::{AgentPhase, AgentRequest, AgentResult, Continuation, Ending, JobId, Step};
 use crate::os::process::ProcessMark;
-use crate::runner::guard::{permitted_work, test_paths};
+use crate::runner::submission::test_paths;
 use crate::store::Log;
 use crate::workspace::{
-    Environments, Lease, Occupant, PreparedWorktree, Purpose, Shell, Worktrees, WrittenTests,
-    install_dependencies, setup_command,
+    Environments, Installation, Lease, Occupant, PreparedWorktree, Purpose, Shell, Worktrees,
+    WrittenTests,
 };
 
 /// How long an agent gets to return once it has been told to stop.
 const STOP_GRACE: Duration = Duration::from_secs(10);
-const MAX_MESSAGE_BYTES: usize = 10_000;
-const MAX_LAST_WORDS_BYTES: usize = 1000;
+const MAX_LAST_WORDS_BYTES: usize = 2000;
 const MAX_TITLE_BYTES: usize = 4000;
 const MAX_QUOTED_LOG_BYTES: usize = 600;
 
@@ -39,7 +37,11 @@ impl<'a> Launcher<'a> {
     pub fn run(&self, job: JobId, request: &AgentRequest) -> Result<AgentResult> {
         let candidate = &request.candidate;
         let tests = test_paths(&request.rules)?;
-        let start = self.starting_commit(job, request)?;
+        // A referee sees only the tests.
+        let start = match request.phase {
+            AgentPhase::Disputing => candidate.frozen.clone(),
+            _ => candidate.head.clone(),
+        };
         let mut lease = self
             .worktrees
             .pool
@@ -47,9 +49,13 @@ impl<'a> Launcher<'a> {
         // A snapshot that failed, as on a full disk, has left work here that is saved nowhere else.
         self.worktrees.save_interrupted(&lease.folder, &tests)?;
 
-        // A conversation can go on only with the agent that wrote the tests, in the same worktree.
+        // A conversation can go on only with the model that wrote the tests, in the same worktree.
         let (continuation, holds_start) = match lease.written_tests.take() {
-            Some(tests) if tests.agent == self.agent.name() => {
+            Some(tests)
+                if tests.agent == self.agent.name()
+                    && tests.model == request.model
+                    && request.role != Step::Audit =>
+            {
                 (request.continuation.as_ref(), tests.commit == start)
             }
             _ => (None, false),
@@ -68,12 +74,11 @@ impl<'a> Launcher<'a> {
             .worktrees
             .save_work_under_ref(&place.worktree, &occupant, &tests)?;
 
-        let mut only_docs = false;
         if request.phase == AgentPhase::Testing {
-            only_docs = self.changed_only_docs(request, &snapshot.commit, &tests)?;
             lease.written_tests = Some(WrittenTests {
                 task: request.task.clone(),
                 agent: self.agent.name().into(),
+                model: request.model.clone(),
                 commit: snapshot.commit.clone(),
             });
         }
@@ -82,7 +87,7 @@ impl<'a> Launcher<'a> {
         let activity = Activity {
             changed_files: snapshot.is_new,
             said_something: !message.trim().is_empty(),
-            follows_refusal: request.attempt.follows_refusal,
+            may_be_idle: request.attempt.follows_refusal || request.role == Step::Audit,
         };
         Ok(AgentResult {
             head: snapshot.commit,
@@ -91,18 +96,8 @@ impl<'a> Launcher<'a> {
             last_words: tail(message.trim(), MAX_LAST_WORDS_BYTES),
             session: reply.session,
             usage: reply.usage,
-            only_docs,
             left_out: snapshot.left_out,
         })
-    }
-
-    /// A referee sees only the tests.
-    fn starting_commit(&self, job: JobId, request: &AgentRequest) -> Result<CommitId> {
-        let candidate = &request.candidate;
-        if request.phase == AgentPhase::Disputing {
-            return Ok(candidate.frozen.clone());
-        }
-        permitted_work(self.repo, &request.rules, &request.scope, candidate, job)
     }
 
     /// If the slot `holds_start` already, its files are left as they are, ignored ones too.
@@ -122,13 +117,15 @@ impl<'a> Launcher<'a> {
         let place = self
             .environments
             .prepare(self.repo, worktree, lease.number, start)?;
-        if let Some(command) = setup_command(self.repo, start, &request.rules.setup)? {
-            match install_dependencies(&place, &self.shell, &command) {
-                // The agent may be the one to mend it. If it does not, the gates refuse its work.
-                Ok(()) | Err(GateError::Refused(_)) => {}
-                Err(GateError::Failed(error)) => return Err(error),
-            }
-        }
+        let installation = Installation {
+            repo: self.repo,
+            worktrees: self.worktrees,
+            place: &place,
+            purpose: Purpose::Agent,
+            commit: start,
+        };
+        // If it fails, the agent may be the one to mend it. If it does not, the gates refuse its work.
+        installation.run(&self.shell, &request.rules.setup)?;
         Ok(place)
     }
 
@@ -144,6 +141,11 @@ impl<'a> Launcher<'a> {
         let launch = Launch {
             task: &request.task,
             role: request.role,
+            questions: match request.phase {
+                AgentPhase::Auditing(questions) => questions,
+                _ => 0,
+            },
+            model: request.model.as_deref(),
             attempt: request.attempt.number,
             is_last_attempt: request.attempt.is_last,
             prompt: continuation.map_or(&request.prompt, |continuation| &continuation.prompt),
@@ -176,41 +178,28 @@ impl<'a> Launcher<'a> {
         }
         reply
     }
-
-    fn changed_only_docs(
-        &self,
-        request: &AgentRequest,
-        head: &CommitId,
-        tests: &TestPaths,
-    ) -> Result<bool> {
-        if !request.scope.is_about_docs() {
-            return Ok(false);
-        }
-        let objects = &self.repo.objects;
-        let base = objects.tree_of(&request.candidate.base)?;
-        let changed: Vec<ProjectPath> = git::diff(objects, &base, &objects.tree_of(head)?)?
-            .iter()
-            .map(|difference| self.repo.project.to_project(&difference.path))
-            .collect();
-        Ok(request.scope.changed_only_docs(&changed, tests))
-    }
 }
 
 fn task_variables(request: &AgentRequest) -> Vec<(String, String)> {
-    let title = head(&request.scope.title, MAX_TITLE_BYTES);
-    vec![
+    let title = head(&request.title, MAX_TITLE_BYTES);
+    let mut variables = vec![
         ("RALPH_TASK_ID".into(), request.task.to_string()),
         ("RALPH_TASK_TITLE".into(), title),
         ("RALPH_ATTEMPT".into(), request.attempt.number.to_string()),
         ("RALPH_ROLE".into(), request.role.to_string()),
-    ]
+    ];
+    if let AgentPhase::Auditing(questions) = request.phase {
+        variables.push(("RALPH_QUESTIONS".into(), questions.to_string()));
+    }
+    variables
 }
 
 /// What can be seen of a launch, apart from how the agent says that it ended.
 struct Activity {
     changed_files: bool,
     said_something: bool,
-    follows_refusal: bool,
+    /// After a refusal an agent may give up, and a silent auditor is simply asked again.
+    may_be_idle: bool,
 }
 
 /// An agent that did nothing at all is badly set up, which is no fault of the task. One that
@@ -218,7 +207,7 @@ struct Activity {
 fn settle_ending(ending: Ending, activity: &Activity, log: &Log) -> Ending {
     let was_idle = !activity.changed_files && !activity.said_something;
     match ending {
-        Ending::Done if was_idle && !activity.follows_refusal => {
+        Ending::Done if was_idle && !activity.may_be_idle => {
             let printed = log.end(MAX_QUOTED_LOG_BYTES);
             let fault = format!("it ended without doing or saying anything {printed}");
             Ending::Fault(one_line(&fault))

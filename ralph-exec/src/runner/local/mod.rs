@@ -2,9 +2,11 @@
 //! and leaves the verdict to `ralph-core`.
 
 mod advise;
+mod audit;
 mod baseline;
 mod conflicts;
 mod dispatch;
+mod experiments;
 mod green_gate;
 mod launch;
 mod options;

@@ -1,55 +1,38 @@
 //! The red gate: seeing a task's tests fail.
 
-use ralph_core::CommitId;
-use ralph_core::checks::Role;
-use ralph_core::evidence::{RedProof, judge_red, require_tests};
+use ralph_core::evidence::{GateError, judge_red, with_referees_tests};
 
-use crate::checks::{Checker, Rerun};
-use crate::error::{GateError, Result};
-use crate::model::{JobId, RedGateRequest, RedGateResult};
-use crate::runner::guard::{GuardedWork, commit_on_base, guard};
-use crate::store::RunFolder;
+use crate::checks::Checker;
+use crate::error::Result;
+use crate::model::{RedGateRequest, RedGateResult};
+use crate::runner::submission::Submission;
 
-pub fn run(
-    checker: &Checker,
-    run: &RunFolder,
-    job: JobId,
-    request: &RedGateRequest,
-) -> Result<RedGateResult> {
-    let repo = checker.repo;
-    let work = guard(repo, &request.rules, &request.scope, &request.candidate)?;
-    match see_tests_fail(checker, job, request, &work) {
-        Ok((commit, proof)) => {
-            // The agent's own commit has a ref already.
-            if commit != request.candidate.head {
-                repo.set_ref(&run.saved_work(job), &commit, None)?;
-            }
-            Ok(RedGateResult::Red { commit, proof })
-        }
-        Err(GateError::Refused(refusal)) => {
-            let refusal = refusal.after_putting_back(&work.put_back);
-            Ok(RedGateResult::Refused(refusal))
-        }
-        Err(GateError::Failed(error)) => Err(error),
-    }
+pub fn run(checker: &Checker, request: &RedGateRequest) -> Result<RedGateResult> {
+    let submission = Submission::new(checker, &request.rules, &request.scope, &request.candidate)?;
+    see_tests_fail(&submission, request).or_else(|error| {
+        let rejection = submission.rejection(error, &request.candidate)?;
+        Ok(RedGateResult::Refused(rejection))
+    })
 }
 
 fn see_tests_fail(
-    checker: &Checker,
-    job: JobId,
+    submission: &Submission,
     request: &RedGateRequest,
-    work: &GuardedWork,
-) -> Result<(CommitId, RedProof), GateError> {
-    let RedGateRequest {
-        rules, candidate, ..
-    } = request;
-    let edits = work.test_edits(checker.repo)?;
-    require_tests(&edits)?;
-
-    let commit = commit_on_base(checker.repo, candidate, &work.tree, job)?;
-    let mut checks = rules.checks.clone();
-    checks.retain(|check| check.role == Role::Tests);
-    let before = checker.before_work(&candidate.base, &checks, rules.baseline)?;
-    let now = checker.run(&commit, &checks, Rerun::Never)?;
-    Ok((commit, judge_red(&before, &now, &edits)?))
+) -> Result<RedGateResult, GateError> {
+    let mut gate = submission.gate()?;
+    let proof = judge_red(&mut gate)?;
+    let built = match &request.built {
+        Some(built) => Some(with_referees_tests(
+            &gate,
+            &proof,
+            &built.frozen,
+            &built.head,
+        )?),
+        None => None,
+    };
+    Ok(RedGateResult::Red {
+        commit: submission.work.head.clone(),
+        proof,
+        built,
+    })
 }

@@ -64,6 +64,9 @@ pub enum Event {
     Reset {
         task: String,
     },
+    Accepted {
+        task: String,
+    },
     Noted {
         task: String,
         note: String,
@@ -115,6 +118,7 @@ mirror_enum!(Event = model::Event {
     Moved = Moved { task = task, stage = stage },
     Refused = Refused { task = task, refusal = refusal, penalty = penalty },
     Reset = Reset { task = task },
+    Accepted = Accepted { task = task },
     Noted = Noted { task = task, note = note },
     Guided = Guided { task = task, text = text },
     Waiting = Waiting { agent = agent, until = until, cause = cause, message = message },

@@ -16,7 +16,8 @@ pub enum Order {
     Skip { task: String },
     Tell { task: String, text: String },
     Take { task: String },
-    HandBack { task: String, draft: Candidate },
+    HandBack { task: String, draft: Box<Candidate> },
+    Accept { task: String },
 }
 
 mirror_enum!(Order = model::Order {
@@ -28,4 +29,5 @@ mirror_enum!(Order = model::Order {
     Tell = Tell { task = task, text = text },
     Take = Take { task = task },
     HandBack = HandBack { task = task, draft = candidate },
+    Accept = Accept { task = task },
 });

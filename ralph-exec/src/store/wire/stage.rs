@@ -3,6 +3,7 @@
 use ralph_core::evidence;
 use serde::{Deserialize, Serialize};
 
+use super::audit::{Audit, AuditStatus, Exception, MutantReport};
 use super::mirror::{mirror_enum, mirror_struct};
 use super::values::{Kind, Usage};
 use crate::model;
@@ -26,6 +27,14 @@ pub enum Stage {
     Disputing {
         draft: Candidate,
         proposal: String,
+    },
+    Experimenting {
+        draft: Candidate,
+    },
+    Auditing {
+        draft: Candidate,
+        exceptions: Vec<Exception>,
+        mutants: MutantReport,
     },
     Queued {
         draft: Candidate,
@@ -61,6 +70,8 @@ mirror_enum!(Stage = model::Stage {
     RedGate = RedGate { draft = candidate, session = session, built = built },
     Building = Building { draft = candidate, session = session },
     Disputing = Disputing { draft = candidate, proposal = proposal },
+    Experimenting = Experimenting { draft = candidate },
+    Auditing = Auditing { draft = candidate, exceptions = exceptions, mutants = mutants },
     Queued = Queued { draft = candidate },
     Repairing = Repairing { draft = candidate, unmerged = unmerged },
     Landing = Landing { draft = candidate, landing = landing, onto = onto },
@@ -79,6 +90,12 @@ pub struct Candidate {
     basis: Basis,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     conflicts: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    last_words: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    by_person: bool,
+    #[serde(default, skip_serializing_if = "AuditStatus::is_not_asked")]
+    audit: AuditStatus,
 }
 
 mirror_struct!(Candidate = model::Candidate {
@@ -87,6 +104,9 @@ mirror_struct!(Candidate = model::Candidate {
     head = head,
     basis = basis,
     conflicts = conflicts,
+    last_words = last_words,
+    by_person = is_by_person,
+    audit = audit,
 });
 
 #[derive(Serialize, Deserialize)]
@@ -112,6 +132,12 @@ struct RedProof {
     passed: Vec<String>,
     changed: Vec<String>,
     removed: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    files: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    picked: Vec<String>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    output: String,
 }
 
 mirror_struct!(RedProof = evidence::RedProof {
@@ -120,6 +146,9 @@ mirror_struct!(RedProof = evidence::RedProof {
     passed = passed,
     changed = changed,
     removed = removed,
+    files = files,
+    picked = picked,
+    output = output,
 });
 
 #[derive(Serialize, Deserialize)]
@@ -148,6 +177,8 @@ pub struct Landing {
     removed: Vec<String>,
     put_back: Vec<String>,
     flaky: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    audit: Option<Box<Audit>>,
 }
 
 mirror_struct!(Landing = model::Landing {
@@ -159,6 +190,7 @@ mirror_struct!(Landing = model::Landing {
     removed = removed,
     put_back = put_back,
     flaky = flaky,
+    audit = audit,
 });
 
 #[derive(Serialize, Deserialize)]

@@ -17,6 +17,8 @@ pub struct TaskEntry {
     after: Vec<String>,
     files: Vec<String>,
     verify: Vec<String>,
+    #[serde(skip_serializing_if = "AgentChoice::is_empty")]
+    choice: AgentChoice,
     manual_steps: Vec<String>,
     boxes: usize,
     standing: Selection,
@@ -31,10 +33,28 @@ mirror_struct!(TaskEntry = model::TaskEntry {
     after = after,
     files = files,
     verify = verify,
+    choice = choice,
     manual_steps = manual_steps,
     boxes = boxes,
     standing = selection,
     origin = origin,
+});
+
+#[derive(Default, Serialize, Deserialize)]
+struct AgentChoice {
+    agent: Option<String>,
+    model: Option<String>,
+}
+
+impl AgentChoice {
+    fn is_empty(&self) -> bool {
+        self.agent.is_none() && self.model.is_none()
+    }
+}
+
+mirror_struct!(AgentChoice = model::AgentChoice {
+    agent = agent,
+    model = model,
 });
 
 #[derive(Default, Serialize, Deserialize)]

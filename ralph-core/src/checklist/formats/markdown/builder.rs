@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::outline::{Checkbox, Item, Outline};
 use super::scope::{Scope, heading_scopes};
 use crate::checklist::document::Document;
+use crate::checklist::formats::criteria::criteria_without_boxes;
 use crate::checklist::formats::fields::read_fields;
 use crate::checklist::formats::titles::{TaskName, needs_person, read_title};
 use crate::checklist::plan::Checklist;
@@ -91,7 +92,9 @@ impl<'a> TaskBuilder<'a> {
         let title = self.outline.item_title(criterion);
         if needs_person(&title) || self.scope_at(criterion.span.start).manual {
             task.manual_steps.push(title);
+            task.manual_ticks.extend(self.tick(&criterion.checkbox));
         } else {
+            task.criteria.push(title.into());
             task.ticks.extend(self.tick(&criterion.checkbox));
         }
     }
@@ -107,6 +110,7 @@ impl<'a> TaskBuilder<'a> {
             .trim_start_matches(['\r', '\n'])
             .trim_end()
             .into();
+        task.criteria.extend(criteria_without_boxes(&task.detail));
         let lines = self
             .outline
             .lines_in(detail)

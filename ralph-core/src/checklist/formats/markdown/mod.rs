@@ -88,6 +88,8 @@ fn read_whole_document(builder: &mut TaskBuilder) {
         }
     };
     task.detail = content.into();
+    task.criteria
+        .extend(super::criteria::criteria_without_boxes(content));
     builder.plan.tasks.push(task);
 }
 

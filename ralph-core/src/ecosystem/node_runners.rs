@@ -1,0 +1,136 @@
+//! Telling vitest, jest and `node --test` which tests to run, and where to report them.
+
+use super::interface::{CheckStep, Pick, Variable};
+use super::launchers::{invocation, package_script, package_scripts, quoted};
+use crate::ids::ProjectPath;
+use crate::regex;
+use crate::results::TestId;
+
+/// `modules` are the picked files that are JavaScript's, if files are picked.
+pub fn instrument(step: &mut CheckStep<'_>, modules: Option<&[ProjectPath]>) {
+    let original = step.command.clone();
+    if let Some(flags) = report_flags(step) {
+        instrument_jest_or_vitest(step, flags, modules);
+    } else if runs_node_test(step.code()) {
+        instrument_node_test(step, modules);
+    } else {
+        return;
+    }
+    step.is_runner = true;
+    if modules.is_some_and(<[_]>::is_empty) {
+        step.command = original;
+        step.skip();
+    }
+}
+
+/// The flags for vitest or jest. They go at the end of a script, so only its last command counts.
+fn report_flags(step: &CheckStep<'_>) -> Option<String> {
+    let last = step.code().rsplit("&&").next()?;
+    if last.contains(['>', '|']) {
+        return None;
+    }
+    let runner = regex!(r"^(vitest|jest|react-scripts test)(?:\.m?js)?(?: |$)");
+    let number = step.number;
+    Some(match &runner.captures(invocation(last))?[1] {
+        "vitest" => format!(
+            r#"--reporter=default --reporter=junit --outputFile.junit="$RALPH_REPORTS/vitest-{number}.xml""#
+        ),
+        // When jest stops early, it writes no report.
+        _ => format!(r#"--bail=0 --json --outputFile="$RALPH_REPORTS/jest-{number}.json""#),
+    })
+}
+
+fn instrument_jest_or_vitest(
+    step: &mut CheckStep<'_>,
+    mut flags: String,
+    modules: Option<&[ProjectPath]>,
+) {
+    if let Some(modules) = modules {
+        flags += &as_arguments(modules);
+    }
+    if let Pick::Except(tests) = step.pick {
+        let pattern = format!("^(?!.*{}$)", any_of(tests.iter().map(TestId::name)));
+        flags += &format!(" {}", quoted(&format!("--testNamePattern={pattern}")));
+    }
+    // Only npm keeps a script's flags for itself unless `--` comes before them.
+    let is_npm = step.command.contains("npm ") && !step.command.contains("pnpm ");
+    let needs_separator = step.script.is_some() && is_npm && !step.command.contains(" -- ");
+    let separator = if needs_separator { " --" } else { "" };
+    step.command = format!("{}{separator} {flags} ", step.command.trim_end());
+}
+
+fn runs_node_test(code: &str) -> bool {
+    regex!(r"\b(node|tsx)\b.* --test( |$)").is_match(code) && !code.contains("--test-reporter")
+}
+
+fn instrument_node_test(step: &mut CheckStep<'_>, modules: Option<&[ProjectPath]>) {
+    let options = format!(
+        "--test-reporter=spec --test-reporter-destination=stdout \
+         --test-reporter=junit --test-reporter-destination={}",
+        step.quoted_report("node.xml")
+    );
+    step.variables
+        .push(Variable::AppendOptions("NODE_OPTIONS", options));
+
+    let code = match (step.pick, modules) {
+        (_, Some(modules)) => with_files(step.code(), modules),
+        (Pick::Except(tests), None) => without_tests(step.code(), tests),
+        _ => return,
+    };
+    step.command = match package_script(&step.command) {
+        Some(name) if step.script.is_some() => in_place_of_script(step, name, &code),
+        _ => code,
+    };
+}
+
+/// `code`, with these files in place of those that its `node --test` names.
+fn with_files(code: &str, modules: &[ProjectPath]) -> String {
+    let runner = regex!(r"( --test(?: +--(?:import|require|loader) +\S+| +-\S+)*)[^&|;<>]*");
+    let replace = |found: &regex::Captures| format!("{}{} ", &found[1], as_arguments(modules));
+    runner.replace(code, replace).into_owned()
+}
+
+/// Before version 22, node cannot skip by name. It runs a test if that or a test around it, up to
+/// `<root>`, matches a pattern, so there the pattern matches everything but those.
+fn without_tests(code: &str, tests: &[TestId]) -> String {
+    let names = any_of(tests.iter().map(TestId::name));
+    let with_parents = any_of(tests.iter().flat_map(TestId::parts).chain(["<root>"]));
+    let flag = format!(
+        r#""$(node --test-skip-pattern=x -e '' 2>/dev/null && printf %s {} || printf %s {})""#,
+        quoted(&format!("--test-skip-pattern=^{names}$")),
+        quoted(&format!("--test-name-pattern=^(?!{with_parents}$)")),
+    );
+    let flag = regex::NoExpand(&format!(" --test {flag} "));
+    regex!(" --test( |$)").replace(code, flag).into_owned()
+}
+
+/// Node takes no flag after a file, so a script's own text must change. `npm exec` runs `code` as
+/// it would a script.
+fn in_place_of_script(step: &CheckStep<'_>, name: &str, code: &str) -> String {
+    let scripts = package_scripts(step.files.read("package.json").as_deref());
+    let hook = |when: &str| {
+        let hook = format!("{when}{name}");
+        scripts
+            .contains_key(&hook)
+            .then(|| format!("npm run {hook}"))
+    };
+    let variables = regex!(r"^\s*(\w+=\S* +)*").find(&step.command);
+    let variables = variables.map_or("", |found| found.as_str());
+    let script = format!("{variables}npm exec -c {}", quoted(code));
+    let steps: Vec<String> = [hook("pre"), Some(script), hook("post")]
+        .into_iter()
+        .flatten()
+        .collect();
+    format!(" {{ {}; }} ", steps.join(" && "))
+}
+
+fn as_arguments(modules: &[ProjectPath]) -> String {
+    // A name that starts with a dash must not be taken for a flag.
+    let paths = modules.iter().map(|path| quoted(&format!("./{path}")));
+    paths.map(|path| format!(" {path}")).collect()
+}
+
+fn any_of<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let escaped: Vec<String> = names.map(regex::escape).collect();
+    format!("(?:{})", escaped.join("|"))
+}
