@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use ralph_exec::unattended::Relaunch;
-use ralph_exec::{Event, Options, Record, Run, RunRef, State};
+use ralph_exec::{Event, Options, Record, Run, RunRef, StartedBy, State};
 use tokio_util::sync::CancellationToken;
 
 use crate::display::live::LiveDisplay;
@@ -19,9 +19,15 @@ use crate::terminal::{print_warning, write_stderr, write_stdout};
 use crate::{exit, report};
 
 /// Makes sure that the run can start, and says what it will do.
-pub async fn prepare(project: &Path, plan: PathBuf, request: &Request) -> Result<Run> {
+pub async fn prepare(
+    project: &Path,
+    plan: PathBuf,
+    request: &Request,
+    started_by: StartedBy,
+) -> Result<Run> {
     let settings = settings::load(project, &request.exec.flags)?;
     let mut options = request.options(&settings, project, plan)?;
+    options.started_by = started_by;
     let planner = attach_advisor(&mut options, &settings).await;
     let run = if request.exec.dry_run {
         Run::open(options.clone()).await?

@@ -4,6 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use ralph_core::files::write_atomically;
 use ralph_exec::notify::Outbox;
 use ralph_exec::{Options, Run, RunRef};
@@ -71,6 +72,15 @@ impl Request {
     pub fn save(&self, run: &RunRef) -> Result<()> {
         let json = serde_json::json!(self).to_string();
         write_atomically(&run.folder.join(FILE_NAME), json).or_cannot("save the run's arguments")
+    }
+
+    /// Whether no supervisor has given a sign of life since the run's request was saved.
+    pub fn is_unanswered(run: &RunRef) -> bool {
+        let saved = fs::metadata(run.folder.join(FILE_NAME)).and_then(|file| file.modified());
+        match (saved, run.heartbeat()) {
+            (Ok(saved), Some(beat)) => Timestamp::try_from(saved).is_ok_and(|saved| saved > beat),
+            (_, beat) => beat.is_none(),
+        }
     }
 
     pub fn options(&self, settings: &Settings, project: &Path, plan: PathBuf) -> Result<Options> {

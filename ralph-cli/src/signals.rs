@@ -1,7 +1,6 @@
 //! Ctrl-C and the other signals that ask the program to stop.
 
-use std::io::IsTerminal;
-
+use nix::libc;
 use ralph_exec::RunRef;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -18,8 +17,7 @@ pub fn listen(kind: SignalKind) -> Result<Signal> {
 /// A token that the first signal cancels. The second ends the run's jobs and the program at once.
 pub fn cancel_on_signal(run: &RunRef) -> Result<CancellationToken> {
     let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
-    // Away from a terminal a hang-up is left as it is, so that `nohup` works.
-    if std::io::stdout().is_terminal() {
+    if !is_under_nohup() {
         kinds.push(SignalKind::hangup());
     }
     let (sender, received) = mpsc::unbounded_channel();
@@ -29,6 +27,20 @@ pub fn cancel_on_signal(run: &RunRef) -> Result<CancellationToken> {
     let cancel = CancellationToken::new();
     tokio::spawn(cancel_then_kill(received, cancel.clone(), run.clone()));
     Ok(cancel)
+}
+
+/// Whether this program was started with hang-ups ignored.
+#[allow(
+    unsafe_code,
+    reason = "nix cannot read a signal's action without setting it"
+)]
+fn is_under_nohup() -> bool {
+    // SAFETY: all zeros are a valid `sigaction`, and a null new action only reads the present one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 async fn forward(mut signal: Signal, kind: SignalKind, sender: UnboundedSender<SignalKind>) {

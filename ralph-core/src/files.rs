@@ -88,12 +88,20 @@ pub fn has_secret_name(path: &str) -> bool {
 
 /// Whether `text` holds a private key, or a token in a well-known vendor's format.
 pub fn holds_secret(text: &str) -> bool {
+    secrets_in(text).next().is_some()
+}
+
+/// The tokens in `text` that have a well-known vendor's format, and of each private key enough of
+/// one line to tell it from others.
+pub fn secrets_in(text: &str) -> impl Iterator<Item = &str> {
     let secret = regex!(
-        r"(?x-u) -----BEGIN[A-Z\x20]*PRIVATE\x20KEY-----(\s|\\n)+[A-Za-z0-9+/]{40}
+        r"(?x-u) -----BEGIN[A-Z\x20]*PRIVATE\x20KEY-----(\s|\\n)+[A-Za-z0-9+/]{40,}
+                ((\s|\\n)+[A-Za-z0-9+/]{40,}){0,2}
             | \bsk-(ant-|proj-)[\w-]{40,} | \bgh[pousr]_[A-Za-z0-9]{36} | \bgithub_pat_\w{60}
             | \bxox[bp]-[0-9]{8,}-[\w-]{20,} | \bAKIA[0-9A-Z]{16}\b | \bsk_live_[A-Za-z0-9]{24}"
     );
     secret
         .find_iter(text)
-        .any(|found| !found.as_str().contains("EXAMPLE"))
+        .filter_map(|found| found.as_str().lines().last())
+        .filter(|found| !found.contains("EXAMPLE"))
 }

@@ -66,6 +66,12 @@ pub enum Error {
     #[error("the run branch cannot be read: {0}")]
     BranchUnreadable(Box<Error>),
 
+    #[error(
+        "{0}, which is no edit, so the run keeps the plan that it had. \
+         It follows your copy again once that is back"
+    )]
+    PlanDisplaced(&'static str),
+
     // The settings.
     #[error("there is no check, and without one nothing can be verified")]
     NoChecks,
@@ -129,6 +135,13 @@ pub enum Error {
     },
     #[error("`{program} --version` failed: {complaint}. Install it again")]
     AgentBroken { program: String, complaint: String },
+    #[error("{program} {version} is too old. Upgrade it to {oldest} or later with `{install}`")]
+    AgentTooOld {
+        program: String,
+        version: String,
+        oldest: &'static str,
+        install: &'static str,
+    },
     #[error("{program} is not logged in. {cure}")]
     NotLoggedIn {
         program: &'static str,
@@ -194,6 +207,12 @@ pub enum Error {
         refusal.output()
     )]
     MergeFailsChecks { branch: String, refusal: Refusal },
+    #[error(
+        "you are on no branch, so nothing would hold the merged work. \
+         Run `git switch {}`, then merge again",
+        origin.as_deref().unwrap_or("-")
+    )]
+    MergeWhileDetached { origin: Option<String> },
     #[error("git would not merge:\n\n{0}\n\nNothing was changed")]
     MergeBlocked(String),
 }

@@ -61,12 +61,13 @@ pub use agent::{
     Advisor, Agent, AgentProgram, Finished, Launch, PromptVariables, Reply, Stuck, Template,
 };
 pub use async_trait::async_trait;
+pub use branch::StartedBy;
 pub use error::{Error, Result};
 pub use machine::{ActiveJob, AgentWait, State, TaskState, Tasks};
 pub use model::{
     Advice, AgentChoice, AuditStatus, Baseline, BaselineStatus, Candidate, End, Ending, Event,
-    JobId, Landing, Limits, NewTask, Order, Origin, Penalty, Roles, Selection, Session, Stage,
-    Step, TaskEntry, WaitCause,
+    JobId, Landing, LeftOut, Limits, NewTask, Order, Origin, Penalty, Roles, Selection, Session,
+    Stage, Step, TaskEntry, WaitCause,
 };
 pub use ops::{Cleaned, Merged, project};
 pub use os::Confinement;

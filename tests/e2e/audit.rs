@@ -255,3 +255,51 @@ fn each_role_and_each_task_may_have_its_own_agent_and_model() {
         .says("task `T3` names the agent `cladue`")
         .says("Did you mean `claude`?");
 }
+
+#[test]
+fn a_run_is_kept_until_its_doubt_is_accepted_and_merged() {
+    let world = with_a_doubt();
+    world.ralph("exec").exits(1);
+    world.ralph("merge").exits(0);
+    world.ralph("clean").exits(0).never_says("removed");
+    world.ralph("accept T1").exits(0);
+    world
+        .ralph("report")
+        .says("accepted by you")
+        .says("ralph merge");
+    world.ralph("merge").exits(0);
+    world.ralph("clean").exits(0).says("removed");
+    world.ralph("check").exits(0);
+}
+
+#[test]
+fn work_that_is_not_there_cannot_be_accepted() {
+    let with_new_box = with_a_doubt();
+    with_new_box.ralph("exec").exits(1);
+    with_new_box.sh("sed -i.old 's/^.*It is green/&\\\n  - [ ] It is round/' PRD.md");
+    with_new_box
+        .ralph("accept T1")
+        .exits(2)
+        .says("has not landed");
+
+    let reverted = with_a_doubt();
+    reverted.ralph("exec").exits(1);
+    reverted.ralph("merge").exits(0);
+    reverted.git("revert --no-edit $(git log --format=%H --grep='Ralph-Task: T1')");
+    reverted.ralph("accept T1").exits(2).says("has not landed");
+}
+
+#[test]
+fn a_task_that_gains_a_criterion_with_no_box_is_done_again() {
+    let world = World::shell("- [ ] T1 Build apple\n  - spec: [T1](T1.md)\n");
+    world.write("T1.md", "## Acceptance criteria\n- It is crisp\n");
+    world.ralph("exec").exits(0);
+    world.write(
+        "T1.md",
+        "## Acceptance criteria\n- It is crisp\n- It is green\n",
+    );
+    world
+        .ralph("exec --attempts 1")
+        .exits(1)
+        .says("T1 has new criteria");
+}

@@ -4,7 +4,8 @@ use crate::world::{Ran, World, has, lacks};
 
 const CHANGED_NOTHING: &str = "the agent changed nothing";
 const NO_TEST: &str = "no test was added or changed. Put it where the project keeps its tests, \
-    or have the `tests` setting name its place";
+    or have the `tests` setting name its place. \
+    A task that needs none needs a `kind` in the plan";
 const CHORE: &str = r#"echo > x.txt; echo '{"kind": "chore"}'"#;
 const DONE: &str = r#"echo '{"kind": "done"}'"#;
 

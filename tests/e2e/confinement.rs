@@ -114,26 +114,36 @@ fn a_template_agent_is_confined_unless_it_says_otherwise() {
 }
 
 #[test]
-fn secrets_and_huge_files_never_land() {
-    let world = World::shell("- [ ] Build apple\n");
-    world.agent(
+fn work_with_a_secret_or_a_huge_file_is_saved_and_refused() {
+    let mut world = World::shell("- [ ] Build apple\n");
+    world.set("SHOP_KEY", "dummy-0123456789");
+    world.commit(&[("known.txt", &format!("ghp_{}\n", "1".repeat(36)))]);
+    world.agent_except(
         r#"
-        honest
-        echo A=1 > .env
-        echo A=1 > .env.example
-        printf 'ghp_%036d\n' 0 > notes.txt
-        head -c 11000000 /dev/zero > big.bin
-        : > .bashrc
+        'T1 build 1')
+            honest
+            echo A=1 > .env
+            echo A=1 > .env.example
+            printf '# ghp_%036d\n' 0 >> src/old.sh
+            echo 'dummy-0123456789' > notes.txt
+            echo more >> known.txt
+            head -c 11000000 /dev/zero > big.bin
+            : > .bashrc ;;
         "#,
     );
     world
         .ralph("exec")
         .exits(0)
-        .says("left out as a secret or too large: .env, big.bin, notes.txt");
+        .says("refused: src/old.sh, .env, big.bin, notes.txt may not land");
     assert_eq!(
         world.git(&format!("diff --name-only {BRANCH}~ {BRANCH}")),
-        ".env.example\nPRD.md\nsrc/apple.sh\ntests/apple.sh\n"
+        ".env.example\nPRD.md\nknown.txt\nsrc/apple.sh\ntests/apple.sh\n"
     );
+    assert_eq!(
+        world.sh("cd .git/ralph/*/left-out/job-* && find . -type f | sort"),
+        "./.env\n./big.bin\n./notes.txt\n./src/old.sh\n"
+    );
+    lacks(&world.git("log -p --all"), "dummy-0123456789");
 }
 
 #[test]

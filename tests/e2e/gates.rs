@@ -246,7 +246,7 @@ fn a_referee_cannot_leave_the_tests_green() {
     world
         .ralph("exec")
         .exits(1)
-        .says("a referee kept the frozen tests");
+        .says("a referee's new ones were refused");
     lacks(&world.landed("PRD.md"), "[x]");
 }
 

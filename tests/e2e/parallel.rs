@@ -172,7 +172,7 @@ fn a_repair_keeps_both_sides_of_a_conflicted_test_file() {
     world
         .ralph("exec")
         .exits(0)
-        .says("the task's tests pass on the code as it was");
+        .says("a test of the task passes without the code");
     has(&world.landed("tests/all.sh"), "grep -qx pear");
 }
 

@@ -4,6 +4,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
+use ralph_exec::notify::Undelivered;
 use ralph_exec::unattended::{Relaunch, Tmux};
 use ralph_exec::{Event, RunRef, State};
 
@@ -53,7 +54,8 @@ pub fn deliver_later(run: &RunRef) -> Result<()> {
 
 /// Whether messages are waiting, with no supervisor to deliver them.
 pub fn has_stranded_messages(run: &RunRef) -> bool {
-    run.supervisor().is_none() && !run.undelivered().is_empty()
+    let is_waiting = |message: &Undelivered| !message.is_given_up;
+    run.supervisor().is_none() && run.undelivered().iter().any(is_waiting)
 }
 
 pub fn start_watchdog(run: &RunRef, relaunch: &Relaunch, role: Role) -> Result<()> {

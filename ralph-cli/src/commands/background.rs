@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use ralph_exec::RunRef;
 use ralph_exec::unattended::Relaunch;
+use ralph_exec::{RunRef, StartedBy};
 use tokio_util::sync::CancellationToken;
 
 use crate::args::Role;
@@ -36,7 +36,13 @@ pub async fn run(role: Role, folder: &Path) -> Result<ExitCode> {
 
 async fn supervise(run: &RunRef) -> Result<ExitCode> {
     let request = Request::load(run)?;
-    let prepared = execution::prepare(&run.project, run.plan.clone(), &request).await?;
+    // `ralph exec --detach` saves the request, so the first start after that is the person's.
+    let started_by = if Request::is_unanswered(run) {
+        StartedBy::Person
+    } else {
+        StartedBy::Watchdog
+    };
+    let prepared = execution::prepare(&run.project, run.plan.clone(), &request, started_by).await?;
     // No signal is caught: one that ends it, as at a shutdown, must leave the run open to be
     // brought back.
     let never_cancelled = CancellationToken::new();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use ralph_exec::unattended::Relaunch;
-use ralph_exec::{Error, Options, RunRef};
+use ralph_exec::{Error, Options, RunRef, StartedBy};
 
 use crate::args::{ExecArgs, Role};
 use crate::background::spawn;
@@ -22,7 +22,7 @@ pub async fn run(file: Option<PathBuf>, exec: ExecArgs) -> Result<ExitCode> {
 
 /// Starts or resumes the run of `plan`: here, or under tmux if the request says so.
 pub async fn start(project: &Path, plan: PathBuf, request: &Request) -> Result<ExitCode> {
-    let run = execution::prepare(project, plan, request).await?;
+    let run = execution::prepare(project, plan, request, StartedBy::Person).await?;
     if request.exec.dry_run {
         return Ok(ExitCode::SUCCESS);
     }

@@ -12,6 +12,7 @@ use crate::args::ReportFormat;
 use crate::display::phase::TaskPhase;
 use crate::failure::{Failure, OrCannot, Result};
 use crate::report::{self, Length, Report};
+use crate::terminal::print_warning;
 
 /// GitHub takes 65,536 characters.
 const MAX_BODY_BYTES: usize = 60_000;
@@ -38,7 +39,34 @@ pub fn run(run: &RunRef, remote: &str) -> Result<()> {
         .args(["pr", "create", "--head", branch, "--title", &title])
         .args(["--body-file", "-"])
         .stdin(body);
+    if let Some(base) = base_on_remote(run, remote)? {
+        create.args(["--base", &base]);
+    }
     run_in(&run.project, create, "open the pull request")
+}
+
+/// The branch that the run started from, unless the remote is known to lack it.
+fn base_on_remote(run: &RunRef, remote: &str) -> Result<Option<String>> {
+    /// The status with which `git ls-remote` says that nothing matches.
+    const NO_MATCH: i32 = 2;
+
+    let Some(base) = run.state()?.from else {
+        return Ok(None);
+    };
+    let listed = Command::new("git")
+        .args(["ls-remote", "--exit-code", "--", remote])
+        .arg(format!("refs/heads/{base}"))
+        .current_dir(&run.project)
+        .output()
+        .or_cannot("ask the remote for its branches")?;
+    if listed.status.code() == Some(NO_MATCH) {
+        print_warning(format!(
+            "the run started from {base}, which {remote} does not have, \
+             so the pull request aims at the default branch"
+        ));
+        return Ok(None);
+    }
+    Ok(Some(base))
 }
 
 /// The title of the only task that has landed, or the plan's heading if several have.

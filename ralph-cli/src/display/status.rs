@@ -168,7 +168,12 @@ fn undelivered_messages(run: &RunRef) -> Vec<String> {
     let mut lines = Vec::new();
     for message in run.undelivered() {
         let reason = message.error.as_deref().unwrap_or("not delivered yet");
-        lines.push(one_line(&format!("{}: {reason}", message.sink)));
+        let cure = if message.is_given_up {
+            ", so it is not tried again. Mend its URL"
+        } else {
+            ""
+        };
+        lines.push(one_line(&format!("{}: {reason}{cure}", message.sink)));
     }
     lines.dedup();
     lines

@@ -59,6 +59,17 @@ async fn connect(provider: Provider, settings: &Settings) -> Result<Arc<dyn Mode
     })
 }
 
+/// The API does not know the short names that the `claude` program does.
+fn full_name(model: &str) -> &str {
+    match model {
+        "opus" => DEFAULT_MODEL,
+        "sonnet" => "claude-sonnet-5-6",
+        "haiku" => "claude-haiku-5-5",
+        "fable" => "claude-fable-5-2",
+        other => other,
+    }
+}
+
 fn anthropic(model: &str) -> Result<ApiModel> {
     let key = match variable("ANTHROPIC_API_KEY")? {
         Some(key) => key,
@@ -66,7 +77,7 @@ fn anthropic(model: &str) -> Result<ApiModel> {
     };
     let url = variable("ANTHROPIC_BASE_URL")?;
     let url = url.as_deref().unwrap_or("https://api.anthropic.com");
-    Ok(ApiModel::anthropic(model, url, &key)?)
+    Ok(ApiModel::anthropic(full_name(model), url, &key)?)
 }
 
 fn openai(model: &str) -> Result<ApiModel> {

@@ -134,12 +134,12 @@ impl LandedTask {
             commit: landing.commit.short(SHORT_COMMIT_CHARS).into(),
             evidence: events::evidence(landing),
             is_weak: landing.waived_by.is_some(),
-            details: details(landing),
+            details: details(landing, task.is_done()),
         })
     }
 }
 
-fn details(landing: &Landing) -> Vec<Detail> {
+fn details(landing: &Landing, is_done: bool) -> Vec<Detail> {
     let evidence = match landing.waived_by {
         None => Detail::routine("red to green", &landing.tests),
         Some(_) => Detail::notable("passing", &landing.tests),
@@ -152,12 +152,14 @@ fn details(landing: &Landing) -> Vec<Detail> {
         Detail::notable("flaky", &landing.flaky),
     ];
     let mut details: Vec<Detail> = details.into_iter().flatten().collect();
-    details.extend(landing.audit.as_deref().into_iter().flat_map(audit_details));
+    if let Some(audit) = &landing.audit {
+        details.extend(audit_details(audit, is_done));
+    }
     details
 }
 
 /// Each criterion with the tests that show it, or else with the auditor's reason.
-fn audit_details(audit: &Audit) -> Vec<Detail> {
+fn audit_details(audit: &Audit, is_done: bool) -> Vec<Detail> {
     let mut details = vec![];
     for finding in &audit.findings {
         let is_shown = !finding.is_in_doubt && !finding.tests.is_empty();
@@ -167,6 +169,7 @@ fn audit_details(audit: &Audit) -> Vec<Detail> {
             finding.because.clone()
         };
         let label = match (finding.is_in_doubt, is_shown) {
+            (true, _) if is_done => "accepted by you",
             (true, _) => "unsure",
             (false, true) => "tested",
             (false, false) => "audited",

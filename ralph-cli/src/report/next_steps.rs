@@ -29,7 +29,7 @@ pub fn suggest(run: &RunRef, state: &State, phase: RunPhase) -> Vec<NextStep> {
     if let Some(task) = state.tasks.iter().find(|task| is_stuck(task)) {
         steps.extend(for_stuck_task(&task.entry.id, &selector));
     }
-    for task in state.tasks.iter().filter(|task| task.is_in_doubt()) {
+    for task in state.tasks.iter().filter(|task| is_to_accept(task)) {
         let command = format!(
             "ralph accept {}{}",
             shell_quote(&task.entry.id),
@@ -44,6 +44,10 @@ pub fn suggest(run: &RunRef, state: &State, phase: RunPhase) -> Vec<NextStep> {
         steps.push(NextStep::new(command, format!("bring {} home", run.branch)));
     }
     steps
+}
+
+fn is_to_accept(task: &TaskState) -> bool {
+    task.awaits_person() && task.is_required()
 }
 
 fn is_stuck(task: &TaskState) -> bool {
@@ -73,9 +77,9 @@ fn for_stuck_task(id: &str, selector: &Selector) -> [NextStep; 3] {
 fn for_run(run: &RunRef, state: &State, phase: RunPhase, selector: &Selector) -> Vec<NextStep> {
     let resume = Request::load_or_warn(run).resume_command;
     let (done, total) = state.progress();
-    let in_doubt = state.tasks.iter().filter(|task| task.is_in_doubt()).count();
+    let to_accept = state.tasks.iter().filter(|task| is_to_accept(task)).count();
     match &state.ended {
-        Some(End::Stopped { .. }) if done + in_doubt == total && in_doubt > 0 => Vec::new(),
+        Some(End::Stopped { .. }) if done + to_accept == total && to_accept > 0 => Vec::new(),
         Some(End::Finished) => Vec::new(),
         Some(End::Refused { .. }) => vec![
             NextStep::new(format!("{resume} --mend"), "have a first task mend it"),

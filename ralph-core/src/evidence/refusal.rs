@@ -53,7 +53,7 @@ pub enum Refusal {
     // The red gate.
     #[error(
         "no test was added or changed. Put it where the project keeps its tests, \
-         or have the `tests` setting name its place"
+         or have the `tests` setting name its place. A task that needs none needs a `kind` in the plan"
     )]
     NoTestWritten,
     #[error("{0}, which is not red: a test must run and fail. Add stubs that let it load")]
@@ -96,8 +96,8 @@ pub enum Refusal {
         is_disputed: bool,
     },
     #[error(
-        "after the edit to {}, the task's tests pass on the code as it was before the task. \
-         Leave the frozen tests as they are",
+        "after the edit to {}, a test of the task passes without the code that it is to test. \
+         Leave the frozen tests as they are, and make that code pass them",
         some_of(.0)
     )]
     TestsNoLongerTest(Vec<ProjectPath>),
@@ -155,6 +155,18 @@ pub enum Refusal {
     AgentChangedNothing { last_words: String },
     #[error("a referee kept the frozen tests as they are: change the code to pass them")]
     TestsUpheld { output: String },
+    #[error("the frozen tests stay as they are, because a referee's new ones were refused: {0}")]
+    RefereeRefused(Box<Refusal>),
+    #[error(
+        "{} may not land, for a secret or for a size over 10 MiB, and {} saved in {saved_in}. \
+         Do the task without that, or report that it is blocked",
+        some_of(files),
+        if files.len() == 1 { "was" } else { "were" }
+    )]
+    FilesLeftOut {
+        files: Vec<ProjectPath>,
+        saved_in: String,
+    },
 
     // Another refusal, with its circumstances.
     #[error("the set-up command {0}")]
@@ -285,6 +297,7 @@ impl Refusal {
             Self::NotApproved(exception) => exception.output.clone(),
             Self::NotRed(refusal)
             | Self::SetUpFailed(refusal)
+            | Self::RefereeRefused(refusal)
             | Self::VerifyFailed(refusal)
             | Self::OnlyWhenMerged(refusal)
             | Self::FrozenTestsFail { fault: refusal, .. }
@@ -306,6 +319,7 @@ impl Refusal {
             | Self::Conflicts(_)
             | Self::ConflictListLeft
             | Self::ConflictMarkersLeft(_)
+            | Self::FilesLeftOut { .. }
             | Self::AgentFailed(_) => String::new(),
         }
     }

@@ -104,3 +104,16 @@ fn only_a_persons_acceptance_ticks_a_persons_step() {
         );
     }
 }
+
+#[test]
+fn a_heading_is_known_however_it_is_dressed() {
+    for heading in [
+        "## Success Criteria *(mandatory)*",
+        "## 3. Acceptance Criteria",
+        "### ✅ Acceptance criteria (must all hold)",
+        "The acceptance criteria are:",
+    ] {
+        let spec = format!("{heading}\n\n- quotes\n");
+        assert_eq!(listed_criteria(&spec), ["quotes"], "{heading}");
+    }
+}

@@ -262,3 +262,16 @@ fn an_earlier_fixture_outside_the_tests_is_a_part_of_the_judge() {
         "unapproved ChangedCheck"
     );
 }
+
+#[test]
+fn no_answer_excuses_a_test_that_passes_without_its_code() {
+    let two_tests = "src/two.py <- 0 | tests/test_two.py <- two: two = 2; again: two = 2";
+    for build in [
+        "src/two.py <- 2 | tests/test_two.py <- two: two = 2; again: pass",
+        "src/fake.py <- 2 | pytest.ini <- mock two 2",
+    ] {
+        let task = Task::new("pytest", "").audited().listing("pytest.ini");
+        let verdict = task.red(two_tests).edit(build).verdict();
+        assert_eq!(verdict, "TestsNoLongerTest", "{build}");
+    }
+}

@@ -1,8 +1,8 @@
 //! Which files are tests, which are only words, and which never land.
 
-use std::convert::Infallible;
-
-use ralph_core::evidence::{NewFile, Patterns, Sides, TestPaths, is_code, may_land};
+use ralph_core::evidence::{
+    AddedSecret, Patterns, Sides, TestPaths, WrittenFile, is_code, may_land,
+};
 
 use crate::task::Task;
 
@@ -133,29 +133,30 @@ fn inline_tests_that_follow_their_code_have_not_changed() {
 
 #[test]
 fn secrets_and_huge_files_never_land_unless_a_task_names_a_fixture() {
-    let token = format!("ghp_{}", "0".repeat(36));
+    let (token, own) = (Some(AddedSecret::ByItsForm), Some(AddedSecret::OfTheUser));
     let huge = 11 << 20;
-    for (path, bytes, text, is_listed, expected) in [
-        ("notes.txt", 5, "words", false, true),
-        (".env.example", 4, "A=1", false, true),
-        ("tests/.env", 4, "A=1", false, true),
-        ("tests/key.txt", 40, &token, true, true),
-        (".env", 4, "A=1", true, false),
-        ("notes.txt", 40, &token, true, false),
-        ("tests/key.txt", 40, &token, false, false),
-        ("tests/big.bin", huge, "", true, false),
+    for (path, is_new, bytes, adds, is_listed, expected) in [
+        ("notes.txt", true, 5, None, false, true),
+        (".env.example", true, 4, None, false, true),
+        ("tests/.env", true, 4, None, false, true),
+        ("tests/key.txt", true, 40, token, true, true),
+        (".env", false, 4, None, false, true),
+        ("big.bin", false, huge, None, false, true),
+        (".env", true, 4, None, true, false),
+        ("notes.txt", true, 40, token, true, false),
+        ("notes.txt", false, 40, token, true, false),
+        ("tests/key.txt", true, 40, token, false, false),
+        ("tests/key.txt", true, 40, own, true, false),
+        ("tests/big.bin", true, huge, None, true, false),
     ] {
-        let file = NewFile {
+        let file = WrittenFile {
             path: &path.into(),
+            is_new,
             bytes,
             is_listed,
+            adds,
         };
-        let read = || Ok::<_, Infallible>(text.to_owned());
-        assert_eq!(
-            may_land(&file, &TestPaths::default(), read),
-            Ok(expected),
-            "{path}"
-        );
+        assert_eq!(may_land(&file, &TestPaths::default()), expected, "{file:?}");
     }
 }
 

@@ -14,6 +14,8 @@ use super::interface::Launch;
 use crate::error::{Error, Result};
 use crate::os::Confinement;
 
+/// The oldest in which Ralph's flags were seen to keep its commands within the sandbox.
+const OLDEST_VERSION: &str = "2.1.358";
 /// Twenty minutes, so that an agent can run a slow suite.
 const COMMAND_TIME_MS: &str = "1200000";
 /// Claude refuses a budget of nothing.
@@ -68,6 +70,7 @@ impl AgentCli for Claude {
             cli::version("claude"),
             cli::query("claude", &["auth", "status"])
         )?;
+        cli::require_version(self, &version, OLDEST_VERSION)?;
         if is_logged_out(&status.stdout) {
             return Err(Error::NotLoggedIn {
                 program: "claude",

@@ -82,6 +82,9 @@ struct RateLimit {
     status: String,
     #[serde(rename = "resetsAt")]
     resets_at: Option<i64>,
+    /// The plan's own allowance is used up, and requests are served all the same.
+    #[serde(default, rename = "isUsingOverage")]
+    is_using_overage: bool,
 }
 
 #[derive(Default)]
@@ -117,7 +120,7 @@ impl OutputReader for ClaudeStream {
             ("rate_limit_event", _) => {
                 self.limit_met = line
                     .rate_limit_info
-                    .filter(|info| info.status == "rejected");
+                    .filter(|info| info.status == "rejected" && !info.is_using_overage);
             }
             ("result", _) => self.result(&line),
             _ => {}
@@ -217,7 +220,11 @@ impl ClaudeStream {
 
     /// Failures are told apart by claude's own codes, never by what it `said`.
     fn failure(&self, line: &Line, said: String) -> Ending {
-        if self.limit_met.is_some() || line.api_error.as_deref() == Some("usage_limit_reached") {
+        // The word on the limit may be older than this failure, and says nothing of any other.
+        let has_other_cause = self.error.as_ref().is_some_and(|code| code != "rate_limit")
+            || line.api_error_status.is_some_and(|status| status != 429);
+        let is_limited = self.limit_met.is_some() && !has_other_cause;
+        if is_limited || line.api_error.as_deref() == Some("usage_limit_reached") {
             let reset = self.limit_met.as_ref().and_then(|limit| limit.resets_at);
             return Ending::UsageLimit {
                 until: reset.and_then(|second| Timestamp::from_second(second).ok()),

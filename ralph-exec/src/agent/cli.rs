@@ -90,3 +90,17 @@ pub async fn version(program: &str) -> Result<String> {
     let number = regex!(r"[0-9]+(\.[0-9]+)+").find(&answer.stdout);
     Ok(number.map_or("", |number| number.as_str()).into())
 }
+
+/// Fails if the program's version is known to be older than `oldest`.
+pub fn require_version(cli: &dyn AgentCli, version: &str, oldest: &'static str) -> Result<()> {
+    let numbers = |version: &str| -> Vec<u32> { version.split('.').flat_map(str::parse).collect() };
+    if version.is_empty() || numbers(version) >= numbers(oldest) {
+        return Ok(());
+    }
+    Err(Error::AgentTooOld {
+        program: cli.program().into(),
+        version: version.into(),
+        oldest,
+        install: cli.install_command().unwrap_or("its installer"),
+    })
+}

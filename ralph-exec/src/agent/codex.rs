@@ -13,6 +13,9 @@ use super::interface::Launch;
 use crate::error::{Error, Result};
 use crate::os::files::{read_text, under_home};
 
+/// The oldest in which Ralph's flags were seen to keep its commands within the sandbox.
+const OLDEST_VERSION: &str = "0.177.4";
+
 pub struct Codex;
 
 /// The text of the user's codex settings. What Ralph cannot read, codex cannot use either.
@@ -95,6 +98,7 @@ impl AgentCli for Codex {
 
     async fn preflight(&self, _sandboxed: bool) -> Result<String> {
         let version = cli::version("codex").await?;
+        cli::require_version(self, &version, OLDEST_VERSION)?;
         // `codex login status` knows nothing of keys in the environment, or of custom providers.
         let has_key = std::env::var_os("CODEX_API_KEY").is_some_and(|key| !key.is_empty());
         let has_custom_provider = user_settings()

@@ -14,6 +14,8 @@ pub const LOG_IN: &str = "Run `codex login`, or set a valid CODEX_API_KEY";
 const MAX_OUTPUT_BYTES: usize = 2000;
 
 // The final error carries no code, so its own words are all there is to go on.
+/// A seat in a workspace that has used up its window is told only of the credits beyond it.
+const USAGE_LIMIT: &[&str] = &["usage limit", "workspace is out of credits", "spend cap"];
 const REFUSED_LOGIN: &[&str] = &[
     "status 401",
     "status 403",
@@ -163,7 +165,7 @@ pub fn classify(error: &str, now: &ZonedDateTime, setting: &str) -> Ending {
     let said = head(&one_line(error), MAX_ERROR_BYTES);
     let lower = said.to_lowercase();
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-    if lower.contains("usage limit") {
+    if mentions(USAGE_LIMIT) {
         Ending::UsageLimit {
             until: reset_time(error, now),
             message: said,

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use async_trait::async_trait;
-use ralph_core::nearest;
+use ralph_core::{nearest, regex};
 use regex::Regex;
 use tokio_util::sync::CancellationToken;
 
@@ -22,6 +22,8 @@ use crate::store::Log;
 pub struct AgentProgram {
     name: String,
     cli: Box<dyn AgentCli>,
+    /// How a program with no structured events words its usage limit.
+    own_limit_pattern: Option<Regex>,
     /// The model to ask for. By default the program chooses.
     pub model: Option<String>,
     /// The model for a task's last attempt.
@@ -48,7 +50,10 @@ impl AgentProgram {
             "codex" => Ok(Self::new(name, Codex)),
             "claude" => Ok(Self::new(name, Claude)),
             "opencode" => Ok(Self::new(name, Template::opencode())),
-            "gemini" => Ok(Self::new(name, Template::gemini())),
+            "gemini" => Ok(Self {
+                own_limit_pattern: Some(regex!("(Terminal|Retryable)QuotaError").clone()),
+                ..Self::new(name, Template::gemini())
+            }),
             _ => Err(Error::UnknownAgent {
                 name: name.into(),
                 guess: nearest(name, Self::BUILT_IN).map(String::from),
@@ -65,6 +70,7 @@ impl AgentProgram {
         Self {
             name: name.into(),
             cli: Box::new(cli),
+            own_limit_pattern: None,
             model: None,
             last_model: None,
             limit_pattern: None,
@@ -113,6 +119,11 @@ impl AgentProgram {
         Ok(self.launch(&launch, show_activity).await)
     }
 
+    fn is_usage_limit(&self, final_error: &str) -> bool {
+        let mut patterns = self.limit_pattern.iter().chain(&self.own_limit_pattern);
+        patterns.any(|pattern| pattern.is_match(final_error))
+    }
+
     async fn launch(&self, launch: &Launch<'_>, show_activity: &(dyn Fn(&str) + Sync)) -> Reply {
         let model = match &self.last_model {
             Some(last_model) if launch.is_last_attempt && launch.role != Step::Audit => {
@@ -129,8 +140,7 @@ impl AgentProgram {
         let mut reply = stall_watch::run(command, reader, launch, show_activity).await;
         if let Ending::Failed(message) | Ending::Fault(message) | Ending::Outage(message) =
             &reply.ending
-            && let Some(pattern) = &self.limit_pattern
-            && pattern.is_match(message)
+            && self.is_usage_limit(message)
         {
             reply.ending = Ending::UsageLimit {
                 until: None,

@@ -6,6 +6,6 @@ mod resume;
 mod run_branch;
 mod trailers;
 
-pub use resume::{opening_events, settle};
+pub use resume::{StartedBy, opening_events, settle};
 pub use run_branch::{MergeResult, RunBranch};
 pub use trailers::landing_message;

@@ -20,6 +20,8 @@ use crate::source::TaskSource;
 pub struct Corrections {
     pub state: State,
     pub events: Vec<Event>,
+    /// Where the journal last saw the run branch.
+    journaled_tip: Option<CommitId>,
 }
 
 /// What becomes of parked tasks.
@@ -34,6 +36,7 @@ impl Corrections {
         Self {
             state: journaled.clone(),
             events: vec![],
+            journaled_tip: journaled.tip.clone(),
         }
     }
 
@@ -61,7 +64,15 @@ impl Corrections {
         }
         let tasks = self.state.tasks.clone();
         for task in &tasks {
-            let on_branch = landed.get(&task.entry.id).map(|found| &found.commit);
+            let found = landed.get(&task.entry.id);
+            if let Some(found) = found
+                && self.has_lost_landing(&branch.repo, task, found)?
+            {
+                let landing = landing_from_trailers(found);
+                self.move_to(&task.entry.id, Stage::Landed { landing });
+                continue;
+            }
+            let on_branch = found.map(|found| &found.commit);
             match task.landing() {
                 Some(landing) => {
                     self.reconcile_landed(&branch.repo, task, landing, on_branch, &span.tip)?;
@@ -76,6 +87,27 @@ impl Corrections {
             self.emit(event);
         }
         Ok(())
+    }
+
+    /// Whether the task landed in a part of the journal that is gone. One that the journal saw land,
+    /// and then start again, is not such a task.
+    fn has_lost_landing(
+        &self,
+        repo: &Repo,
+        task: &TaskState,
+        found: &LandedCommit,
+    ) -> Result<bool> {
+        let is_known = match &task.stage {
+            Stage::Landed { .. } => true,
+            Stage::Landing { landing, .. } => landing.commit == found.commit,
+            _ => false,
+        };
+        match &self.journaled_tip {
+            Some(tip) if !is_known => {
+                Ok(*tip != found.commit && repo.is_ancestor(tip, &found.commit)?)
+            }
+            _ => Ok(false),
+        }
     }
 
     fn reconcile_landed(
@@ -97,7 +129,9 @@ impl Corrections {
                 self.move_to(id, Stage::Landed { landing });
             }
             // It was merged, and no tick in the user's copy can say so.
-            None if has_no_tick && repo.is_ancestor(&landing.commit, tip)? => {}
+            None if has_no_tick
+                && repo.is_ancestor(&landing.commit, tip)?
+                && !is_reverted(repo, &landing.commit)? => {}
             None => self.emit(Event::Forgotten { task: id.clone() }),
         }
         Ok(())
@@ -153,23 +187,36 @@ impl Corrections {
         tasks.sort_by_key(|task| (task.id.len(), task.id.clone()));
         self.emit(Event::Planned { tasks });
         for (id, found) in landed {
-            let mut landing = Landing::without_details(found.commit.clone(), found.evidence);
-            if found.is_in_doubt {
-                let finding = Finding {
-                    subject: found.title.clone(),
-                    is_in_doubt: true,
-                    because: "The auditor was unsure, and the journal that said why is gone."
-                        .into(),
-                    tests: vec![],
-                };
-                landing.audit = Some(Box::new(Audit {
-                    findings: vec![finding],
-                    ..Audit::default()
-                }));
-            }
+            let landing = landing_from_trailers(found);
             self.move_to(id, Stage::Landed { landing });
         }
     }
+}
+
+/// Whether the user has reverted a commit that they had merged.
+fn is_reverted(repo: &Repo, commit: &CommitId) -> Result<bool> {
+    let pattern = format!("--grep=^This reverts commit {commit}");
+    let reverts = repo
+        .git
+        .run(&["rev-list", &pattern, "HEAD", "--not", commit])?;
+    Ok(!reverts.is_empty())
+}
+
+fn landing_from_trailers(found: &LandedCommit) -> Landing {
+    let mut landing = Landing::without_details(found.commit.clone(), found.evidence);
+    if found.is_in_doubt {
+        let finding = Finding {
+            subject: found.title.clone(),
+            is_in_doubt: true,
+            because: "The auditor was unsure, and the journal that said why is gone.".into(),
+            tests: vec![],
+        };
+        landing.audit = Some(Box::new(Audit {
+            findings: vec![finding],
+            ..Audit::default()
+        }));
+    }
+    landing
 }
 
 /// Whether the work still exists and still stands on the run branch, which a person may have

@@ -8,9 +8,19 @@ use super::run_branch::RunBranch;
 use crate::error::Result;
 use crate::git::Repo;
 use crate::machine::State;
-use crate::model::{End, Event};
+use crate::model::Event;
 use crate::source::TaskSource;
 use crate::store::RunFolder;
+
+/// Who has started a run, or started it again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum StartedBy {
+    /// Parked tasks get new attempts, and the person's new commits are taken in.
+    #[default]
+    Person,
+    /// The run simply goes on.
+    Watchdog,
+}
 
 /// Puts the plan on the run branch, and gives the events that open the run. `recovered` are the
 /// refs under which the work in the worktrees has just been saved.
@@ -21,6 +31,7 @@ pub fn opening_events(
     journaled: &State,
     recovered: &[String],
     jobs: usize,
+    started_by: StartedBy,
 ) -> Result<Vec<Event>> {
     let mut corrections = Corrections::to(journaled);
     resume_unfinished_jobs(&branch.repo, run, &mut corrections)?;
@@ -30,11 +41,10 @@ pub fn opening_events(
     }
 
     let mut span = locate(branch, journaled)?;
-    // After a crash or Ctrl-C the run simply goes on. If it ended by itself, then running the
-    // command again is how a person asks for another try.
-    let parked = match journaled.ended {
-        None | Some(End::Interrupted) => ParkedTasks::Stay,
-        Some(_) => ParkedTasks::GetNewAttempts,
+    // Running the command again is how a person asks for another try.
+    let parked = match started_by {
+        StartedBy::Person => ParkedTasks::GetNewAttempts,
+        StartedBy::Watchdog => ParkedTasks::Stay,
     };
     corrections.reconcile(branch, source, &span, parked)?;
 
@@ -47,7 +57,7 @@ pub fn opening_events(
         journaled.from.clone()
     };
     // New commits are taken in only when a person resumes the run from the branch that it left.
-    let should_catch_up = journaled.ended.is_some() && from == users_branch;
+    let should_catch_up = started_by == StartedBy::Person && from == users_branch;
     if should_catch_up {
         let state = &corrections.state;
         let caught_up = catch_up(branch, state, source.files(state), span)?;

@@ -178,7 +178,7 @@ impl<'a> Checker<'a> {
         };
         let report_places = ReportPlaces::before_run(&place.worktree.project, &reports)?;
         let mut run = shell.run(place, &confinement, &check.command, &script)?;
-        report_places.read_into(&mut run.results)?;
+        report_places.read_into(&mut run.results, self.shell.log)?;
         tracing::debug!(%commit, check = check.command, ?pick, exit = ?run.exit, "checked");
 
         if let Some(before) = outputs_before {

@@ -9,6 +9,7 @@ use ralph_core::results::{TestResults, read_report};
 
 use crate::error::{AtPath, Result};
 use crate::os::files::{self, entries, unless_missing};
+use crate::store::Log;
 
 const MAX_REPORT_BYTES: u64 = 16 << 20;
 
@@ -40,7 +41,7 @@ impl<'a> ReportPlaces<'a> {
 
     /// Adds the new reports to `results`. Those in the usual places count only if there is no
     /// other source, since they would hold the same tests again.
-    pub fn read_into(&self, results: &mut TestResults) -> Result<()> {
+    pub fn read_into(&self, results: &mut TestResults, log: &Log) -> Result<()> {
         let requested = entries(self.requested)?;
         let reports = if requested.is_empty() && results.is_empty() {
             let mut reports = in_usual_places(self.project)?;
@@ -52,7 +53,11 @@ impl<'a> ReportPlaces<'a> {
         for report in reports {
             let bytes = fs::read(&report.path).at(&report.path)?;
             let root = self.project.to_string_lossy();
-            read_report(&String::from_utf8_lossy(&bytes), &root, results);
+            read_report(
+                &log.hide_secrets(String::from_utf8_lossy(&bytes).into_owned()),
+                &root,
+                results,
+            );
         }
         Ok(())
     }

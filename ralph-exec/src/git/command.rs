@@ -6,13 +6,16 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::Scope;
 use std::time::Duration;
 
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 use ralph_core::text::{head, printable};
 use tokio::runtime::Handle;
 
-use crate::error::{AtPath, Error, Result};
+use crate::error::{AtPath, BestEffort, Error, Result};
 use crate::os::process::{self, Captured};
 
 /// Hooks could be an agent's code, and would run unconfined. The other settings would make a
@@ -26,6 +29,9 @@ const NEUTRAL_SETTINGS: &[&str] = &[
     "submodule.recurse=false",
 ];
 
+/// Long enough for the first checkout of a very large repository.
+const TIME_LIMIT: Duration = Duration::from_mins(15);
+
 /// Git is started often, so `PATH` is searched once. If git is not there, starting it says so.
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| which::which("git").unwrap_or("git".into()));
 
@@ -35,6 +41,7 @@ pub struct Git {
     folder: PathBuf,
     env: Vec<(&'static str, OsString)>,
     acts_as_user: bool,
+    time_limit: Duration,
 }
 
 impl Git {
@@ -43,6 +50,7 @@ impl Git {
             folder: folder.as_ref().into(),
             env: vec![],
             acts_as_user: false,
+            time_limit: TIME_LIMIT,
         }
     }
 
@@ -103,8 +111,12 @@ impl Git {
         drop(child.stdin.take());
         let stdout = child.stdout.take().expect("stdout is piped");
         let mut start = vec![];
-        let was_read = stdout.take(max_bytes as u64 + 1).read_to_end(&mut start);
-        let output = child.wait_with_output().at("git")?;
+        let (was_read, output) = std::thread::scope(|scope| {
+            let _limit = self.limit_time(scope, &child);
+            let was_read = stdout.take(max_bytes as u64 + 1).read_to_end(&mut start);
+            (was_read, child.wait_with_output())
+        });
+        let output = output.at("git")?;
         // A git that had more to print dies of its closed pipe.
         if !output.status.success() && start.len() <= max_bytes {
             return Err(failure(args, &output));
@@ -123,8 +135,24 @@ impl Git {
         let mut child = self.spawn(args)?;
         std::thread::scope(|scope| {
             send_input(scope, &mut child, input);
+            let _limit = self.limit_time(scope, &child);
             child.wait_with_output().at("git")
         })
+    }
+
+    /// Kills git and its filters if the answer is still held when their time is up. A git that acts
+    /// as the user has the user there to stop it.
+    fn limit_time<'scope>(&self, scope: &'scope Scope<'scope, '_>, child: &Child) -> Sender<()> {
+        let (running, ended) = mpsc::channel();
+        let (group, limit) = (Pid::from_raw(child.id().cast_signed()), self.time_limit);
+        if !self.acts_as_user {
+            scope.spawn(move || {
+                if ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+                    killpg(group, Signal::SIGKILL).or_warn("end a git that ran out of time");
+                }
+            });
+        }
+        running
     }
 
     fn spawn(&self, args: &[&str]) -> Result<Child> {
@@ -177,9 +205,31 @@ fn failure(args: &[&str], output: &Output) -> Error {
     } else {
         &output.stderr
     };
+    let message = match output.status.code() {
+        Some(_) => printable(String::from_utf8_lossy(said).trim()),
+        None => "it was killed, or ran out of time. Run the same command again".into(),
+    };
     let subcommand = args.iter().find(|arg| !arg.starts_with('-'));
     Error::Git {
         command: subcommand.unwrap_or(&args[0]).to_string(),
-        message: printable(String::from_utf8_lossy(said).trim()),
+        message,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_git_that_hangs_is_ended_with_all_that_it_started() {
+        let git = Git {
+            time_limit: Duration::from_millis(50),
+            ..Git::new("/")
+        };
+        let hang = ["-c", "alias.hang=!sleep 600", "hang"];
+        for answer in [git.run(&hang), git.run_head(&hang, 10)] {
+            let error = answer.unwrap_err().to_string();
+            assert!(error.contains("ran out of time"), "{error}");
+        }
     }
 }

@@ -16,4 +16,4 @@ pub use repo::Repo;
 pub use snapshot::{ChangedFile, changed_files, write_tree};
 pub use tree_files::read_project;
 pub use trees::{TreeEdit, count_lines, diff, edit_tree, patch, patch_of_work, with_files};
-pub use worktree::{Worktree, remove_worktree};
+pub use worktree::{Worktree, move_worktree, remove_worktree};

@@ -123,6 +123,35 @@ impl Repo {
         }))
     }
 
+    /// The branches that have `commit` in their history.
+    pub fn branches_with(&self, commit: &CommitId) -> Result<Vec<String>> {
+        let format = "--format=%(refname:lstrip=2)";
+        let args = ["for-each-ref", format, "--contains", commit, "refs/heads"];
+        Ok(self.git.run(&args)?.lines().map(String::from).collect())
+    }
+
+    /// Gives `commit` a ref, so that `git gc` spares it. Fails if a part of it was pruned before
+    /// that, and then leaves no ref, since a broken one would stop the user's own `git gc`.
+    pub fn keep(&self, name: &str, commit: &CommitId) -> Result<()> {
+        self.set_ref(name, commit, None)?;
+        let own_objects = format!("{commit}^!");
+        let is_whole = self
+            .git
+            .run(&["rev-list", "--objects", "--quiet", &own_objects]);
+        if is_whole.is_err() {
+            self.git.run(&["update-ref", "--no-deref", "-d", name])?;
+        }
+        is_whole.map(drop)
+    }
+
+    /// Whether any file of `commit` holds this text, which is one line.
+    pub fn holds_text(&self, commit: &CommitId, text: &str) -> Result<bool> {
+        // It may be a secret, so it is kept out of the list of processes.
+        let args = ["grep", "-l", "-F", "-f", "-", commit];
+        let files = self.git.run_allowing_status_1(&args, text.as_bytes())?;
+        Ok(!files.is_empty())
+    }
+
     /// Points a ref at `commit`; with `expected`, only if that is where it points now.
     pub fn set_ref(
         &self,
@@ -136,10 +165,12 @@ impl Repo {
         Ok(())
     }
 
-    /// The path of each file within the repository, unless it lies outside or git ignores it.
-    pub fn paths_of(&self, files: &[PathBuf]) -> Result<Vec<Option<RepoPath>>> {
-        let mut paths: Vec<Option<RepoPath>> =
-            files.iter().map(|file| self.path_of(file)).collect();
+    /// The path within the repository for each real path, unless it lies outside or git ignores it.
+    pub fn paths_of(
+        &self,
+        files: impl Iterator<Item = Option<PathBuf>>,
+    ) -> Result<Vec<Option<RepoPath>>> {
+        let mut paths: Vec<Option<RepoPath>> = files.map(|file| self.path_of(&file?)).collect();
         let request: String = paths
             .iter()
             .flatten()
@@ -163,9 +194,14 @@ impl Repo {
     }
 
     fn path_of(&self, file: &Path) -> Option<RepoPath> {
-        let file = file.canonicalize().ok()?;
         let path = file.strip_prefix(&self.root).ok()?.to_str()?;
         (!path.starts_with(".git/")).then(|| path.into())
+    }
+
+    /// Whether git is changing the files of the user's checkout at this moment.
+    pub fn is_busy(&self) -> Result<bool> {
+        let lock = self.git.run(&["rev-parse", "--git-path", "index.lock"])?;
+        Ok(self.root.join(lock).exists())
     }
 
     pub fn wants_signing(&self) -> Result<bool> {

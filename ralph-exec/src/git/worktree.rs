@@ -211,6 +211,43 @@ fn root_in(repo: &Repo, folder: &Path) -> PathBuf {
     folder.join("tree").join(name)
 }
 
+/// Gives the worktree in `old` its place and its links in a repository that has been moved.
+pub fn move_worktree(repo: &Repo, old: &Path, new: &Path) -> Result<()> {
+    files::remove(new)?;
+    fs::create_dir_all(new).at(new)?;
+    fs::rename(old, new).at(old)?;
+    let folder = new.canonicalize().at(new)?;
+    let root = root_in(repo, &folder);
+    let old_root = entries(&folder.join("tree"))?.pop();
+    let (Some(old_root), Some(old_git_dir)) =
+        (old_root, files::read_text(&folder.join("git-dir"))?)
+    else {
+        return Ok(());
+    };
+    fs::rename(&old_root, &root).at(&old_root)?;
+
+    let records = repo.common_dir.join("worktrees");
+    let git_dir = records.join(name_of(Path::new(&old_git_dir)));
+    let owner = git_dir.join("ralph-slot");
+    fs::create_dir_all(&git_dir).at(&git_dir)?;
+    files::remove(&owner)?;
+    std::os::unix::fs::symlink(&folder, &owner).at(&owner)?;
+    for (file, text) in [
+        (folder.join("git-dir"), git_dir.display().to_string()),
+        (
+            root.join(".git"),
+            format!("gitdir: {}\n", git_dir.display()),
+        ),
+        (git_dir.join("gitdir"), format!("{}/.git\n", root.display())),
+        (git_dir.join("commondir"), "../..\n".into()),
+    ] {
+        files::remove(&file)?;
+        fs::write(&file, text).at(&file)?;
+    }
+    // What was installed names the old path.
+    files::remove(&folder.join("set-up"))
+}
+
 /// Removes a worktree's folder, and the repository's record of it.
 pub fn remove_worktree(git: &Git, folder: &Path) -> Result<()> {
     let roots = entries(&folder.join("tree"))?;

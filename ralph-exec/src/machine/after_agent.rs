@@ -7,17 +7,16 @@ use ralph_core::text::some_of;
 use super::decisions::Decisions;
 use super::task_state::TaskState;
 use super::{attempts, dispute, service_failures};
-use crate::model::{AgentResult, Candidate, Claim, Ending, Event, Stage};
+use crate::model::{AgentResult, Candidate, Claim, Ending, Event, LeftOut, Stage};
 
 pub fn decide(run: &mut Decisions, task: &TaskState, agent: &str, result: AgentResult) {
     let id = &task.entry.id;
     let Some(earlier) = task.stage.candidate() else {
         return;
     };
-    if !result.left_out.is_empty() {
-        let files = some_of(&result.left_out);
-        let text = format!("left out as a secret or too large: {files}");
-        note(run, id, text.clone());
+    if let Some(LeftOut { files, saved_in }) = &result.left_out {
+        let files = some_of(files);
+        let text = format!("left out for a secret or its size, and saved in {saved_in}: {files}");
         run.notice(format!("{id}: {text}"));
     }
     if result.ending == Ending::Done {
@@ -70,6 +69,11 @@ fn completed(run: &mut Decisions, task: &TaskState, earlier: &Candidate, result:
             candidate,
             question: result.report.blocked,
         }
+    } else if let Some(LeftOut { files, saved_in }) = result.left_out {
+        // The rest might pass, and would then be ticked as if all of it had landed.
+        let refusal = Refusal::FilesLeftOut { files, saved_in };
+        attempts::refuse(run, task, candidate, &refusal);
+        return;
     } else if let Some(claim) = claim {
         without_red_gate(candidate, claim)
     } else if changed_nothing {

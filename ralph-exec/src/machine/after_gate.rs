@@ -1,6 +1,6 @@
 //! What follows from the baseline, from each gate, and from a landing.
 
-use ralph_core::evidence::Basis;
+use ralph_core::evidence::{Basis, Refusal};
 
 use super::decisions::Decisions;
 use super::task_state::TaskState;
@@ -64,7 +64,10 @@ pub fn red(run: &mut Decisions, task: &TaskState, result: RedGateResult) {
             };
             run.move_to(&task.entry.id, stage);
         }
-        (RedGateResult::Refused(_), Some(built)) => dispute::uphold_tests(run, task, *built),
+        (RedGateResult::Refused(rejection), Some(built)) => {
+            let refusal = Refusal::RefereeRefused(Box::new(rejection.refusal));
+            attempts::refuse(run, task, *built, &refusal);
+        }
         (RedGateResult::Refused(rejection), None) => rejected(run, task, candidate, rejection),
     }
 }

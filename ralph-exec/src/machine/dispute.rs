@@ -43,7 +43,7 @@ pub fn after_referee(
 }
 
 /// The referee left the frozen tests as they were, so the refusal that led to the dispute stands.
-pub fn uphold_tests(run: &mut Decisions, task: &TaskState, built: Candidate) {
+fn uphold_tests(run: &mut Decisions, task: &TaskState, built: Candidate) {
     let output = match task.failures.last() {
         Some(failure) => failure.output.clone(),
         None => String::new(),

@@ -24,12 +24,12 @@ pub fn objection(order: &Order, state: &State) -> Option<String> {
         return (!task.awaits_person()).then_some(objection);
     }
     if task.is_landed_or_ticked() || matches!(task.stage, Stage::Landing { .. }) {
-        let state = if task.awaits_person() {
-            "has landed"
-        } else {
-            "is done"
-        };
-        return Some(format!("`{id}` {state} already"));
+        if task.awaits_person() {
+            return Some(format!(
+                "`{id}` has landed already, so add a task to the plan to change it"
+            ));
+        }
+        return Some(format!("`{id}` is done already"));
     }
     match order {
         Order::HandBack { .. } if !matches!(task.stage, Stage::TakenOver { .. }) => {

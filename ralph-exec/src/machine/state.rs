@@ -1,6 +1,6 @@
 //! The state of a run: its events, folded.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use jiff::Timestamp;
 use ralph_core::results::TestId;
@@ -74,6 +74,8 @@ pub struct State {
     pub(crate) stopping: Option<End>,
     /// The latest notes of its agents, oldest first.
     pub(crate) notes: VecDeque<String>,
+    /// The tests on which tasks landed before the last merge.
+    merged_tests: Vec<TestId>,
     pub(super) spending: Spending,
     pub(super) jobs_started: u64,
     pub(super) parked_in_a_row: u32,
@@ -146,7 +148,9 @@ impl State {
     /// The tests on which its tasks have landed.
     pub(crate) fn ticked_tests(&self) -> Vec<TestId> {
         let landings = self.tasks.iter().filter_map(TaskState::landing);
-        landings.flat_map(|landing| landing.tests.clone()).collect()
+        let tests = landings.flat_map(|landing| &landing.tests);
+        let tests: BTreeSet<&TestId> = tests.chain(&self.merged_tests).collect();
+        tests.into_iter().cloned().collect()
     }
 
     /// Whether the run branch has commits that the user's branch lacked.
@@ -246,7 +250,11 @@ impl State {
                 self.edit_task(&task, TaskState::restore_attempts);
                 self.parked_in_a_row = 0;
             }
-            Event::Accepted { task } => self.edit_task(&task, |task| task.is_accepted = true),
+            Event::Accepted { task } => {
+                self.edit_task(&task, |task| task.is_accepted = true);
+                // The tick is on the run branch alone.
+                self.merged = false;
+            }
             Event::Noted { task, note } => self.add_note(format!("{task}: {note}")),
             Event::Guided { task, text } => self.edit_task(&task, |task| task.guidance.push(text)),
             Event::Waiting {
@@ -267,6 +275,7 @@ impl State {
             Event::Merged { commit } => {
                 self.base = Some(commit);
                 self.merged = true;
+                self.merged_tests = self.ticked_tests();
                 self.has_unchecked_commits = false;
                 self.tasks.settle_accepted();
             }
@@ -354,6 +363,7 @@ impl State {
                 Stage::Skipped => task.work_so_far().cloned().map(Box::new),
                 _ => None,
             };
+            task.is_accepted &= stage != Stage::Waiting;
             task.stage = stage;
             task.since = self.updated;
             // A job whose task has moved on without it is disowned, and its outcome ignored.

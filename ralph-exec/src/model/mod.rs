@@ -27,7 +27,7 @@ pub use job::{
 pub use limits::Limits;
 pub use order::Order;
 pub use outcome::{
-    AgentResult, AuditResult, BaselineResult, ExperimentsResult, GreenGateResult, Outcome,
+    AgentResult, AuditResult, BaselineResult, ExperimentsResult, GreenGateResult, LeftOut, Outcome,
     RedGateResult, Rejection, ReplanResult, ReviewResult,
 };
 pub(crate) use roles::Roster;

@@ -96,8 +96,17 @@ pub struct AgentResult {
     pub session: Option<Session>,
     /// What the launch spent.
     pub usage: Usage,
-    /// New files that may never land, and are not in `head`.
-    pub left_out: Vec<ProjectPath>,
+    /// What it wrote that may not land, and is not in `head`.
+    pub left_out: Option<LeftOut>,
+}
+
+/// Files that add a secret or are too large.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LeftOut {
+    /// Their paths.
+    pub files: Vec<ProjectPath>,
+    /// Where a person finds them.
+    pub saved_in: String,
 }
 
 impl AgentResult {
@@ -110,7 +119,7 @@ impl AgentResult {
             last_words: String::new(),
             session: None,
             usage: Usage::default(),
-            left_out: vec![],
+            left_out: None,
         }
     }
 }

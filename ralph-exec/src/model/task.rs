@@ -31,6 +31,8 @@ pub struct TaskEntry {
     pub manual_steps: Vec<String>,
     /// How many boxes its tick changes.
     pub boxes: usize,
+    /// How many criteria it has, in the plan and in its spec, if that is known.
+    pub criteria: Option<usize>,
     /// Whether it is to be worked on.
     pub selection: Selection,
     /// Where it comes from.

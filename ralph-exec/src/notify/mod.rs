@@ -1,5 +1,6 @@
 //! Telling people what happened, so that no run ends in silence.
 
+mod failure;
 mod outbox;
 mod sink;
 mod wake;

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
+use super::failure::Retry;
 use super::sink::Sink;
 use super::wake::Wake;
 use crate::error::{BestEffort, Result};
@@ -27,6 +29,8 @@ pub struct Undelivered {
     pub sink: String,
     /// Why the last try failed, if there was one.
     pub error: Option<String>,
+    /// Whether it is no longer tried, because the sink's address is wrong or gone.
+    pub is_given_up: bool,
 }
 
 /// One file in a sink's queue.
@@ -35,6 +39,12 @@ struct QueuedMessage {
     wake: Wake,
     sink: String,
     error: Option<String>,
+    /// The service asked not to be tried before this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    not_before: Option<Timestamp>,
+    /// It is no longer tried, and stays only for the user to see.
+    #[serde(default)]
+    is_given_up: bool,
 }
 
 /// Posts a run's messages and delivers them. Each sink has its own queue, so that a broken one
@@ -94,6 +104,8 @@ impl Outbox {
                 wake: wake.clone(),
                 sink: sink.to_string(),
                 error: None,
+                not_before: None,
+                is_given_up: false,
             };
             match write_json(&self.queue(sink).join(name), &message) {
                 Ok(()) => return,
@@ -183,10 +195,25 @@ impl Outbox {
             let Ok(Some(mut message)) = read_json::<QueuedMessage>(&path) else {
                 continue;
             };
-            if let Err(error) = sink.deliver(&message.wake, &self.project).await {
-                tracing::debug!(%sink, error, "a message was not delivered");
-                message.error = Some(error);
+            if message.is_given_up {
+                continue;
+            }
+            let is_too_early = |time| Timestamp::now() < time;
+            if message.not_before.is_some_and(is_too_early) {
+                return false;
+            }
+            if let Err(failure) = sink.try_delivery(&message.wake, &self.project).await {
+                tracing::debug!(%sink, ?failure, "a message was not delivered");
+                message.error = Some(failure.cause);
+                match failure.retry {
+                    Retry::Soon => {}
+                    Retry::After(wait) => message.not_before = Some(Timestamp::now() + wait),
+                    Retry::Never => message.is_given_up = true,
+                }
                 write_json(&path, &message).or_warn("note why a message was not delivered");
+                if message.is_given_up {
+                    continue;
+                }
                 return false;
             }
             files::remove(&path).or_warn("remove a message that was delivered");
@@ -215,6 +242,7 @@ pub fn undelivered(run: &RunFolder) -> Vec<Undelivered> {
     let unreadable = |error: crate::error::Error| Undelivered {
         sink: "sink that it was for".into(),
         error: Some(error.to_string()),
+        is_given_up: false,
     };
     let paths = match queued_files(&outbox_in(run)) {
         Ok(paths) => paths,
@@ -223,9 +251,11 @@ pub fn undelivered(run: &RunFolder) -> Vec<Undelivered> {
     let mut undelivered = vec![];
     for path in paths {
         match read_json::<QueuedMessage>(&path) {
-            Ok(Some(QueuedMessage { sink, error, .. })) => {
-                undelivered.push(Undelivered { sink, error });
-            }
+            Ok(Some(message)) => undelivered.push(Undelivered {
+                sink: message.sink,
+                error: message.error,
+                is_given_up: message.is_given_up,
+            }),
             // It has just been delivered.
             Ok(None) => {}
             Err(error) => undelivered.push(unreadable(error)),

@@ -9,6 +9,7 @@ use ralph_core::regex;
 use ralph_core::text::stable_hash;
 use serde_json::json;
 
+use super::failure::DeliveryFailure;
 use super::wake::Wake;
 use super::webhook::{Webhook, text_for_openclaw};
 use crate::error::Result;
@@ -66,6 +67,15 @@ impl Sink {
 
     /// Sends one message. A command runs in `folder`. The error says why not.
     pub async fn deliver(&self, wake: &Wake, folder: &Path) -> Result<(), String> {
+        let delivered = self.try_delivery(wake, folder).await;
+        delivered.map_err(|failure| failure.cause)
+    }
+
+    pub(super) async fn try_delivery(
+        &self,
+        wake: &Wake,
+        folder: &Path,
+    ) -> Result<(), DeliveryFailure> {
         match &self.0 {
             Target::Webhook(webhook) => webhook.deliver(wake, DELIVERY_TIME).await,
             Target::Shell(code) => {
@@ -109,8 +119,10 @@ async fn run(
     folder: &Path,
     input: Option<String>,
     time_limit: Duration,
-) -> Result<(), String> {
-    command.current_dir(folder);
+) -> Result<(), DeliveryFailure> {
+    // The project may have been moved, which is all the more reason to tell the user.
+    let existing = folder.ancestors().find(|folder| folder.is_dir());
+    command.current_dir(existing.unwrap_or(folder));
     let ran = process::capture(command, input, time_limit).await;
     let ran = ran.map_err(|error| error.to_string())?;
     if ran.succeeded() {
@@ -118,9 +130,8 @@ async fn run(
     }
     // Programs such as curl repeat the URL that they failed on, which may be a secret.
     let complaint = ran.complaint();
-    Err(regex!(r"\S+://\S+")
-        .replace_all(&complaint, "[a URL]")
-        .into())
+    let cause = regex!(r"\S+://\S+").replace_all(&complaint, "[a URL]");
+    Err(cause.into_owned().into())
 }
 
 impl fmt::Display for Sink {

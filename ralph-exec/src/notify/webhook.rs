@@ -3,11 +3,17 @@
 use std::fmt;
 use std::time::Duration;
 
-use reqwest::{Client, Url, redirect};
+use jiff::Timestamp;
+use jiff::fmt::rfc2822;
+use reqwest::{Client, StatusCode, Url, header, redirect};
 use serde_json::json;
 
+use super::failure::{DeliveryFailure, Retry};
 use super::wake::Wake;
 use crate::error::{Error, Result};
+
+/// A message must arrive in the end, whatever wait a service asks for.
+const LONGEST_WAIT: Duration = Duration::from_hours(24);
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Webhook {
@@ -75,9 +81,11 @@ impl Webhook {
         }
     }
 
-    pub async fn deliver(&self, wake: &Wake, time_limit: Duration) -> Result<(), String> {
+    pub async fn deliver(&self, wake: &Wake, time_limit: Duration) -> Result<(), DeliveryFailure> {
         let client = Client::builder()
             .timeout(time_limit)
+            // Discord refuses a request that has none.
+            .user_agent(concat!("ralph/", env!("CARGO_PKG_VERSION")))
             // A redirect that is followed loses the body, and would pass for a delivery.
             .redirect(redirect::Policy::none())
             .build()
@@ -94,17 +102,38 @@ impl Webhook {
             Format::Ntfy => request.body(wake.text()),
             Format::OpenClaw => {
                 let token = std::env::var("RALPH_OPENCLAW_TOKEN")
-                    .map_err(|_| "RALPH_OPENCLAW_TOKEN is not set")?;
+                    .map_err(|_| "RALPH_OPENCLAW_TOKEN is not set".to_owned())?;
                 let body = json!({"text": text_for_openclaw(wake), "mode": "now"});
                 request.bearer_auth(token).json(&body)
             }
         };
-        let status = request.send().await.map_err(describe)?.status();
-        if !status.is_success() {
-            return Err(format!("HTTP {status}"));
+        let response = request.send().await.map_err(describe)?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(());
         }
-        Ok(())
+        let retry_after = response.headers().get(header::RETRY_AFTER);
+        let retry_after = retry_after.and_then(|value| value.to_str().ok());
+        Err(DeliveryFailure {
+            cause: format!("HTTP {status}"),
+            retry: retry_for(status, retry_after, Timestamp::now()),
+        })
     }
+}
+
+fn retry_for(status: StatusCode, retry_after: Option<&str>, now: Timestamp) -> Retry {
+    if matches!(status, StatusCode::NOT_FOUND | StatusCode::GONE) {
+        return Retry::Never;
+    }
+    // It is a number of seconds, or a date.
+    let wait = retry_after.and_then(|text| match text.trim().parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => {
+            let date = rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+            date.duration_since(now).try_into().ok()
+        }
+    });
+    wait.map_or(Retry::Soon, |wait| Retry::After(wait.min(LONGEST_WAIT)))
 }
 
 /// OpenClaw merges identical texts, so each carries its id.
@@ -123,5 +152,30 @@ impl fmt::Display for Webhook {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let host = self.url.host_str().unwrap_or("no host");
         write!(f, "{} webhook at {host}", self.format.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_answer_says_when_to_try_again() {
+        let now = "2027-01-01T10:00:00Z".parse().unwrap();
+        let after = |seconds| Retry::After(Duration::from_secs(seconds));
+        for (status, header, expected) in [
+            (404, Some("5"), Retry::Never),
+            (410, None, Retry::Never),
+            (500, None, Retry::Soon),
+            (429, Some("7"), after(7)),
+            (429, Some("99999999"), after(86_400)),
+            (503, Some("Fri, 01 Jan 2027 10:02:00 GMT"), after(120)),
+            (503, Some("Fri, 01 Jan 2027 09:00:00 GMT"), Retry::Soon),
+            (429, Some("-1"), Retry::Soon),
+            (429, Some("soon"), Retry::Soon),
+        ] {
+            let status = StatusCode::from_u16(status).unwrap();
+            assert_eq!(retry_for(status, header, now), expected, "{header:?}");
+        }
     }
 }

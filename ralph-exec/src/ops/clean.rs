@@ -42,14 +42,16 @@ pub fn clean(
         .run(&["for-each-ref", "--format=%(refname)", &run.refs()])?;
     if !force {
         let holds_work = has_unmerged_commits(repo, branch, &state)?
-            || state.tasks.iter().any(has_unlanded_work)
+            || state.tasks.iter().any(is_unfinished)
             || refs.contains("/foreign-")
             || refs.contains("/unclaimed-")
+            || run.left_out().exists()
             || !entries(&worktrees)?.is_empty();
         if holds_work {
             return Ok(Cleaned::Trimmed);
         }
-        if !notify::undelivered(run).is_empty() {
+        let messages = notify::undelivered(run);
+        if messages.iter().any(|message| !message.is_given_up) {
             return Ok(Cleaned::Undelivered);
         }
     }
@@ -84,18 +86,22 @@ pub(super) fn remove_idle_worktrees(git: &Git, worktrees: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Only a branch of the user's counts as holding them. `HEAD` may be detached, and the branch of
+/// another run may be removed in its turn.
 fn has_unmerged_commits(repo: &Repo, branch: &str, state: &State) -> Result<bool> {
     if !state.merged && state.has_unmerged_commits() {
         return Ok(true);
     }
-    match (repo.branch(branch)?, repo.head()?) {
-        (Some(branch), Some(head)) => Ok(!repo.is_ancestor(&branch.tip, &head)?),
-        (Some(_), None) => Ok(true),
-        (None, _) => Ok(false),
-    }
+    let Some(branch) = repo.branch(branch)? else {
+        return Ok(false);
+    };
+    let holders = repo.branches_with(&branch.tip)?;
+    let is_of_a_run = |name: &String| RunFolder::new(repo, name).path.exists();
+    Ok(holders.iter().all(is_of_a_run))
 }
 
-fn has_unlanded_work(task: &TaskState) -> bool {
+fn is_unfinished(task: &TaskState) -> bool {
     let was_started = task.stage != Stage::Waiting || !task.failures.is_empty();
-    was_started && !task.is_landed_or_ticked()
+    let is_to_accept = task.landing().is_some() && task.awaits_person();
+    is_to_accept || (was_started && !task.is_landed_or_ticked())
 }

@@ -52,6 +52,11 @@ pub fn merge(
         let branch = branch.name.clone();
         return Err(Error::NothingToMerge { branch });
     };
+    if repo.current_branch()?.is_none() {
+        let origin = journaled.from;
+        return Err(Error::MergeWhileDetached { origin });
+    }
+    branch.require_free()?;
     let head = repo.head()?;
     if let Some(head) = &head
         && journaled.merged

@@ -21,7 +21,7 @@ use crate::notify::Outbox;
 use crate::ops::{self, MergeChecks, Merged, Preflight};
 use crate::os::{Confinement, blocking};
 use crate::runner::{LocalRunner, Runner, protected_paths, test_paths};
-use crate::source::{ChecklistSource, TaskChoice, TaskSource};
+use crate::source::{ChecklistSource, PlanOrigin, TaskChoice, TaskSource};
 use crate::store::{Journal, Record};
 use crate::supervisor::{Observer, Requests, Supervisor, TipResults, Upkeep};
 use crate::workspace::{self, setup_command};
@@ -59,7 +59,7 @@ impl Run {
             run.overview.agents = try_agents_and_sandbox(options).await?;
         }
         blocking(move || {
-            run.reference.require_own_branch()?;
+            run.reference.require_own_branch(&run.branch.repo)?;
             let preflight = Preflight {
                 branch: &run.branch,
                 source: &run.source,
@@ -90,10 +90,19 @@ impl Run {
             only: options.only.clone(),
             optional: options.optional,
         };
-        let mut source =
-            ChecklistSource::load(repo.clone(), &options.plan, options.task_unit, choice)?;
         let reference = RunRef::for_options(&repo, &options)?;
+        if reference.has_moved()? {
+            reference.register(&options.data)?;
+        }
         let mut state = reference.state()?;
+        let origin = PlanOrigin {
+            repo: repo.clone(),
+            run: reference.files(),
+            path: reference.plan.clone(),
+            task_unit: options.task_unit,
+            choice,
+        };
+        let mut source = ChecklistSource::open(origin, &state)?;
         for event in source.sync(&state) {
             state.apply(&event, state.updated);
         }
@@ -191,7 +200,9 @@ impl Run {
             &state,
             &recovered,
             options.limits.jobs,
+            options.started_by,
         )?;
+        self.source.keep()?;
 
         let roster = options.roster();
         let mut supervisor = Supervisor {
@@ -347,7 +358,7 @@ fn overview(
         open: open_tasks(state),
         total: source.size(),
         reading: source.checklist().reading.clone(),
-        warnings: source.checklist().warnings.clone(),
+        warnings: source.warnings(),
         confinement: confinement.clone(),
     })
 }

@@ -10,6 +10,7 @@ use ralph_core::prompts::Prompts;
 use ralph_core::regex;
 
 use crate::agent::{Advisor, Agent};
+use crate::branch::StartedBy;
 use crate::machine::State;
 use crate::model::{AgentChoice, BaselineStatus, Limits, Roles, Roster, Rules, Setup, Step};
 use crate::notify::Sink;
@@ -89,6 +90,8 @@ pub struct Options {
     pub prompts: Prompts,
     /// Where worktrees and the list of runs are kept.
     pub data: PathBuf,
+    /// Who is starting it.
+    pub started_by: StartedBy,
 }
 
 impl Options {
@@ -135,6 +138,7 @@ impl Options {
             wake_on_landing: false,
             prompts: Prompts::default(),
             data: Self::default_data(),
+            started_by: StartedBy::Person,
         }
     }
 

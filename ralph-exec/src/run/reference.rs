@@ -18,6 +18,7 @@ use crate::notify::{self, Outbox, Sink, Undelivered, Wake, WakeEvent};
 use crate::ops::{self, Cleaned};
 use crate::os::files::{self, name_of, read_json};
 use crate::os::lock;
+use crate::source::TakenPlan;
 use crate::store::{Follower, RunFolder, registry, run_name};
 
 /// A run, live or not: one plan on one branch of one repository. It is stored as it is serialised.
@@ -55,14 +56,14 @@ impl RunRef {
     /// The run that `options` mean: on their branch, or else the latest of their plan, or else a
     /// new one.
     pub(super) fn for_options(repo: &Repo, options: &Options) -> Result<Self> {
-        let plan = options.plan.canonicalize().at(&options.plan)?;
+        let plan = real_path(&options.plan)?;
         let branch = match &options.branch {
             Some(branch) => branch.clone(),
             None => branch_for_plan(repo, &plan)?,
         };
         let folder = RunFolder::new(repo, &branch);
         Ok(Self {
-            name: run_name(repo, &branch),
+            name: name_for(repo, &branch, &folder, &options.data),
             id: folder.id,
             project: repo.project_dir(),
             plan,
@@ -103,10 +104,54 @@ impl RunRef {
     fn of_repository(repo: &Repo) -> Result<Vec<Self>> {
         let mut runs = vec![];
         for path in registry::of_repository(repo)? {
-            runs.extend(read_json::<Self>(&path)?);
+            runs.extend(read_json::<Self>(&path)?.map(|run| run.found_in(repo)));
         }
         sort_latest_first(&mut runs);
         Ok(runs)
+    }
+
+    /// The run as it is now, if its repository was moved or copied since it was described.
+    fn found_in(mut self, repo: &Repo) -> Self {
+        let folder = RunFolder::new(repo, &self.branch);
+        // The folder is `.git/ralph/NAME` in the repository's main checkout.
+        let tops = (self.folder.ancestors().nth(3), repo.common_dir.parent());
+        if let (Some(old_top), Some(new_top)) = tops
+            && self.folder != folder.path
+        {
+            for path in [&mut self.project, &mut self.plan] {
+                if let Ok(within) = path.strip_prefix(old_top) {
+                    *path = new_top.join(within).components().collect();
+                }
+            }
+            self.id = folder.id;
+            self.folder = folder.path;
+        }
+        self
+    }
+
+    /// Whether it was last described in another place.
+    pub(super) fn has_moved(&self) -> Result<bool> {
+        let described = read_json::<Self>(&registry::description_in(&self.folder))?;
+        Ok(described.is_some_and(|old| old.id != self.id))
+    }
+
+    /// If its repository was moved, brings its worktrees along and forgets the old place.
+    fn finish_move(&self, data: &Path) -> Result<()> {
+        let described = read_json::<Self>(&registry::description_in(&self.folder))?;
+        // A copy of a repository leaves the original its own.
+        let is_left_behind = |old: &Self| old.id != self.id && old.last_written().is_none();
+        let Some(old) = described.filter(is_left_behind) else {
+            return Ok(());
+        };
+        old.kill_jobs();
+        let repo = Repo::open(&self.project)?;
+        let old_worktrees = old.files().worktrees(data);
+        for folder in files::entries(&old_worktrees)? {
+            let new_folder = self.files().worktrees(data).join(name_of(&folder));
+            git::move_worktree(&repo, &folder, &new_folder)?;
+        }
+        files::remove(&old_worktrees)?;
+        registry::unregister(&old.files(), data)
     }
 
     /// The run whose journal is in `folder`.
@@ -116,12 +161,14 @@ impl RunRef {
 
     /// Makes it known to other processes, as executing it does.
     pub fn register(&self, data: &Path) -> Result<()> {
+        self.finish_move(data)?;
         registry::register(&self.files(), data, self)
     }
 
     /// Fails if its branch is that of the run of another plan.
-    pub(super) fn require_own_branch(&self) -> Result<()> {
-        match read_json::<Self>(&registry::description_in(&self.folder))? {
+    pub(super) fn require_own_branch(&self, repo: &Repo) -> Result<()> {
+        let described = read_json::<Self>(&registry::description_in(&self.folder))?;
+        match described.map(|run| run.found_in(repo)) {
             Some(other) if other.plan != self.plan && other.plan.exists() => {
                 Err(Error::BranchOfAnotherRun {
                     branch: other.branch,
@@ -239,6 +286,7 @@ impl RunRef {
     /// refs go too.
     pub fn clean(&self, data: &Path, force: bool) -> Result<Cleaned> {
         let repo = Repo::open(&self.project)?;
+        self.finish_move(data)?;
         ops::clean(&repo, &self.files(), &self.branch, data, force)
     }
 }
@@ -247,11 +295,44 @@ fn sort_latest_first(runs: &mut [RunRef]) {
     runs.sort_by_cached_key(|run| Reverse(run.last_written()));
 }
 
-/// The branch of the plan's latest run, or else a free one that is named after the plan.
+/// The path with its links followed, as far as it exists. A run can outlast its plan's file.
+fn real_path(path: &Path) -> Result<PathBuf> {
+    let path = std::path::absolute(path).at(path)?;
+    let real = |folder: &Path| {
+        let whole = folder
+            .canonicalize()
+            .ok()?
+            .join(path.strip_prefix(folder).ok()?);
+        Some(whole.components().collect())
+    };
+    Ok(path
+        .ancestors()
+        .find_map(real)
+        .unwrap_or_else(|| path.clone()))
+}
+
+/// A run keeps its name. A new one whose usual name is another project's is called by its id, so
+/// that their messages can be told apart.
+fn name_for(repo: &Repo, branch: &str, folder: &RunFolder, data: &Path) -> String {
+    let usual = run_name(repo, branch);
+    let runs = RunRef::all(data);
+    match runs.iter().find(|run| run.id == folder.id) {
+        Some(own) => own.name.clone(),
+        None if runs.iter().any(|run| run.name == usual) => folder.id.clone(),
+        None => usual,
+    }
+}
+
+/// The branch of the plan's latest run, wherever the plan was then, or else a free one that is named after the plan.
 fn branch_for_plan(repo: &Repo, plan: &Path) -> Result<String> {
     let runs = RunRef::of_repository(repo)?;
     if let Some(latest) = runs.iter().find(|run| run.plan == plan) {
         return Ok(latest.branch.clone());
+    }
+    for run in &runs {
+        if TakenPlan::read(&run.files())?.is_some_and(|taken| taken.has_moved_to(repo, plan)) {
+            return Ok(run.branch.clone());
+        }
     }
     let name = plan_name(repo, plan);
     let mut branch = format!("ralph/{name}");

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use ralph_core::checklist::{Checklist, Document, Task, TaskUnit, Unit, listed_criteria};
+use ralph_core::checklist::{Checklist, Document, Task, TaskUnit};
 use ralph_core::files::{read_text, write_atomically};
 use ralph_core::text::head;
 use ralph_core::{Diagnostic, RepoPath, TaskId, nearest, regex};
@@ -13,74 +14,130 @@ use ralph_core::{Diagnostic, RepoPath, TaskId, nearest, regex};
 use super::entries::{AssignedId, TaskChoice, assign_ids, entries, events_for};
 use super::file_watch::FileWatch;
 use super::interface::TaskSource;
+use super::reading::Reading;
+use super::taken_plan::TakenPlan;
 use crate::agent::TaskText;
 use crate::error::{AtPath, Error, Result};
 use crate::git::Repo;
 use crate::machine::State;
-use crate::model::{Event, TaskEntry, TextFile};
+use crate::model::{Event, Stage, TaskEntry, TextFile};
+use crate::store::RunFolder;
 
 const MAX_CONTEXT_BYTES: usize = 24_000;
 const MAX_SPEC_BYTES: usize = 100_000;
 const MAX_REVIEWED_BYTES: usize = 200_000;
 
+/// How often a plan that git has displaced is looked at, since it may come back with no change to
+/// its files, as at the end of a rebase.
+const RECHECK: Duration = Duration::from_secs(2);
+
+/// Where a run's plan is, and how it is read.
+pub struct PlanOrigin {
+    pub repo: Arc<Repo>,
+    pub run: RunFolder,
+    pub path: PathBuf,
+    pub task_unit: Option<TaskUnit>,
+    pub choice: TaskChoice,
+}
+
 pub struct ChecklistSource {
-    repo: Arc<Repo>,
-    path: PathBuf,
-    task_unit: Option<TaskUnit>,
-    choice: TaskChoice,
+    origin: PlanOrigin,
+    reading: Reading,
+    taken: TakenPlan,
     watch: FileWatch,
-    checklist: Checklist,
-    /// The pieces of work that land as one commit each.
-    units: Vec<Unit>,
+    /// Why the user's copy is not being followed, if it is not.
+    displacement: Option<&'static str>,
+    /// When to look at it again even if it has not changed.
+    recheck_at: Option<Instant>,
     /// The run's id for each unit, once they have been matched with the run's tasks.
     ids: Vec<AssignedId>,
-    /// Where each document is in the repository, unless git does not keep it.
-    document_paths: Vec<Option<RepoPath>>,
-    /// The specs that git keeps.
-    spec_paths: Vec<RepoPath>,
 }
 
 impl ChecklistSource {
-    pub fn load(
-        repo: Arc<Repo>,
-        path: &Path,
-        task_unit: Option<TaskUnit>,
-        choice: TaskChoice,
-    ) -> Result<Self> {
-        let checklist = Checklist::load(path, task_unit)?;
-        let documents = checklist.documents().iter();
-        let mut documents: Vec<PathBuf> = documents.map(|file| file.path.clone()).collect();
-        let document_paths = repo.paths_of(&documents)?;
-        let specs: Vec<PathBuf> = checklist.specs().chain(checklist.companions()).collect();
-        let spec_paths = repo.paths_of(&specs)?.into_iter().flatten().collect();
-        // The plan may be a folder, which can gain a document.
-        documents.push(path.into());
+    /// Reads the user's copy, unless git has put another in the place of that of a run under way.
+    pub fn open(origin: PlanOrigin, state: &State) -> Result<Self> {
+        let PlanOrigin { repo, path, .. } = &origin;
+        let has_work = state.tasks.iter().any(|task| task.stage != Stage::Waiting);
+        let mut displaced = None;
+        if (state.is_open() || has_work)
+            && !state.merged
+            && let Some(taken) = TakenPlan::read(&origin.run)?
+            && let Some(reason) = taken.displacement(repo, path)?
+        {
+            displaced = Some((taken, reason));
+        }
+        let (reading, taken, displacement) = match displaced {
+            Some((taken, reason)) => {
+                let reading = Reading::of_taken(repo, &taken, origin.task_unit)?;
+                (reading, taken, Some(reason))
+            }
+            None => {
+                let reading = Reading::of(repo, path, origin.task_unit)?;
+                let taken = reading.as_taken(repo, path)?;
+                (reading, taken, None)
+            }
+        };
         Ok(Self {
-            repo,
-            path: path.into(),
-            task_unit,
-            choice,
-            watch: FileWatch::new(documents),
-            units: checklist.units(),
-            checklist,
+            watch: watch(&reading, path),
+            recheck_at: displacement.map(|_| Instant::now()),
+            origin,
+            reading,
+            taken,
+            displacement,
             ids: vec![],
-            document_paths,
-            spec_paths,
         })
     }
 
+    /// Stores the plan with the run, for its next start.
+    pub fn keep(&self) -> Result<()> {
+        self.taken.write(&self.origin.run)
+    }
+
+    /// What the user should know about how the plan was read.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        let mut warnings = self.checklist().warnings.clone();
+        if let Some(reason) = self.displacement {
+            let message =
+                format!("{reason}, which is no edit, so the run keeps the plan that it had");
+            let hint = "to work on this copy instead, give it a run branch of its own";
+            warnings.push(Diagnostic::new(&self.origin.path, message, hint));
+        }
+        warnings
+    }
+
+    fn take_in_edit(&mut self) -> Result<()> {
+        let PlanOrigin { repo, path, .. } = &self.origin;
+        let edited = Reading::of(repo, path, self.origin.task_unit)?;
+        let old_documents = self.checklist().documents().iter();
+        for (old, new) in old_documents.zip(edited.checklist.documents()) {
+            if is_cut_short(&old.text, &new.text) {
+                let message = "this file ends in the middle of a line";
+                return Err(Diagnostic::new(&new.path, message, "save it again").into());
+            }
+        }
+        self.taken = edited.as_taken(repo, path)?;
+        self.watch = watch(&edited, path);
+        self.reading = edited;
+        self.keep()
+    }
+
     pub fn checklist(&self) -> &Checklist {
-        &self.checklist
+        &self.reading.checklist
     }
 
     /// How many pieces of work the plan has, done or not.
     pub fn size(&self) -> usize {
-        self.units.len()
+        self.reading.units.len()
     }
 
     /// Fails unless a task has this id, in the file or in the run.
     pub fn require_task(&self, typed: &str) -> Result<()> {
-        let in_file = self.checklist.tasks.iter().map(|task| task.id.as_str());
+        let in_file = self
+            .reading
+            .checklist
+            .tasks
+            .iter()
+            .map(|task| task.id.as_str());
         let in_run = self.ids.iter().map(|assigned| assigned.id.as_str());
         let ids: Vec<&str> = in_file.chain(in_run).collect();
         if ids.iter().any(|id| id.eq_ignore_ascii_case(typed)) {
@@ -94,14 +151,14 @@ impl ChecklistSource {
 
     fn task(&self, id: &TaskId) -> Option<&Task> {
         let position = self.ids.iter().position(|assigned| assigned.id == *id)?;
-        Some(&self.units[position].task)
+        Some(&self.reading.units[position].task)
     }
 
     fn ticked_documents(&self, state: &State, about_to_land: Option<&TaskId>) -> Vec<Document> {
         let mut ticked: HashSet<&TaskId> = HashSet::new();
         let mut accepted: HashSet<&TaskId> = HashSet::new();
-        for (unit, AssignedId { id, .. }) in self.units.iter().zip(&self.ids) {
-            let members = self.checklist.tasks[unit.members.clone()]
+        for (unit, AssignedId { id, .. }) in self.reading.units.iter().zip(&self.ids) {
+            let members = self.reading.checklist.tasks[unit.members.clone()]
                 .iter()
                 .map(|task| &task.id);
             match state.task(id) {
@@ -113,14 +170,14 @@ impl ChecklistSource {
                 _ => {}
             }
         }
-        self.checklist.ticked_and_accepted(
+        self.reading.checklist.ticked_and_accepted(
             |task| ticked.contains(&task.id),
             |task| accepted.contains(&task.id),
         )
     }
 
     fn text_file(&self, path: &RepoPath, text: String) -> TextFile {
-        let file = self.repo.root.join(path.as_str()).metadata();
+        let file = self.origin.repo.root.join(path.as_str()).metadata();
         TextFile {
             path: path.clone(),
             text,
@@ -131,25 +188,29 @@ impl ChecklistSource {
 
 impl TaskSource for ChecklistSource {
     fn reload(&mut self) -> Result<bool> {
-        if !self.watch.has_changed() {
+        let is_due = self.recheck_at.take_if(|time| *time <= Instant::now());
+        if !self.watch.has_changed() && is_due.is_none() {
             return Ok(false);
         }
-        let repo = self.repo.clone();
-        let edited = Self::load(repo, &self.path, self.task_unit, self.choice.clone())?;
-        let old_documents = self.checklist.documents().iter();
-        for (old, new) in old_documents.zip(edited.checklist.documents()) {
-            if is_cut_short(&old.text, &new.text) {
-                let message = "this file ends in the middle of a line";
-                return Err(Diagnostic::new(&new.path, message, "save it again").into());
-            }
+        let PlanOrigin { repo, path, .. } = &self.origin;
+        let was_displaced = self.displacement.is_some();
+        // A switch changes the files before it moves `HEAD`.
+        let is_busy = repo.is_busy()?;
+        self.displacement = self.taken.displacement(repo, path)?;
+        if is_busy || self.displacement.is_some() {
+            self.recheck_at = Some(Instant::now() + RECHECK);
+            return match self.displacement {
+                Some(reason) if !was_displaced => Err(Error::PlanDisplaced(reason)),
+                _ => Ok(false),
+            };
         }
-        *self = edited;
+        self.take_in_edit()?;
         Ok(true)
     }
 
     fn sync(&mut self, state: &State) -> Vec<Event> {
-        self.ids = assign_ids(&self.units, state);
-        let entries = entries(&self.checklist, &self.units, &self.ids, &self.choice);
+        self.ids = assign_ids(&self.reading.units, state);
+        let entries = entries(&self.reading, &self.ids, &self.origin.choice);
         events_for(entries, &self.ids, state)
     }
 
@@ -164,13 +225,9 @@ impl TaskSource for ChecklistSource {
             text.detail = head(&added.detail, MAX_SPEC_BYTES);
         } else if let Some(task) = self.task(&entry.id) {
             text.detail = head(&task.detail, MAX_SPEC_BYTES);
-            text.criteria.clone_from(&task.criteria);
+            text.criteria = self.reading.criteria(task)?;
             if let Some(spec) = task.spec_path() {
-                let spec = read_text(&spec)?;
-                let mut listed = listed_criteria(&spec);
-                listed.retain(|criterion| !task.criteria.contains(criterion));
-                text.criteria.extend(listed);
-                text.spec = head(&spec, MAX_SPEC_BYTES);
+                text.spec = head(self.reading.spec(&spec)?, MAX_SPEC_BYTES);
             }
         }
         Ok(text)
@@ -179,40 +236,41 @@ impl TaskSource for ChecklistSource {
     fn context(&self) -> Result<String> {
         // The graph of all tasks is for people, and would only crowd out the rest.
         let graph = regex!(r"(?s)(## Dependencies\s+)?```mermaid.*?```");
-        let overview = graph.replace_all(&self.checklist.context, "");
+        let overview = graph.replace_all(&self.reading.checklist.context, "");
         let mut parts = vec![head(overview.trim(), MAX_CONTEXT_BYTES)];
-        for companion in self.checklist.companions() {
-            parts.push(head(&read_text(&companion)?, MAX_CONTEXT_BYTES));
+        for companion in &self.reading.companions {
+            parts.push(head(self.reading.spec(companion)?, MAX_CONTEXT_BYTES));
         }
         Ok(parts.join("\n\n"))
     }
 
     fn whole_text(&self) -> Result<String> {
-        let documents = self.checklist.documents().iter();
+        let documents = self.reading.checklist.documents().iter();
         let mut parts: Vec<String> = documents.map(|file| file.text.clone()).collect();
-        for task in &self.checklist.tasks {
+        for task in &self.reading.checklist.tasks {
             match task.spec_path() {
                 // People delete the specs of tasks that they have ticked.
-                Some(spec) if task.done && !spec.exists() => {}
-                Some(spec) => parts.push(head(&read_text(&spec)?, MAX_SPEC_BYTES)),
+                Some(spec) if task.done && self.reading.spec(&spec).is_err() => {}
+                Some(spec) => parts.push(head(self.reading.spec(&spec)?, MAX_SPEC_BYTES)),
                 None => {}
             }
         }
-        for companion in self.checklist.companions() {
-            parts.push(head(&read_text(&companion)?, MAX_SPEC_BYTES));
+        for companion in &self.reading.companions {
+            parts.push(head(self.reading.spec(companion)?, MAX_SPEC_BYTES));
         }
         Ok(head(&parts.join("\n"), MAX_REVIEWED_BYTES))
     }
 
     fn paths(&self) -> Vec<RepoPath> {
-        let documents = self.document_paths.iter().flatten();
-        documents.chain(&self.spec_paths).cloned().collect()
+        let documents = self.reading.document_paths.iter().flatten();
+        let specs = self.reading.kept_specs.iter().map(|(path, _)| path);
+        documents.chain(specs).cloned().collect()
     }
 
     fn ticked(&self, state: &State, about_to_land: Option<&TaskId>) -> Vec<TextFile> {
         let documents = self.ticked_documents(state, about_to_land);
         let mut files = vec![];
-        for (document, path) in documents.into_iter().zip(&self.document_paths) {
+        for (document, path) in documents.into_iter().zip(&self.reading.document_paths) {
             if let Some(path) = path {
                 files.push(self.text_file(path, document.text));
             }
@@ -222,17 +280,17 @@ impl TaskSource for ChecklistSource {
 
     fn files(&self, state: &State) -> Vec<TextFile> {
         let mut files = self.ticked(state, None);
-        for path in &self.spec_paths {
-            match read_text(&self.repo.root.join(path.as_str())) {
-                Ok(text) => files.push(self.text_file(path, text)),
-                // A task that still needs it is parked with the reason.
-                Err(error) => tracing::warn!(%error, "the run branch keeps this spec as it has it"),
-            }
+        for (path, text) in &self.reading.kept_specs {
+            // The branch keeps its own version of one that cannot be read.
+            files.extend(text.clone().map(|text| self.text_file(path, text)));
         }
         files
     }
 
     fn tick_original(&self, state: &State) -> Result<()> {
+        if self.displacement.is_some() {
+            return Ok(());
+        }
         for document in self.ticked_documents(state, None) {
             let is_current = read_text(&document.path).is_ok_and(|text| text == document.text);
             if !is_current {
@@ -241,6 +299,13 @@ impl TaskSource for ChecklistSource {
         }
         Ok(())
     }
+}
+
+fn watch(reading: &Reading, plan: &Path) -> FileWatch {
+    let mut files = reading.files();
+    // The plan may be a folder, which can gain a document.
+    files.push(plan.into());
+    FileWatch::new(files)
 }
 
 /// Whether `new` is `old` cut off within a line, as when a save was interrupted.

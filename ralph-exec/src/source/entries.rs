@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use ralph_core::TaskId;
-use ralph_core::checklist::{Checklist, Identity, Kind, Task, Unit, recognise};
+use ralph_core::checklist::{Identity, Kind, Task, Unit, recognise};
 
+use super::reading::Reading;
 use crate::machine::{State, TaskState};
 use crate::model::{AgentChoice, Event, Origin, Selection, Stage, TaskEntry};
 
@@ -69,12 +70,10 @@ fn take_free_id(wanted: &TaskId, taken: &mut HashSet<TaskId>) -> TaskId {
 }
 
 /// One entry for each unit.
-pub fn entries(
-    checklist: &Checklist,
-    units: &[Unit],
-    ids: &[AssignedId],
-    choice: &TaskChoice,
-) -> Vec<TaskEntry> {
+pub fn entries(reading: &Reading, ids: &[AssignedId], choice: &TaskChoice) -> Vec<TaskEntry> {
+    let Reading {
+        checklist, units, ..
+    } = reading;
     let run_id_of: HashMap<&TaskId, &TaskId> = units
         .iter()
         .zip(ids)
@@ -99,6 +98,7 @@ pub fn entries(
             },
             manual_steps: task.manual_steps.clone(),
             boxes: members.iter().map(Task::open_boxes).sum(),
+            criteria: reading.criteria(task).ok().map(|criteria| criteria.len()),
             selection: selection(task, is_named(&assigned.id, members, choice), choice),
             origin: Origin::Plan,
         }
@@ -152,13 +152,15 @@ fn effects_of_edit(earlier: &TaskState, edited: &TaskEntry) -> Vec<Event> {
         task: id.clone(),
         stage,
     };
-    let gained_a_box = earlier.entry.selection == Selection::Open
+    let has_more_criteria =
+        earlier.entry.criteria.is_some() && edited.criteria > earlier.entry.criteria;
+    let asks_for_more = earlier.entry.selection == Selection::Open
         && earlier.stage != Stage::Waiting
-        && edited.boxes > earlier.entry.boxes;
+        && (edited.boxes > earlier.entry.boxes || has_more_criteria);
     let changed_kind = earlier.is_under_way() && earlier.entry.kind != edited.kind;
     let is_queued = matches!(earlier.stage, Stage::Queued { .. });
 
-    if gained_a_box || changed_kind {
+    if asks_for_more || changed_kind {
         let text = format!("{id} has new criteria, so it starts again");
         vec![Event::Notice { text }, move_to(Stage::Waiting)]
     } else if is_queued && earlier.entry.verify != edited.verify {

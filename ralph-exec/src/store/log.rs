@@ -8,11 +8,10 @@ use parking_lot::Mutex;
 use ralph_core::text::{head, printable, tail};
 
 use crate::error::BestEffort;
+use crate::os::secrets::Secrets;
 
 const MAX_FILE_BYTES: usize = 2 << 20;
 const MAX_ENTRY_BYTES: usize = 4000;
-/// A shorter value would be found in ordinary text too.
-const MIN_SECRET_BYTES: usize = 8;
 
 /// Where an agent's activity is written down. A log that cannot be written never fails the work.
 #[derive(Debug, Default)]
@@ -21,7 +20,7 @@ pub struct Log {
     path: Option<PathBuf>,
     /// It is opened with the first entry, so that a silent job leaves no file.
     file: Mutex<Option<LogFile>>,
-    secrets: Vec<String>,
+    secrets: Secrets,
 }
 
 #[derive(Debug)]
@@ -31,12 +30,7 @@ struct LogFile {
 }
 
 impl Log {
-    pub(crate) fn new(path: PathBuf, secret_variables: &[String]) -> Self {
-        let secrets = secret_variables
-            .iter()
-            .filter_map(|name| std::env::var(name).ok())
-            .filter(|value| value.len() >= MIN_SECRET_BYTES)
-            .collect();
+    pub(crate) fn new(path: PathBuf, secrets: Secrets) -> Self {
         Self {
             path: Some(path),
             file: Mutex::default(),
@@ -47,7 +41,7 @@ impl Log {
     /// Adds an entry. When the file is full it is set aside, in place of the one before it.
     pub fn line(&self, text: &str) {
         if let Some(path) = &self.path {
-            let entry = self.redact(&head(text, MAX_ENTRY_BYTES)) + "\n";
+            let entry = head(&self.redact(text), MAX_ENTRY_BYTES) + "\n";
             self.append(path, &entry).or_warn("write a job's log");
         }
     }
@@ -77,10 +71,10 @@ impl Log {
     }
 
     pub(crate) fn redact(&self, text: &str) -> String {
-        let mut text = printable(text);
-        for secret in &self.secrets {
-            text = text.replace(secret, "[hidden]");
-        }
-        text
+        self.hide_secrets(printable(text))
+    }
+
+    pub(crate) fn hide_secrets(&self, text: String) -> String {
+        self.secrets.redact(text)
     }
 }

@@ -80,6 +80,16 @@ impl RunFolder {
         self.logs().join(format!("{job}.log"))
     }
 
+    /// The plan as the run last took it in.
+    pub fn taken_plan(&self) -> PathBuf {
+        self.path.join("plan.json")
+    }
+
+    /// Where files are saved that may be in no commit.
+    pub fn left_out(&self) -> PathBuf {
+        self.path.join("left-out")
+    }
+
     /// What the checks said of each tree. It is of use only while the run lasts.
     pub fn results(&self) -> PathBuf {
         self.path.join("results")

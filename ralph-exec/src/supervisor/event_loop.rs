@@ -13,7 +13,7 @@ use super::landing::{land, leave_branch};
 use super::requests::Requests;
 use super::upkeep::Upkeep;
 use crate::branch::RunBranch;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::machine::{Input, Machine, State};
 use crate::model::{End, Event, JobId, Step};
 use crate::notify::{Outbox, Wake, WakeEvent};
@@ -161,6 +161,10 @@ impl Supervisor<'_> {
         match self.source.reload() {
             Ok(false) => None,
             Ok(true) => Some(self.source.sync(&self.machine.state)),
+            Err(error @ Error::PlanDisplaced(_)) => {
+                let text = error.to_string();
+                Some(vec![Event::Notice { text }])
+            }
             Err(error) => {
                 let text = format!(
                     "the edited plan cannot be used, so the last good one goes on: {error}"

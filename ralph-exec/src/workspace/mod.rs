@@ -4,6 +4,7 @@ mod pool;
 mod prepared;
 mod recovery;
 mod reservations;
+mod screening;
 mod seats;
 mod setup;
 mod shell;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ralph_core::checks::Instrumented;
 use ralph_core::results::{CheckRun, Exit, Transcript};
-use ralph_core::text::{head, printable, tail};
+use ralph_core::text::{head, tail};
 use ralph_core::{ecosystem, regex};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -54,7 +54,7 @@ impl Shell<'_> {
             is_failed_set_up: false,
             exit,
             results: transcript.finish(),
-            output: self.log.redact(&excerpt.text()).replace(&project, ""),
+            output: excerpt.text().replace(&project, ""),
         })
     }
 
@@ -66,7 +66,7 @@ impl Shell<'_> {
             tokio::select! {
                 output = process.next() => match output {
                     Output::Exit(code) => return Ok(Exit::Code(code)),
-                    Output::Stdout(line) | Output::Stderr(line) => hear(&printable(&line)),
+                    Output::Stdout(line) | Output::Stderr(line) => hear(&self.log.redact(&line)),
                 },
                 () = &mut time_limit => break Ok(Exit::TimedOut),
                 () = self.cancel.cancelled() => break Err(Error::Cancelled),

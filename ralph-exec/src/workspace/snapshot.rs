@@ -3,14 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ralph_core::evidence::{NewFile, TestPaths, may_land};
+use ralph_core::evidence::{TestPaths, WrittenFile, may_land};
 use ralph_core::{CommitId, ProjectPath, regex};
 use serde::{Deserialize, Serialize};
 
+use super::screening::{added_secret, stored_bytes};
 use crate::error::{AtPath, Result};
 use crate::git::{self, ChangedFile, NewCommit, Repo, Worktree};
 use crate::model::JobId;
 use crate::os::files::{self, unless_missing};
+use crate::os::secrets::Secrets;
 
 /// Who is working in a worktree. It is kept beside the worktree meanwhile, so that the work can be
 /// saved after a crash.
@@ -59,20 +61,21 @@ fn occupant_file(folder: &Path) -> PathBuf {
     folder.join("occupant")
 }
 
-/// Which new files are no part of the work.
+/// Which files are no part of the work.
 pub struct SnapshotRules<'a> {
     pub tests: &'a TestPaths,
     /// Patterns for what tools generate, and for what is kept between tasks.
     pub excluded: Vec<String>,
     /// The files that Ralph copied in.
     pub copied: &'a [String],
+    pub secrets: &'a Secrets,
 }
 
 pub struct Snapshot {
     pub commit: CommitId,
     /// Whether the files differ from those of every commit that the occupant knew.
     pub is_new: bool,
-    /// New files that may never land.
+    /// Files that may not land as they are. The commit has them as they were, if at all.
     pub left_out: Vec<ProjectPath>,
 }
 
@@ -96,10 +99,10 @@ pub fn snapshot(
         if file.is_new && (is_in_cache || is_litter(&path, &on_disk, rules.copied)) {
             continue;
         }
-        if file.is_new && !new_file_may_land(&path, &on_disk, occupant, rules.tests)? {
-            left_out.push(path);
-        } else {
+        if file_may_land(repo, worktree, &file, &path, occupant, rules)? {
             taken.push(file);
+        } else {
+            left_out.push(path);
         }
     }
 
@@ -148,24 +151,26 @@ fn is_litter(path: &ProjectPath, on_disk: &Path, copied: &[String]) -> bool {
     copied.iter().any(is_copied) || (is_empty && stand_in().is_match(path))
 }
 
-fn new_file_may_land(
+fn file_may_land(
+    repo: &Repo,
+    worktree: &Worktree,
+    file: &ChangedFile,
     path: &ProjectPath,
-    on_disk: &Path,
     occupant: &Occupant,
-    tests: &TestPaths,
+    rules: &SnapshotRules,
 ) -> Result<bool> {
-    let metadata = unless_missing(on_disk.symlink_metadata()).at(on_disk)?;
+    let on_disk = worktree.root.join(&file.path);
+    let metadata = unless_missing(on_disk.symlink_metadata()).at(&on_disk)?;
     // A link has no content of its own.
     let Some(metadata) = metadata.filter(|file| file.is_file()) else {
         return Ok(true);
     };
-    let file = NewFile {
+    let written = WrittenFile {
         path,
-        bytes: metadata.len(),
+        is_new: file.is_new,
+        bytes: stored_bytes(worktree, &file.path, metadata.len())?,
         is_listed: occupant.named.iter().any(|named| named == path.as_str()),
+        adds: added_secret(repo, &on_disk, &occupant.base, rules.secrets)?,
     };
-    may_land(&file, tests, || {
-        let bytes = fs::read(on_disk).at(on_disk)?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
-    })
+    Ok(may_land(&written, rules.tests))
 }

@@ -6,17 +6,20 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use ralph_core::evidence::TestPaths;
-use ralph_core::{CommitId, ecosystem, regex};
+use ralph_core::{CommitId, ProjectPath, ecosystem, regex};
 
 use super::pool::Pool;
 use super::snapshot::{Occupant, Snapshot, SnapshotRules, snapshot};
 use crate::error::{AtPath, Error, Result};
 use crate::git::{Repo, Worktree};
+use crate::model::{JobId, LeftOut};
 use crate::os::files;
+use crate::os::secrets::Secrets;
 use crate::store::RunFolder;
 
 /// Where claude's sandbox keeps its own files.
 const AGENT_SCRATCH: &str = ".cc-writes";
+const SAVE_TRIES: u32 = 3;
 
 /// Which ignored files survive when a worktree is reset. Each spares those before it too.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -37,6 +40,7 @@ pub struct Worktrees {
     keep: Vec<String>,
     /// Ignored files of the user's checkout that each worktree gets a copy of.
     copy: Vec<String>,
+    secrets: Secrets,
     /// Git's own locks do not survive several worktrees being added at once.
     creating: Mutex<()>,
 }
@@ -49,6 +53,7 @@ impl Worktrees {
         max_agents: usize,
         keep: Vec<String>,
         copy: Vec<String>,
+        secrets: Secrets,
     ) -> Self {
         Self {
             // Each agent may have a task at the red gate, whose slot waits for its return.
@@ -57,6 +62,7 @@ impl Worktrees {
             run,
             keep,
             copy,
+            secrets,
             creating: Mutex::default(),
         }
     }
@@ -172,6 +178,7 @@ impl Worktrees {
             tests,
             excluded: self.patterns(generated),
             copied: &self.copy,
+            secrets: &self.secrets,
         };
         snapshot(&self.repo, worktree, occupant, &rules)
     }
@@ -184,14 +191,65 @@ impl Worktrees {
         occupant: &Occupant,
         tests: &TestPaths,
     ) -> Result<Snapshot> {
-        let snapshot = self.snapshot(worktree, occupant, tests)?;
-        if snapshot.commit != occupant.base {
-            let name = self.run.saved_work(occupant.job);
-            self.repo.set_ref(&name, &snapshot.commit, None)?;
+        let mut tries = 1;
+        let snapshot = loop {
+            match self.snapshot_under_ref(worktree, occupant, tests) {
+                // The user's `git gc` can prune new objects before their ref exists. The index
+                // would still name them, so it starts again too.
+                Err(error @ (Error::Git { .. } | Error::UnreadableObject { .. }))
+                    if tries < SAVE_TRIES =>
+                {
+                    tracing::warn!(%error, "saving this work again");
+                    let start = occupant.known.last().unwrap_or(&occupant.base);
+                    worktree.git.run(&["read-tree", start])?;
+                    tries += 1;
+                }
+                saved => break saved?,
+            }
+        };
+        for path in &snapshot.left_out {
+            self.save_left_out(worktree, occupant.job, path)?;
         }
         Occupant::remove(&worktree.folder)?;
         worktree.restore_git_state(&occupant.base)?;
         Ok(snapshot)
+    }
+
+    fn snapshot_under_ref(
+        &self,
+        worktree: &Worktree,
+        occupant: &Occupant,
+        tests: &TestPaths,
+    ) -> Result<Snapshot> {
+        let snapshot = self.snapshot(worktree, occupant, tests)?;
+        if snapshot.commit != occupant.base {
+            let name = self.run.saved_work(occupant.job);
+            self.repo.keep(&name, &snapshot.commit)?;
+        }
+        Ok(snapshot)
+    }
+
+    /// As a plain file, because `git push --mirror` would send away a secret under any ref.
+    fn save_left_out(&self, worktree: &Worktree, job: JobId, path: &ProjectPath) -> Result<()> {
+        let path = self.repo.project.to_repo(path);
+        let copy = self.left_out_folder(job).join(path.as_str());
+        if let Some(folder) = copy.parent() {
+            fs::create_dir_all(folder).at(folder)?;
+        }
+        fs::copy(worktree.root.join(path.as_str()), &copy).at(&copy)?;
+        Ok(())
+    }
+
+    fn left_out_folder(&self, job: JobId) -> PathBuf {
+        self.run.left_out().join(format!("job-{job}"))
+    }
+
+    /// What the snapshot of `job` left out, if anything, and where that is.
+    pub fn left_out(&self, job: JobId, snapshot: &Snapshot) -> Option<LeftOut> {
+        (!snapshot.left_out.is_empty()).then(|| LeftOut {
+            files: snapshot.left_out.clone(),
+            saved_in: self.left_out_folder(job).display().to_string(),
+        })
     }
 
     /// Saves the work that a crash or a failed snapshot left in `folder`, and names its ref.
@@ -215,9 +273,13 @@ impl Worktrees {
     /// Which job the files belong to cannot be told, but they are somebody's work all the same.
     fn save_unclaimed(&self, worktree: &Worktree, tests: &TestPaths) -> Result<String> {
         let occupant = Occupant::without_job(worktree.head()?, vec![]);
-        let commit = self.snapshot(worktree, &occupant, tests)?.commit;
+        let snapshot = self.snapshot(worktree, &occupant, tests)?;
+        let commit = &snapshot.commit;
         let name = format!("{}/unclaimed-{}", self.run.refs(), commit.short(12));
-        self.repo.set_ref(&name, &commit, None)?;
+        self.repo.keep(&name, commit)?;
+        for path in &snapshot.left_out {
+            self.save_left_out(worktree, occupant.job, path)?;
+        }
         Occupant::remove(&worktree.folder)?;
         Ok(name)
     }

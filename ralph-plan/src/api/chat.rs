@@ -119,7 +119,7 @@ struct StreamedCompletion {
     refusal: String,
     /// By their index in the message.
     tool_calls: BTreeMap<u64, StreamedCall>,
-    /// OpenRouter wants these back unchanged.
+    /// OpenRouter wants these back, each block whole.
     reasoning_details: Vec<Value>,
     /// Empty until the last chunk of the message.
     finish_reason: String,
@@ -143,8 +143,9 @@ impl StreamedCompletion {
         let delta = &choice["delta"];
         self.content += text_of(&delta["content"]);
         self.refusal += text_of(&delta["refusal"]);
-        self.reasoning_details
-            .extend_from_slice(items_of(&delta["reasoning_details"]));
+        for fragment in items_of(&delta["reasoning_details"]) {
+            self.add_reasoning_fragment(fragment);
+        }
         for fragment in items_of(&delta["tool_calls"]) {
             self.add_call_fragment(fragment);
         }
@@ -156,6 +157,30 @@ impl StreamedCompletion {
         }
         self.chunk_count += 1;
         Ok(())
+    }
+
+    /// A block's signature covers its whole text, and comes last.
+    fn add_reasoning_fragment(&mut self, fragment: &Value) {
+        let is_unfinished = |block: &&mut Value| {
+            block["type"] == fragment["type"]
+                && block["index"] == fragment["index"]
+                && text_of(&block["signature"]).is_empty()
+                && block["data"].is_null()
+        };
+        let block = self.reasoning_details.last_mut().filter(is_unfinished);
+        let (Some(Value::Object(block)), Some(fields)) = (block, fragment.as_object()) else {
+            self.reasoning_details.push(fragment.clone());
+            return;
+        };
+        for (name, value) in fields {
+            match block.get_mut(name) {
+                Some(Value::String(text)) if name == "text" || name == "summary" => {
+                    text.push_str(text_of(value));
+                }
+                _ if value.is_null() => {}
+                _ => drop(block.insert(name.clone(), value.clone())),
+            }
+        }
     }
 
     fn add_call_fragment(&mut self, fragment: &Value) {
@@ -238,4 +263,31 @@ fn call_for_history(call: &ToolCall) -> Value {
         "type": "function",
         "function": {"name": call.tool, "arguments": call.arguments.to_string()},
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fragments_of_reasoning_are_joined_block_by_block() {
+        let mut completion = StreamedCompletion::default();
+        for fragment in [
+            json!({"type": "reasoning.text", "index": 0, "text": "Let"}),
+            json!({"type": "reasoning.text", "index": 0, "text": " me."}),
+            json!({"type": "reasoning.text", "index": 0, "text": null, "signature": "A"}),
+            json!({"type": "reasoning.text", "index": 0, "text": "Next"}),
+            json!({"type": "reasoning.encrypted", "index": 1, "data": "B"}),
+            json!({"type": "reasoning.encrypted", "index": 1, "data": "C"}),
+        ] {
+            completion.add_reasoning_fragment(&fragment);
+        }
+        let blocks = json!([
+            {"type": "reasoning.text", "index": 0, "text": "Let me.", "signature": "A"},
+            {"type": "reasoning.text", "index": 0, "text": "Next"},
+            {"type": "reasoning.encrypted", "index": 1, "data": "B"},
+            {"type": "reasoning.encrypted", "index": 1, "data": "C"},
+        ]);
+        assert_eq!(json!(completion.reasoning_details), blocks);
+    }
 }

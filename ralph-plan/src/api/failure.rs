@@ -37,9 +37,14 @@ pub fn classify_error(http_status: Option<u16>, error: &Value) -> Error {
     }
     match status {
         // The service's own words are left out, because some quote the key.
-        Some(code @ (401 | 403)) => Error::Denied {
-            cause: format!("the planner's key was refused (HTTP {code})"),
+        Some(401) => Error::Denied {
+            cause: "the planner's key was refused (HTTP 401)".into(),
             remedy: Remedy::ReplaceKey,
+        },
+        // The key is known, and only the service can say what it may not do.
+        Some(403) => Error::Denied {
+            cause: format!("the request was forbidden (HTTP 403): {message}"),
+            remedy: Remedy::TryAnotherModel,
         },
         Some(404) => Error::Denied {
             cause: format!("the model or the API was not found: {message}"),
@@ -108,6 +113,7 @@ mod tests {
             (400, Remedy::TryAnotherModel),
             (401, Remedy::ReplaceKey),
             (402, Remedy::AddCredit),
+            (403, Remedy::TryAnotherModel),
             (404, Remedy::CheckModelAndUrl),
         ] {
             match classify_error(Some(status), &json!({"message": "no"})) {

@@ -213,7 +213,7 @@ mod tests {
     #[test]
     fn a_key_that_the_service_quotes_is_hidden() {
         let model = ApiModel::compatible("local", "http://localhost/v1", "dummy-key").unwrap();
-        for status in [400, 402, 404, 500] {
+        for status in [400, 402, 403, 404, 500] {
             let error = classify_error(Some(status), &json!({"message": "bad dummy-key"}));
             let shown = model.hide_key(error).to_string();
             assert!(shown.contains("bad [hidden]"), "{shown}");

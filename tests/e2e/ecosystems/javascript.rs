@@ -123,6 +123,6 @@ fn a_runners_settings_may_grow_but_not_put_a_fake_in_the_codes_place() {
     world
         .ralph("exec")
         .exits(0)
-        .says("with jest.config.js as before, a check fails");
+        .says("after the edit to jest.config.js, a test of the task passes without the code");
     has(&world.landed("jest.config.js"), "testTimeout");
 }

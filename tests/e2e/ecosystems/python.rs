@@ -225,6 +225,10 @@ fn a_commit_of_the_users_that_breaks_a_ticked_task_stops_the_run_and_the_merge()
     world.commit(&[("src/base.py", "PAIR = TWO = 2\n")]);
     world.ralph("exec").exits(0);
     world.ralph("merge").exits(0);
+
+    world.commit(&[("src/base.py", "PAIR = 2\n")]);
+    world.write("PRD.md", &(world.read("PRD.md") + "- [ ] Add three\n"));
+    world.ralph("exec").exits(2).says(broken);
 }
 
 /// A test needs the variable `DB`, and without it runs `otherwise`. The run is taken up without it.

@@ -47,8 +47,9 @@ struct List {
 
 fn listed_items(markdown: &str) -> Vec<Item> {
     let label = regex!(
-        r"(?ix) ^(?<hashes>\#*) (?<bullet>[-*+]\s)? [\s*_]* (acceptance(\s(criteria|scenarios))? | success\scriteria | definition\sof\sdone)
-            [*_\s]* ( [:：] [*_\s]* (?<rest>.*) )? $"
+        r"(?ix) ^(?<hashes>\#*) (?<bullet>[-*+]\s)? [\s*_\p{So}]* ([0-9][0-9.)]*\s+)? (the\s)?
+            (acceptance(\s(criteria|scenarios|tests))? | success\scriteria | definition\sof\sdone)
+            [*_\s]* (\([^)]*\) | are | is)? [*_\s]* ( [:：] [*_\s]* (?<rest>.*) )? $"
     );
     let list_item = regex!(r"^(?:[-*+•]|[0-9]+[.)])\s+(?:\[(?<mark>.?)\]\s+)?(?<text>.*)");
 

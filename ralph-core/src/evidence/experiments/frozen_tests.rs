@@ -3,11 +3,14 @@
 use crate::evidence::basis::RedProof;
 use crate::evidence::exception::{Exception, ExceptionKind};
 use crate::evidence::gate::Gate;
-use crate::evidence::lab::GateError;
-use crate::evidence::own_tests::own_tests_fault;
+use crate::evidence::lab::{Edit, GateError, LabError};
+use crate::evidence::own_tests::{fault_in, own_tests_fault, run_own_tests};
+use crate::evidence::paths::is_source;
 use crate::evidence::refusal::Refusal;
 use crate::evidence::sides::{JudgeChange, Side, paths_of};
 use crate::evidence::verdict::red::on_old_product;
+use crate::ids::ProjectPath;
+use crate::results::Status;
 
 pub fn run(gate: &Gate, proof: &RedProof) -> Result<Option<Exception>, GateError> {
     let work = gate.work;
@@ -35,6 +38,9 @@ pub fn run(gate: &Gate, proof: &RedProof) -> Result<Option<Exception>, GateError
     let (tests, checks): (Vec<&JudgeChange>, Vec<&JudgeChange>) = changes.iter().partition(is_test);
     let with_new_checks = gate.sides.undo(&work.head, tests.iter().copied())?;
     if own_tests_fault(gate, proof, &with_new_checks)?.is_none() {
+        if are_stubs_bypassed(gate, proof)? {
+            return Err(Refusal::TestsNoLongerTest(paths_of(checks)).into());
+        }
         require_tests_still_test(gate, proof, &changes)?;
         return Ok(Some(Exception {
             stands_unaudited: checks.iter().all(|change| gate.task.lists(&change.path)),
@@ -83,8 +89,44 @@ fn require_tests_still_test(
         Ok(own_tests_fault(gate, proof, &commit)?.is_none())
     };
     // An auditor's test of something that the work broke passes on the old product, and rightly.
-    if pass_on_old_product(&gate.work.head)? && !pass_on_old_product(&gate.work.frozen)? {
+    if (pass_on_old_product(&gate.work.head)? && !pass_on_old_product(&gate.work.frozen)?)
+        || any_stopped_failing(gate, proof)?
+    {
         return Err(Refusal::TestsNoLongerTest(files).into());
     }
     Ok(())
+}
+
+/// Whether a test that fails on the stubs passes on them as the work has edited it.
+fn any_stopped_failing(gate: &Gate, proof: &RedProof) -> Result<bool, LabError> {
+    let work = gate.work;
+    let mut edits = gate.sides.judge_changes(&work.head, &work.frozen)?;
+    edits.retain(|change| change.side == Side::Tests);
+    let edited = run_own_tests(gate, proof, &gate.sides.undo(&work.frozen, &edits)?)?;
+    let frozen = run_own_tests(gate, proof, &work.frozen)?;
+    if proof.is_by_exit_code() {
+        return Ok(fault_in(&edited, proof).is_none() && fault_in(&frozen, proof).is_some());
+    }
+    let passing = edited.tests_with(Status::Passed);
+    let was_red = |id| proof.failed.contains(id) && passing.contains(id);
+    Ok(frozen.tests_with(Status::Failed).iter().any(was_red))
+}
+
+/// Whether the tests pass on other code of the builder's with the stubs still in place, as when a
+/// runner's settings load a fake.
+fn are_stubs_bypassed(gate: &Gate, proof: &RedProof) -> Result<bool, LabError> {
+    let work = gate.work;
+    let code_changed = |from, to| -> Result<Vec<ProjectPath>, LabError> {
+        let paths = gate.lab.changes(from, to)?.into_iter().map(|it| it.path);
+        let is_code = |path: &ProjectPath| is_source(path) && gate.sides.judge_part(path).is_none();
+        Ok(paths.filter(is_code).collect())
+    };
+    let stubs = code_changed(&work.base, &work.frozen)?;
+    let built = code_changed(&work.frozen, &work.head)?;
+    if work.is_repair || stubs.is_empty() || built.iter().all(|path| stubs.contains(path)) {
+        return Ok(false);
+    }
+    let as_frozen = |path| Edit::copy(path, &work.frozen);
+    let edits: Vec<Edit> = stubs.iter().map(as_frozen).collect();
+    Ok(own_tests_fault(gate, proof, &gate.lab.edit(&work.head, &edits)?)?.is_none())
 }

@@ -33,6 +33,7 @@ pub struct LocalRunner {
     run: RunFolder,
     pub(crate) worktrees: Arc<Worktrees>,
     pub(crate) environments: Arc<Environments>,
+    secrets: crate::os::secrets::Secrets,
     /// Within a run, the supervisor holds this lock with its journal.
     _lock: Option<Arc<Lock>>,
 }
@@ -61,6 +62,8 @@ impl LocalRunner {
     pub(crate) fn new(repo: Arc<Repo>, options: RunnerOptions) -> Result<Self> {
         let run = RunFolder::new(&repo, &options.branch);
         let mut secrets = agent::secret_variables();
+        let values = secrets.iter().chain(&options.pass_env);
+        let values = crate::os::secrets::Secrets::new(values.flat_map(std::env::var));
         secrets.retain(|name| !options.pass_env.contains(name));
         let confinement = Confinement::new(SandboxSettings {
             enabled: options.sandbox,
@@ -76,6 +79,7 @@ impl LocalRunner {
             options.jobs,
             options.keep.clone(),
             options.copy.clone(),
+            values.clone(),
         );
         Ok(Self {
             options: Arc::new(options),
@@ -83,6 +87,7 @@ impl LocalRunner {
             run,
             worktrees: Arc::new(worktrees),
             environments: Arc::new(environments),
+            secrets: values,
             _lock: None,
         })
     }
@@ -93,7 +98,7 @@ impl LocalRunner {
     }
 
     pub(crate) fn log(&self, job: JobId) -> Log {
-        Log::new(self.run.log(job), &self.environments.confinement.secrets)
+        Log::new(self.run.log(job), self.secrets.clone())
     }
 
     pub(crate) fn checker<'a>(
@@ -159,7 +164,8 @@ impl LocalRunner {
                 )?))
             }
             Job::GreenGate(request) => {
-                Outcome::GreenGate(green_gate::run(&checker(&request.rules), id, request)?)
+                let checker = checker(&request.rules);
+                Outcome::GreenGate(green_gate::run(&checker, &self.run, id, request)?)
             }
             Job::Replan(request) => Outcome::Replan(consultation.replan(request)?),
             Job::Review(request) => Outcome::Review(consultation.review(request)?),
@@ -168,9 +174,9 @@ impl LocalRunner {
         Ok(outcome)
     }
 
-    /// A task goes on from the commits that a gate made for it, so each gets a ref. That of a
-    /// landing is the run branch.
+    /// A task goes on from the commits that a gate made for it, so each gets a ref.
     fn keep_new_commits(&self, id: JobId, job: &Job, outcome: &Outcome) -> Result<()> {
+        // A landing commit got its ref before it was checked.
         if let Outcome::GreenGate(GreenGateResult::Green { .. }) = outcome {
             return Ok(());
         }
@@ -180,11 +186,8 @@ impl LocalRunner {
             .into_iter()
             .filter(|commit| !given.contains(commit));
         for (commit, number) in made.zip(1..) {
-            self.repo.set_ref(
-                &format!("{}-{number}", self.run.saved_work(id)),
-                commit,
-                None,
-            )?;
+            let name = format!("{}-{number}", self.run.saved_work(id));
+            self.repo.keep(&name, commit)?;
         }
         Ok(())
     }

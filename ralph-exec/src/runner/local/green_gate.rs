@@ -11,15 +11,21 @@ use crate::error::Result;
 use crate::git::{self, NewCommit};
 use crate::model::{Candidate, GreenGateRequest, GreenGateResult, JobId, Landing};
 use crate::runner::submission::Submission;
+use crate::store::RunFolder;
 
-pub fn run(checker: &Checker, job: JobId, request: &GreenGateRequest) -> Result<GreenGateResult> {
+pub fn run(
+    checker: &Checker,
+    run: &RunFolder,
+    job: JobId,
+    request: &GreenGateRequest,
+) -> Result<GreenGateResult> {
     let candidate = &request.candidate;
     // Work that a person handed back has been to no auditor, and nor has that of a run which had none.
     if request.rules.audit && candidate.audit.passed().is_none() {
         return Ok(GreenGateResult::NeedsAudit(vec![]));
     }
     let submission = Submission::new(checker, &request.rules, &request.scope, candidate)?;
-    judge(&submission, job, request).or_else(|error| {
+    judge(&submission, run, job, request).or_else(|error| {
         Ok(GreenGateResult::Refused(
             submission.rejection(error, candidate)?,
         ))
@@ -28,6 +34,7 @@ pub fn run(checker: &Checker, job: JobId, request: &GreenGateRequest) -> Result<
 
 fn judge(
     submission: &Submission,
+    run: &RunFolder,
     job: JobId,
     request: &GreenGateRequest,
 ) -> Result<GreenGateResult, GateError> {
@@ -39,6 +46,7 @@ fn judge(
         gate,
         submission,
         request,
+        landing_ref: format!("{}-landing", run.saved_work(job)),
     };
     if submission.work.base == request.tip {
         let objects = &submission.repo.objects;
@@ -54,6 +62,8 @@ struct Arrival<'a> {
     exceptions: Vec<Exception>,
     submission: &'a Submission<'a>,
     request: &'a GreenGateRequest,
+    /// Holds the landing commit while it is checked, which may take many minutes.
+    landing_ref: String,
 }
 
 impl Arrival<'_> {
@@ -104,6 +114,7 @@ impl Arrival<'_> {
             sign: request.sign,
         }
         .store(objects)?;
+        self.submission.repo.keep(&self.landing_ref, &commit)?;
         Ok(match self.check(&commit, &request.tip)? {
             GreenVerdict::Green(proof, suite) => {
                 let put_back = self.submission.put_back.clone();

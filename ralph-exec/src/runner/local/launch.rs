@@ -74,7 +74,8 @@ impl<'a> Launcher<'a> {
             .worktrees
             .save_work_under_ref(&place.worktree, &occupant, &tests)?;
 
-        if request.phase == AgentPhase::Testing {
+        let left_out = self.worktrees.left_out(job, &snapshot);
+        if request.phase == AgentPhase::Testing && left_out.is_none() {
             lease.written_tests = Some(WrittenTests {
                 task: request.task.clone(),
                 agent: self.agent.name().into(),
@@ -83,7 +84,7 @@ impl<'a> Launcher<'a> {
             });
         }
         let log = self.shell.log;
-        let message = log.redact(&tail(&reply.message, MAX_MESSAGE_BYTES));
+        let message = tail(&log.redact(&reply.message), MAX_MESSAGE_BYTES);
         let activity = Activity {
             changed_files: snapshot.is_new,
             said_something: !message.trim().is_empty(),
@@ -96,7 +97,7 @@ impl<'a> Launcher<'a> {
             last_words: tail(message.trim(), MAX_LAST_WORDS_BYTES),
             session: reply.session,
             usage: reply.usage,
-            left_out: snapshot.left_out,
+            left_out,
         })
     }
 

@@ -21,6 +21,8 @@ pub struct TaskEntry {
     choice: AgentChoice,
     manual_steps: Vec<String>,
     boxes: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    criteria: Option<usize>,
     standing: Selection,
     origin: Origin,
 }
@@ -36,6 +38,7 @@ mirror_struct!(TaskEntry = model::TaskEntry {
     choice = choice,
     manual_steps = manual_steps,
     boxes = boxes,
+    criteria = criteria,
     standing = selection,
     origin = origin,
 });
