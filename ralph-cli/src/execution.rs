@@ -40,7 +40,7 @@ pub async fn prepare(
     if request.exec.dry_run {
         let agent_command = settings
             .main_agent()?
-            .command_line(project, &overview.confinement);
+            .command_line(project, &overview.confinement)?;
         table.add_dry_run(agent_command, overview);
     }
     if request.exec.json {

@@ -1,5 +1,7 @@
 //! The libraries never spell a flag or a command, so their messages get those here.
 
+use std::path::Path;
+
 use ralph_core::{Diagnostic, Remedy, nearest};
 use ralph_exec::AgentProgram;
 
@@ -82,11 +84,13 @@ pub fn executor_message(error: &ralph_exec::Error, program_flag: &str) -> String
              or under `## Checks` in the plan"
         }
         Error::InvalidWebhook => "Mend `webhooks` or RALPH_WEBHOOKS",
-        Error::SandboxMissing | Error::SandboxBroken(_) => {
-            "Install bubblewrap (`apt install bubblewrap socat`) and allow it user namespaces, \
-             or pass `--no-sandbox`"
+        Error::SandboxMissing => {
+            "Install bubblewrap (`sudo apt install bubblewrap`), or pass `--no-sandbox`"
         }
-        Error::SocatMissing => "Install it (`apt install socat`), or pass `--no-sandbox`",
+        Error::SandboxBroken(complaint) => &format!(
+            "{}\n\nOr pass `--no-sandbox`",
+            cure_for_sandbox(complaint, is_in_container())
+        ),
         Error::TmuxMissing => "Install it, or run without `--detach`",
         Error::TmuxFailed(_) => "Run without `--detach`",
         Error::UnknownAgent { name, guess } => &choose_an_agent(name, guess.as_deref()),
@@ -112,6 +116,34 @@ pub fn executor_message(error: &ralph_exec::Error, program_flag: &str) -> String
         _ => return error.to_string(),
     };
     format!("{error}. {hint}")
+}
+
+fn is_in_container() -> bool {
+    let marks = ["/.dockerenv", "/run/.containerenv"];
+    marks.iter().any(|mark| Path::new(mark).exists())
+}
+
+/// What lets bubblewrap make its namespaces, from what it said when it could not.
+fn cure_for_sandbox(complaint: &str, is_in_container: bool) -> String {
+    const APPARMOR: &str = "AppArmor keeps user namespaces from bubblewrap, as it does on Ubuntu \
+        24.04. Allow them for that one program:\n\n  \
+        echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' \
+        | sudo tee /etc/apparmor.d/bwrap\n  \
+        sudo apparmor_parser -r /etc/apparmor.d/bwrap";
+    const CONTAINER: &str = "A container's defaults forbid it. Start the container with:\n\n  \
+        --security-opt seccomp=unconfined --security-opt apparmor=unconfined \
+        --security-opt systempaths=unconfined";
+    const UBUNTU_HOST: &str =
+        "Run this there:\n\n  sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0";
+    const KERNEL: &str = "Allow user namespaces:\n\n  sudo sysctl user.max_user_namespaces=10000";
+
+    let is_apparmor = complaint.contains("uid map") || complaint.contains("RTM_NEWADDR");
+    match (is_apparmor, is_in_container) {
+        (true, false) => APPARMOR.into(),
+        (true, true) => format!("AppArmor on the host forbids it. {UBUNTU_HOST}"),
+        (false, true) => CONTAINER.into(),
+        (false, false) => format!("{KERNEL}\n\nIn Docker that is not enough. {CONTAINER}"),
+    }
 }
 
 fn choose_an_agent(unknown: &str, guess: Option<&str>) -> String {

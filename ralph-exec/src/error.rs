@@ -98,8 +98,11 @@ pub enum Error {
     SandboxMissing,
     #[error("the sandbox does not work here: {0}")]
     SandboxBroken(String),
-    #[error("claude's sandbox needs socat")]
-    SocatMissing,
+    #[error(
+        "`{command}` fails before any work, and lacks something that you have. {}",
+        walls.join(". ")
+    )]
+    BehindWalls { command: String, walls: Vec<String> },
     #[error("tmux is not on PATH")]
     TmuxMissing,
     #[error("tmux failed: {0}")]

@@ -70,7 +70,7 @@ pub use model::{
     Stage, Step, TaskEntry, WaitCause,
 };
 pub use ops::{Cleaned, Merged, project};
-pub use os::Confinement;
+pub use os::{Access, Confinement};
 pub use ralph_core::{CommitId, TaskId};
 pub use run::{Health, OpenTask, Options, Overview, Run, RunRef};
 pub use store::{Follower, Log, Record};

@@ -245,3 +245,16 @@ fn codex_plans_from_a_copy_without_secrets() {
     ];
     plans_from_a_copy_without_secrets("codex", turns);
 }
+
+#[test]
+fn a_program_that_is_too_old_for_the_sandbox_is_not_started() {
+    let world = World::shell("- [ ] Build apple\n");
+    for (agent, version) in [
+        ("claude", "2.1.250 (Claude Code)"),
+        ("codex", "codex-cli 0.144.0"),
+    ] {
+        world.program(agent, &format!("echo '{version}'"));
+        let ran = world.ralph(&format!("exec --agent {agent}"));
+        ran.exits(2).says("is too old").says("npm install -g");
+    }
+}

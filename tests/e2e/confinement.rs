@@ -17,48 +17,63 @@ fn probe(world: &World, flags: &str, script: &str) -> String {
 }
 
 #[test]
-fn checks_write_only_their_own_places_and_see_no_key() {
+fn a_passed_value_is_in_no_log_and_no_report() {
     let mut world = World::shell("- [ ] Build apple\n");
-    world.set("ANTHROPIC_API_KEY", "dummy");
-    world.set("OPENAI_API_KEY", "dummy");
-    world.set("RALPH_WEBHOOKS", "http://127.0.0.1:1/dummy");
-    world.set("OWN_TOKEN", "passed");
-    world.write("../home/.ssh/key", "dummy");
-    world.write("../home/.codex/auth.json", "dummy");
-    world.write("../home/.npmrc", "dummy");
-    world.write(".env", "dummy");
-    world.configure("pass-env = ['OWN_TOKEN']\ncaches = ['~/mine']");
-    let script = r#"
-        try() {
-            if touch "$2/x" 2>/dev/null; then echo "$1: writable"; else echo "$1: read-only"; fi
-        }
-        try worktree .
-        try 'own temporary folder' "$TMPDIR"
-        try /tmp /tmp
-        try 'named cache' ~/mine
-        try 'usual cache' ~/.npm
-        try home ~
-        try checkout "$WORLD/my shop"
-        try 'git directory' "$WORLD/my shop/.git"
-        try 'folder above' ..
+    world.set("OWN", "dummy-0123456789");
+    world.configure("pass-env = ['WORLD', 'OW*']");
+    let seen = probe(
+        &world,
+        "",
+        r#"echo "ok 1 - with $OWN"; echo "${#OWN} long""#,
+    );
+    has(&seen, "ok 1 - with [hidden]\n16 long");
+    assert_eq!(world.files_that_hold("dummy-0123456789"), "");
+}
 
-        echo "secret variables: $(env | grep -c dummy)"
-        cat ~/.ssh/key ~/.codex/auth.json ~/.npmrc "$WORLD/my shop/.env"
-        echo "$OWN_TOKEN slot $RALPH_SLOT"
-    "#;
-    let seen = probe(&world, "", script);
-    has(&seen, "worktree: writable");
-    has(&seen, "own temporary folder: writable");
-    has(&seen, "/tmp: writable");
-    has(&seen, "named cache: writable");
-    has(&seen, "usual cache: writable");
-    has(&seen, "home: read-only");
-    has(&seen, "checkout: read-only");
-    has(&seen, "git directory: read-only");
-    has(&seen, "folder above: read-only");
-    has(&seen, "secret variables: 0\n");
-    has(&seen, "passed slot 1");
-    lacks(&seen, "dummy");
+#[test]
+fn a_wall_is_named_with_the_setting_that_opens_it() {
+    for (check, setting) in [
+        ("cat ~/notes.txt", "read = [\"HOME/notes.txt\"]"),
+        (r#"cat "$WORLD/my shop/.env""#, "read = [\"SHOP/.env\"]"),
+        ("touch $WORLD/bin/made", "caches = [\"WORLD/bin\"]"),
+        (r#": "${SHOP_DB:?}""#, "pass-env = [\"SHOP_DB\"]"),
+        ("sh tests/needs_db", "pass-env = [\"SHOP_DB\"]"),
+    ] {
+        let mut world = World::shell("- [ ] Build apple\n");
+        world.set("SHOP_DB", "here");
+        world.write("../home/notes.txt", "");
+        world.write(".env", "");
+        world.commit(&[("tests/needs_db", r#"[ -n "$SHOP_DB" ]"#)]);
+        let root = world.root.display().to_string();
+        let setting = setting
+            .replace("HOME", "WORLD/home")
+            .replace("SHOP/", "WORLD/my shop/")
+            .replace("WORLD", &root);
+        let exec = format!("exec --check '{check}' --check 'sh test.sh'");
+        world
+            .ralph(&exec)
+            .exits(1)
+            .says(&setting)
+            .never_says("--mend");
+
+        world.configure(&setting.replace("env = [", "env = ['WORLD', "));
+        world.ralph(&exec).exits(0);
+    }
+}
+
+#[test]
+fn a_sandbox_that_cannot_start_is_given_its_cure() {
+    let world = World::shell("- [ ] Build apple\n");
+    for (complaint, cure) in [
+        ("setting up uid map: Permission denied", "apparmor_"),
+        (
+            "No permissions to create a new namespace",
+            "--security-opt seccomp=unconfined",
+        ),
+    ] {
+        world.program("bwrap", &format!("echo 'bwrap: {complaint}' >&2; exit 1"));
+        world.ralph("doctor").says(complaint).says(cure);
+    }
 }
 
 #[test]

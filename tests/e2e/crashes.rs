@@ -19,6 +19,8 @@ fn die_at(record: u64) {
         "script",
         Template {
             command,
+            env: vec![],
+            read: vec![],
             writable: vec![],
             sandbox: false,
         },

@@ -143,7 +143,9 @@ fn a_pull_request_carries_the_report_and_mentions_nobody() {
     );
     world.ralph("exec").exits(0);
     assert_eq!(world.git("ls-remote origin"), "");
+    world.git("push origin main");
     world.ralph("pr").exits(0);
+    has(&world.noted("gh"), "--base main");
     has(&world.git("ls-remote origin"), BRANCH);
     has(&world.noted("gh"), "pr create --head ralph/prd");
     has(

@@ -145,3 +145,31 @@ fn notify_tries_every_sink_in_its_own_format() {
         "system event --mode now --text Ralph: this is a test",
     );
 }
+
+#[test]
+fn a_webhook_that_is_gone_is_given_up() {
+    let server = Server::with_turns(vec![Turn::Status(404, json!({}))]);
+    let mut world = World::shell(TWO);
+    world.set("RALPH_WEBHOOKS", &server.url);
+    world.ralph("exec --only T1").exits(0);
+    world.ralph("status").exits(0).says("HTTP 404");
+    world.ralph("monitor").exits(0);
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
+fn two_projects_with_one_folder_name_are_told_apart() {
+    let mut world = World::shell(TWO);
+    world.sh("mkdir ../other; cp -R \"$PWD\" ../other");
+    for project in ["my shop", "other/my shop"] {
+        world.repo = world.root.join(project);
+        world
+            .ralph("exec --only T1 --wake 'cat >> $WORLD/woken'")
+            .exits(0);
+    }
+    let woken = world.noted("woken");
+    let messages = serde_json::Deserializer::from_str(&woken).into_iter::<serde_json::Value>();
+    let runs = Vec::from_iter(messages.map(|message| message.unwrap()["run"].clone()));
+    assert_eq!(runs[0], "my-shop-prd");
+    assert_ne!(runs[0], runs[1]);
+}

@@ -38,6 +38,8 @@ pub fn recorded(name: &str) -> Vec<Recorded> {
 impl Recorded {
     fn restore(folder: PathBuf) -> Self {
         let mut world = World::empty();
+        // The recorded checks read it.
+        world.set("RALPH_PASS_ENV", "WORLD");
         world.set("TZ", "UTC");
         world.program("claude", include_str!("../released/claude.sh"));
         // An upgrade puts the new program where the old one was.

@@ -318,6 +318,7 @@ fn tests_that_passed_then_must_still_pass() {
             .exits(1)
             .says("tests failed: shop › db, though not earlier");
         run.world.set("DB", "shop");
+        run.world.set("RALPH_PASS_ENV", "WORLD\nDB");
         let world = &run.world;
         // Ralph cannot tell this runner to leave its known failure out.
         world

@@ -222,6 +222,8 @@ impl Advisor for Planner {
 fn agent() -> Arc<AgentProgram> {
     let template = Template {
         command: vec!["sh".into(), in_world("agent.sh").display().to_string()],
+        env: vec![],
+        read: vec![],
         writable: vec![],
         sandbox: false,
     };

@@ -252,11 +252,11 @@ fn the_last_attempt_escalates() {
 #[test]
 fn logs_are_capped_and_nothing_reaches_the_terminal_as_control() {
     let mut world = World::shell(APPLE);
-    world.set("SOME_API_KEY", "dummy-secret-value");
+    world.set("SCRIPT_KEY", "dummy-secret-value");
     world.agent(
         r#"
         yes "$(printf '%4000s' x)" | head -n 3000
-        printf '\033]0;title\007\033[2Jkey %s\n' "$SOME_API_KEY"
+        printf '\033]0;title\007\033[2Jkey %s\n' "$SCRIPT_KEY"
         printf '{"blocked": "\\u001b[31mred"}\n'
         "#,
     );

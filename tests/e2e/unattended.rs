@@ -21,7 +21,7 @@ fn shop() -> World {
     world.agent_except(
         r#"
         'T2 build 1')
-            echo "$ANTHROPIC_API_KEY" > "$WORLD/key"
+            echo "$SCRIPT_KEY" > "$WORLD/key"
             hold go
             honest ;;
         "#,
@@ -115,7 +115,7 @@ fn monitor_from_cron(world: &World, more: &[(&str, &str)]) -> Ran {
 #[test]
 fn a_detached_run_has_the_callers_environment_and_leaves_no_secret_about() {
     let mut world = shop();
-    world.set("ANTHROPIC_API_KEY", "dummy-detached-key");
+    world.set("SCRIPT_KEY", "dummy-detached-key");
     detach(&world);
     assert_eq!(world.noted("key"), "dummy-detached-key\n");
     lacks(&world.sh("ps -A -o args"), "dummy-detached");
@@ -235,35 +235,35 @@ fn a_run_that_is_brought_back_keeps_its_proxy_its_desktop_and_its_socket() {
 #[test]
 fn after_a_reboot_the_monitor_brings_a_run_back_or_asks_for_its_key() {
     let mut world = shop();
-    world.set("ANTHROPIC_API_KEY", "dummy");
+    world.set("SCRIPT_KEY", "dummy");
     detach(&world);
     kill_everything(&world);
     // It says so on each pass, but wakes the user only once.
-    monitor_from_cron(&world, &[]).says("it needs ANTHROPIC_API_KEY");
-    monitor_from_cron(&world, &[]).says("it needs ANTHROPIC_API_KEY");
-    monitor_from_cron(&world, &[("ANTHROPIC_API_KEY", "dummy")]).says("brought back");
+    monitor_from_cron(&world, &[]).says("it needs SCRIPT_KEY");
+    monitor_from_cron(&world, &[]).says("it needs SCRIPT_KEY");
+    monitor_from_cron(&world, &[("SCRIPT_KEY", "dummy")]).says("brought back");
     finishes(&world, &["needs_person", "restarted", "finished"]);
 }
 
 #[test]
 fn each_crash_without_the_agents_own_key_is_reported_once() {
     let mut world = shop();
-    world.set("DEEPSEEK_API_KEY", "dummy");
+    world.set("SCRIPT_KEY", "dummy");
     world.set("GITHUB_TOKEN", "dummy");
     detach(&world);
     world.env.remove("GITHUB_TOKEN");
     for crash in 1..=2 {
         kill_everything(&world);
         std::fs::remove_file(world.root.join("go.held")).unwrap();
-        world.env.remove("DEEPSEEK_API_KEY");
+        world.env.remove("SCRIPT_KEY");
         for _ in 0..2 {
             world
                 .ralph("monitor")
                 .exits(0)
-                .says("it needs DEEPSEEK_API_KEY. ");
+                .says("it needs SCRIPT_KEY. ");
         }
         assert_eq!(world.noted("woken").matches("needs_person").count(), crash);
-        world.set("DEEPSEEK_API_KEY", "dummy");
+        world.set("SCRIPT_KEY", "dummy");
         detach(&world);
     }
 }

@@ -242,11 +242,18 @@ impl World {
     /// Writes the user's settings. The scripted agent is unconfined, so that it can keep a ledger.
     pub fn configure(&self, settings: &str) {
         let root = self.root.display();
+        let passed = if settings.contains("pass-env") {
+            ""
+        } else {
+            "pass-env = ['WORLD']"
+        };
         let text = format!(
             "agent = 'script'
+{passed}
 {settings}
 [agents.script]
 command = ['sh', '{root}/agent.sh']
+env = ['SCRIPT_KEY']
 sandbox = false
 "
         );

@@ -45,6 +45,7 @@ pub fn run_options(settings: &Settings, project: &Path, plan: PathBuf) -> Result
 
     options.sandbox = settings.uses_sandbox();
     options.offline = settings.offline;
+    options.read = settings.read.clone();
     options.caches = settings.caches.clone();
     options.pass_env = settings.pass_env.clone();
     Ok(options)

@@ -96,9 +96,11 @@ pub struct Settings {
     pub sandbox: Option<bool>,
     /// Whether their commands have no network.
     pub offline: bool,
+    /// Further files and folders that they may read.
+    pub read: Vec<String>,
     /// Further folders that they may write.
     pub caches: Vec<String>,
-    /// Secret-looking variables that they may see.
+    /// Further variables that they get. A `*` at either end of a name stands for any text.
     pub pass_env: Vec<String>,
     /// A shell command that gets each event as JSON on stdin.
     pub wake: Option<String>,

@@ -80,7 +80,7 @@ fn loosens_confinement(name: &str, value: &Value) -> bool {
     match name {
         "sandbox" => value.as_bool() != Some(true),
         "openclaw" => value.as_bool() != Some(false),
-        "copy" | "wake" | "webhooks" | "agents" | "caches" | "pass-env" => true,
+        "copy" | "wake" | "webhooks" | "agents" | "read" | "caches" | "pass-env" => true,
         _ => false,
     }
 }

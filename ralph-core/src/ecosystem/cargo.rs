@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::interface::{
-    CheckStep, Commands, DownloadCache, Ecosystem, JudgePart, Pick, Places, Variable,
-};
+use super::home::{Download, Home, Seed};
+use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places};
 use super::launchers::{invocation, quoted};
 use super::rust_items::InlineTests;
+use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
 use crate::tree::ProjectFiles;
@@ -34,18 +34,35 @@ const SETTINGS_FILES: &[&str] = &[
     ".rustfmt.toml",
 ];
 
+const HOME: Home = Home {
+    toolchains: &[".rustup", ".cargo/bin"],
+    caches: &[".cargo/registry", ".cargo/git"],
+    cache_locks: &[".cargo/.package-cache", ".cargo/.package-cache-mutate"],
+    seeds: &[
+        Seed::archives(MANIFEST, ".cargo/registry/cache"),
+        Seed::index(MANIFEST, ".cargo/registry/index"),
+        Seed::index(MANIFEST, ".cargo/git/db"),
+    ],
+    settings: &[".cargo/config.toml", ".cargo/config"],
+    logins: &[".cargo/credentials.toml", ".cargo/credentials"],
+    moved_by: &[("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")],
+    variables: &[
+        "CARGO_*",
+        "RUST_*",
+        "RUSTC*",
+        "RUSTDOC*",
+        "RUSTFLAGS",
+        "RUSTUP_*",
+    ],
+};
+
 pub struct Cargo;
 
 impl Ecosystem for Cargo {
     fn places(&self) -> Places {
         Places {
             manifests: &[MANIFEST],
-            download_caches: &[DownloadCache {
-                tool: "cargo",
-                folders: &["$CARGO_HOME/registry", "$CARGO_HOME/git"],
-            }],
-            home_variables: &["CARGO_HOME", "RUSTUP_HOME"],
-            credentials: &[".cargo/credentials", ".cargo/credentials.toml"],
+            home: HOME,
             kept: &["/target"],
             generated: &["/target/", "*.snap.new"],
             ..Places::default()
@@ -58,6 +75,14 @@ impl Ecosystem for Cargo {
         } else {
             Commands::default()
         }
+    }
+
+    fn download(&self, files: &dyn ProjectFiles) -> Option<Download> {
+        files.has(MANIFEST).then(|| Download {
+            command: "cargo fetch".into(),
+            steered_by: &[".cargo", "rust-toolchain", "rust-toolchain.toml"],
+            then: vec![],
+        })
     }
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::interface::{
-    CheckStep, Commands, DownloadCache, Ecosystem, JudgePart, Pick, Places, Variable,
-};
+use super::home::{Download, Home, Seed};
+use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places};
 use super::launchers::invocation;
+use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
 use crate::tree::ProjectFiles;
@@ -13,16 +13,45 @@ use crate::tree::ProjectFiles;
 const MANIFEST: &str = "go.mod";
 const TEST_ENDING: &str = "_test.go";
 
+const HOME: Home = Home {
+    toolchains: &["sdk"],
+    caches: &[".cache/go-build", "go/pkg"],
+    cache_locks: &[],
+    seeds: &[Seed::archives(MANIFEST, "go/pkg/mod/cache/download")],
+    settings: &[".config/go/env", "Library/Application Support/go/env"],
+    logins: &[],
+    moved_by: &[
+        ("GOPATH", "go"),
+        ("GOMODCACHE", "go/pkg/mod"),
+        ("GOCACHE", ".cache/go-build"),
+    ],
+    variables: &[
+        "CGO_*",
+        "GO111MODULE",
+        "GOARCH",
+        "GODEBUG",
+        "GOEXPERIMENT",
+        "GOFLAGS",
+        "GOINSECURE",
+        "GOMAXPROCS",
+        "GONOPROXY",
+        "GONOSUMDB",
+        "GOOS",
+        "GOPRIVATE",
+        "GOPROXY",
+        "GOROOT",
+        "GOSUMDB",
+        "GOTOOLCHAIN",
+    ],
+};
+
 pub struct Go;
 
 impl Ecosystem for Go {
     fn places(&self) -> Places {
         Places {
             manifests: &[MANIFEST],
-            download_caches: &[DownloadCache {
-                tool: "go",
-                folders: &[".cache/go-build", "go/pkg"],
-            }],
+            home: HOME,
             ..Places::default()
         }
     }
@@ -33,6 +62,14 @@ impl Ecosystem for Go {
         } else {
             Commands::default()
         }
+    }
+
+    fn download(&self, files: &dyn ProjectFiles) -> Option<Download> {
+        files.has(MANIFEST).then(|| Download {
+            command: "go mod download".into(),
+            steered_by: &[],
+            then: vec![],
+        })
     }
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {

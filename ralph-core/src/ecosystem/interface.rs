@@ -1,7 +1,9 @@
 //! What Ralph must know of a language and its tools.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::home::{Download, Home};
+use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::results::TestId;
 use crate::tree::ProjectFiles;
@@ -15,6 +17,11 @@ pub trait Ecosystem: Sync {
     /// The checks and the set-up command, if the project is of this kind.
     fn detect(&self, _files: &dyn ProjectFiles) -> Commands {
         Commands::default()
+    }
+
+    /// How to fetch the project's dependencies without running any of its code.
+    fn download(&self, _files: &dyn ProjectFiles) -> Option<Download> {
+        None
     }
 
     /// Whether the file says which dependencies to install.
@@ -75,14 +82,8 @@ impl Commands {
 pub struct Places {
     /// Files that mark the top of a project.
     pub manifests: &'static [&'static str],
-    /// Where each tool keeps its downloads.
-    pub download_caches: &'static [DownloadCache],
-    /// Variables that say where its toolchain is installed.
-    pub home_variables: &'static [&'static str],
-    /// Files under the home folder that hold its tools' keys, which no confined command may read.
-    pub credentials: &'static [&'static str],
-    /// Files under the home folder that may hold a registry's token, which only set-up needs.
-    pub registry_logins: &'static [&'static str],
+    /// What its tools use of the user's home folder and variables.
+    pub home: Home,
     /// Patterns for caches that survive in a worktree between tasks.
     pub kept: &'static [&'static str],
     /// Patterns for what an install makes from the manifests alone. They survive until those change.
@@ -91,16 +92,6 @@ pub struct Places {
     pub generated: &'static [&'static str],
     /// Where runners leave JUnit files when nobody tells them where.
     pub reports: &'static [&'static str],
-}
-
-/// Folders that a tool must be able to write. None may hold programs or settings that run
-/// unconfined later.
-#[derive(Clone, Copy, Debug)]
-pub struct DownloadCache {
-    /// The program, which must be on `PATH` for its folders to be opened.
-    pub tool: &'static str,
-    /// Under the home folder, or under `$CARGO_HOME`.
-    pub folders: &'static [&'static str],
 }
 
 /// The part of a file that decides whether work is done. The rest is the product.
@@ -126,19 +117,6 @@ pub enum Pick {
     Files(Vec<ProjectPath>),
     /// All but these.
     Except(Vec<TestId>),
-}
-
-/// A change to one environment variable.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Variable {
-    /// Gives it this value.
-    Set(&'static str, String),
-    /// Puts these folders before those that it lists.
-    PrependFolders(&'static str, Vec<PathBuf>),
-    /// Adds these options after those that it holds.
-    AppendOptions(&'static str, String),
-    /// Takes it away.
-    Remove(&'static str),
 }
 
 /// One simple command of a check, while each ecosystem in turn asks its runner for a report.

@@ -4,6 +4,7 @@
 
 mod cargo;
 mod go;
+mod home;
 mod interface;
 mod jvm;
 mod launchers;
@@ -13,14 +14,15 @@ mod node_runners;
 mod python;
 mod rust_items;
 mod universal;
+mod variable;
 
 use std::path::Path;
 
-pub use interface::{
-    CheckStep, Commands, DownloadCache, Ecosystem, JudgePart, Pick, Places, Variable,
-};
+pub use home::{Download, Home, Seed};
+pub use interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places};
 pub(crate) use launchers::{package_script, package_scripts, script_words, steps};
 pub(crate) use rust_items::InlineTests;
+pub use variable::Variable;
 
 use crate::ids::ProjectPath;
 use crate::tree::ProjectFiles;
@@ -60,6 +62,16 @@ pub fn places<T: Copy + 'static>(list: impl Fn(Places) -> &'static [T]) -> Vec<T
         .flat_map(|ecosystem| list(ecosystem.places()))
         .copied()
         .collect()
+}
+
+/// One of the lists of [`Home`], over all ecosystems.
+pub fn home<T: Copy + 'static>(list: impl Fn(Home) -> &'static [T]) -> Vec<T> {
+    places(|places| list(places.home))
+}
+
+/// How to fetch the project's dependencies without running any of its code.
+pub fn downloads(files: &dyn ProjectFiles) -> Vec<Download> {
+    ALL.iter().filter_map(|each| each.download(files)).collect()
 }
 
 /// Whether the file says which dependencies to install.

@@ -1,8 +1,10 @@
 //! JavaScript and TypeScript: npm, pnpm, yarn and bun, with vitest, jest or `node --test`.
 
-use super::interface::{CheckStep, Commands, DownloadCache, Ecosystem, JudgePart, Places};
+use super::home::{Download, Home, Seed};
+use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Places};
 use super::launchers::package_scripts;
 use super::node_runners;
+use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
 use crate::tree::ProjectFiles;
@@ -21,31 +23,70 @@ const CHECK_KEYS: &[&str] = &[
     "/prettier",
 ];
 
+const HOME: Home = Home {
+    toolchains: &[
+        ".cache/ms-playwright",
+        ".cache/puppeteer",
+        ".cache/Cypress",
+        ".node_modules",
+    ],
+    caches: &[
+        ".npm",
+        ".cache/node",
+        ".cache/node-gyp",
+        ".cache/pnpm",
+        ".cache/yarn",
+        ".local/share/pnpm",
+        "Library/pnpm",
+        ".yarn/berry",
+        ".bun/install/cache",
+    ],
+    cache_locks: &[],
+    seeds: &[
+        Seed::archives(MANIFEST, ".npm/_cacache/content-v2"),
+        Seed::index(MANIFEST, ".npm/_cacache/index-v5"),
+        Seed::index(MANIFEST, ".cache/node/corepack"),
+        Seed::archives("pnpm-lock.yaml", ".local/share/pnpm/store"),
+        Seed::archives("yarn.lock", ".yarn/berry/cache"),
+        Seed::index("yarn.lock", ".cache/yarn"),
+    ],
+    settings: &[
+        ".npmrc",
+        ".yarnrc",
+        ".yarnrc.yml",
+        ".bunfig.toml",
+        ".config/pnpm/rc",
+    ],
+    logins: &[],
+    moved_by: &[
+        ("npm_config_cache", ".npm"),
+        ("NPM_CONFIG_CACHE", ".npm"),
+        ("npm_config_userconfig", ".npmrc"),
+        ("NPM_CONFIG_USERCONFIG", ".npmrc"),
+        ("COREPACK_HOME", ".cache/node/corepack"),
+        ("YARN_CACHE_FOLDER", ".cache/yarn"),
+    ],
+    variables: &[
+        "NODE_*",
+        "NPM_*",
+        "npm_config_*",
+        "YARN_*",
+        "COREPACK_*",
+        "BUN_*",
+        "NVM_*",
+        "VOLTA_HOME",
+        "PLAYWRIGHT_*",
+        "PUPPETEER_*",
+    ],
+};
+
 pub struct Node;
 
 impl Ecosystem for Node {
     fn places(&self) -> Places {
         Places {
             manifests: &[MANIFEST],
-            download_caches: &[
-                DownloadCache {
-                    tool: "npm",
-                    folders: &[".npm"],
-                },
-                DownloadCache {
-                    tool: "pnpm",
-                    folders: &[".local/share/pnpm/store", ".cache/pnpm"],
-                },
-                DownloadCache {
-                    tool: "yarn",
-                    folders: &[".cache/yarn", ".yarn/berry"],
-                },
-                DownloadCache {
-                    tool: "bun",
-                    folders: &[".bun/install/cache"],
-                },
-            ],
-            registry_logins: &[".npmrc"],
+            home: HOME,
             installed: &["node_modules", ".yarn", ".pnp.*", ".husky"],
             generated: &["node_modules"],
             ..Places::default()
@@ -68,6 +109,23 @@ impl Ecosystem for Node {
             commands.setup = Some(manager.install.into());
         }
         commands
+    }
+
+    fn download(&self, files: &dyn ProjectFiles) -> Option<Download> {
+        files.has(MANIFEST).then(|| Download {
+            command: PackageManager::of(files).download.into(),
+            steered_by: &[
+                ".npmrc",
+                ".pnpmfile.cjs",
+                "pnpm-workspace.yaml",
+                ".yarn",
+                ".yarnrc",
+                ".yarnrc.yml",
+                "bunfig.toml",
+                ".corepack.env",
+            ],
+            then: vec![Variable::Set("npm_config_prefer_offline", "true".into())],
+        })
     }
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {
@@ -126,22 +184,46 @@ impl Ecosystem for Node {
 struct PackageManager {
     test: &'static str,
     install: &'static str,
+    /// An install that runs no script. A dependency from git is built in spite of
+    /// `--ignore-scripts`, so the shell for scripts does nothing either.
+    download: &'static str,
 }
 
 impl PackageManager {
     /// The one whose lock file the project has.
     fn of(files: &dyn ProjectFiles) -> Self {
-        let (test, install) = if files.has("pnpm-lock.yaml") {
-            ("pnpm test", "pnpm install --frozen-lockfile")
+        if files.has("pnpm-lock.yaml") {
+            Self {
+                test: "pnpm test",
+                install: "pnpm install --frozen-lockfile",
+                download: "npm_config_script_shell=true pnpm fetch --ignore-scripts --ignore-pnpmfile",
+            }
         } else if files.has("yarn.lock") {
-            ("yarn test", "yarn install --frozen-lockfile")
+            Self {
+                test: "yarn test",
+                install: "yarn install --frozen-lockfile",
+                download: if files.has(".yarnrc.yml") {
+                    "yarn install --mode=skip-build"
+                } else {
+                    "npm_config_script_shell=true yarn install --frozen-lockfile --ignore-scripts"
+                },
+            }
         } else if files.has("bun.lock") || files.has("bun.lockb") {
-            ("bun run test", "bun install --frozen-lockfile")
-        } else if files.has("package-lock.json") {
-            ("npm test", "npm ci")
+            Self {
+                test: "bun run test",
+                install: "bun install --frozen-lockfile",
+                download: "bun install --frozen-lockfile --ignore-scripts",
+            }
         } else {
-            ("npm test", "npm install --no-package-lock")
-        };
-        Self { test, install }
+            Self {
+                test: "npm test",
+                install: if files.has("package-lock.json") {
+                    "npm ci"
+                } else {
+                    "npm install --no-package-lock"
+                },
+                download: "npm install --ignore-scripts --script-shell=true --no-audit --no-fund",
+            }
+        }
     }
 }

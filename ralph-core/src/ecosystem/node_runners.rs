@@ -1,7 +1,8 @@
 //! Telling vitest, jest and `node --test` which tests to run, and where to report them.
 
-use super::interface::{CheckStep, Pick, Variable};
+use super::interface::{CheckStep, Pick};
 use super::launchers::{invocation, package_script, package_scripts, quoted};
+use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
 use crate::results::TestId;

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use super::interface::{
-    CheckStep, Commands, DownloadCache, Ecosystem, JudgePart, Pick, Places, Variable,
-};
+use serde_json::Value;
+
+use super::home::{Download, Home, Seed};
+use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places};
 use super::launchers::{invocation, quoted};
+use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
 use crate::tree::ProjectFiles;
@@ -29,27 +31,49 @@ const CHECK_KEYS: &[&str] = &[
     "/tool/pyright",
 ];
 
+/// Where wheels from a private index are kept.
+const WHEELS: &str = ".cache/wheels";
+
+const HOME: Home = Home {
+    toolchains: &[".local/lib", ".local/share/uv/python", "Library/Python"],
+    caches: &[".cache/pip", ".cache/uv", ".cache/pypoetry", WHEELS],
+    cache_locks: &[],
+    seeds: &[
+        Seed::archives("pyproject.toml", WHEELS),
+        Seed::archives("requirements.txt", WHEELS),
+    ],
+    settings: &[
+        ".config/pip/pip.conf",
+        ".pip/pip.conf",
+        "Library/Application Support/pip/pip.conf",
+        ".config/uv/uv.toml",
+        ".config/pypoetry/config.toml",
+    ],
+    logins: &[],
+    moved_by: &[
+        ("PIP_CONFIG_FILE", ".config/pip/pip.conf"),
+        ("PIP_CACHE_DIR", ".cache/pip"),
+        ("UV_CACHE_DIR", ".cache/uv"),
+        ("POETRY_CACHE_DIR", ".cache/pypoetry"),
+    ],
+    variables: &[
+        "PYTHON*",
+        "PYTEST_*",
+        "PIP_*",
+        "UV_*",
+        "POETRY_*",
+        "PYENV_*",
+        "CONDA_PREFIX",
+    ],
+};
+
 pub struct Python;
 
 impl Ecosystem for Python {
     fn places(&self) -> Places {
         Places {
             manifests: &["pyproject.toml", "setup.py", "requirements.txt"],
-            download_caches: &[
-                DownloadCache {
-                    tool: "python3",
-                    folders: &[".cache/pip"],
-                },
-                DownloadCache {
-                    tool: "uv",
-                    folders: &[".cache/uv"],
-                },
-                DownloadCache {
-                    tool: "poetry",
-                    folders: &[".cache/pypoetry"],
-                },
-            ],
-            credentials: &[".pypirc"],
+            home: HOME,
             kept: &[".mypy_cache", ".ruff_cache"],
             installed: &[".venv", "venv", ".tox", "*.egg-info"],
             generated: &["__pycache__", ".pytest_cache", "*.egg-info", ".venv"],
@@ -75,6 +99,26 @@ impl Ecosystem for Python {
             setup,
             ..Commands::check(check)
         }
+    }
+
+    /// Building a package runs its code, so only wheels are fetched, and each by its name. The
+    /// project's folder is left first, since Python would import from it.
+    fn download(&self, files: &dyn ProjectFiles) -> Option<Download> {
+        let requirements = named_requirements(files);
+        let words: Vec<String> = requirements.iter().map(|name| quoted(name)).collect();
+        (!words.is_empty()).then(|| Download {
+            command: format!(
+                "cd && for name in pytest setuptools wheel {}; do \
+                 python3 -m pip download -q --no-input --only-binary :all: -d {WHEELS} \"$name\"; done",
+                words.join(" ")
+            ),
+            steered_by: &[],
+            then: vec![
+                Variable::AppendOptions("PIP_FIND_LINKS", format!("~/{WHEELS}")),
+                // It would ask for the login that it lacks.
+                Variable::Set("PIP_NO_INPUT", "1".into()),
+            ],
+        })
     }
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {
@@ -159,6 +203,32 @@ fn is_python_project(files: &dyn ProjectFiles) -> bool {
 }
 
 /// Nothing needs installing if the project has no dependencies and the machine has pytest.
+/// The requirements that name a package, and neither a path nor an address.
+fn named_requirements(files: &dyn ProjectFiles) -> Vec<String> {
+    let mut lines: Vec<String> = vec![];
+    for name in files.list("") {
+        if regex!(r"requirements.*\.txt$").is_match(&name)
+            && let Some(text) = files.read(&name)
+        {
+            lines.extend(text.lines().map(String::from));
+        }
+    }
+    let pyproject = files.read("pyproject.toml");
+    if let Some(manifest) = pyproject.and_then(|text| toml::from_str::<Value>(&text).ok()) {
+        let extras = manifest["project"]["optional-dependencies"].as_object();
+        let mut lists = vec![
+            &manifest["project"]["dependencies"],
+            &manifest["build-system"]["requires"],
+        ];
+        lists.extend(extras.into_iter().flat_map(|extras| extras.values()));
+        let items = lists.into_iter().filter_map(Value::as_array).flatten();
+        lines.extend(items.filter_map(Value::as_str).map(String::from));
+    }
+    let named = regex!(r"^\s*(\w[\w.-]*(\[[\w, -]*\])?\s*([<>=!~][\w<>=!~.*, +]*)?)($|[;#\\])");
+    let found = lines.iter().filter_map(|line| named.captures(line));
+    found.map(|found| found[1].trim().to_owned()).collect()
+}
+
 fn pip_install(files: &dyn ProjectFiles) -> Option<String> {
     let requirements = regex!(r"^((dev|test)[-_])?requirements([-_](dev|tests?))?\.txt$");
     let mut arguments: Vec<String> = files

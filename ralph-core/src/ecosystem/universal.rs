@@ -1,14 +1,85 @@
 //! Conventions that belong to no one language, or to one that has no file of its own yet.
 
-use super::interface::{Ecosystem, JudgePart, Places, Variable};
+use super::home::Home;
+use super::interface::{Ecosystem, JudgePart, Places};
+use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
+
+const HOME: Home = Home {
+    toolchains: &[
+        ".tool-versions",
+        ".config/mise/config.toml",
+        ".local/state/mise",
+        ".gem/ruby",
+        ".local/share/gem",
+    ],
+    caches: &[
+        ".nuget/packages",
+        ".cache/composer",
+        ".cache/ccache",
+        ".hex/packages",
+    ],
+    cache_locks: &[],
+    seeds: &[],
+    settings: &[],
+    logins: &[".netrc"],
+    moved_by: &[
+        ("XDG_CACHE_HOME", ".cache"),
+        ("XDG_CONFIG_HOME", ".config"),
+        ("XDG_DATA_HOME", ".local/share"),
+        ("XDG_STATE_HOME", ".local/state"),
+    ],
+    variables: &[
+        // The account and the terminal.
+        "PATH",
+        "USER",
+        "LOGNAME",
+        "SHELL",
+        "TERM",
+        "LANG",
+        "LANGUAGE",
+        "LC_*",
+        "TZ",
+        "CI",
+        // Certificates.
+        "SSL_CERT_*",
+        "*_CA_BUNDLE",
+        "GIT_SSL_CAINFO",
+        "NIX_SSL_CERT_FILE",
+        // Compilers and libraries.
+        "CC",
+        "CXX",
+        "AR",
+        "CFLAGS",
+        "CXXFLAGS",
+        "CPPFLAGS",
+        "LDFLAGS",
+        "CPATH",
+        "LIBRARY_PATH",
+        "LD_LIBRARY_PATH",
+        "PKG_CONFIG_PATH",
+        "CMAKE_*",
+        "MAKEFLAGS",
+        "SDKROOT",
+        "DEVELOPER_DIR",
+        // Other toolchains, and their managers.
+        "ASDF_*",
+        "MISE_*",
+        "NIX_*",
+        "RBENV_*",
+        "GEM_HOME",
+        "GEM_PATH",
+        "DOTNET_*",
+    ],
+};
 
 pub struct Universal;
 
 impl Ecosystem for Universal {
     fn places(&self) -> Places {
         Places {
+            home: HOME,
             installed: &["vendor", ".bundle", "/deps", "Pods"],
             generated: &[".DS_Store"],
             reports: &[

@@ -30,9 +30,18 @@ pub struct CheckRun {
     pub results: TestResults,
     /// The part of its output that explains a failure.
     pub output: String,
+    /// Each wall of the sandbox that the output shows it to have met, with the setting that opens it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub walls: Vec<String>,
 }
 
 impl CheckRun {
+    /// Whoever reads its output learns of the wall too.
+    pub fn add_wall(&mut self, wall: String) {
+        self.output += &format!("\n{wall}");
+        self.walls.push(wall);
+    }
+
     /// Whether the evidence is the tests that it reports, rather than its exit code.
     pub fn is_per_test(&self) -> bool {
         self.is_runner || !self.results.is_empty() || !self.results.broken.is_empty()

@@ -61,7 +61,7 @@ impl TestId {
 
     /// The file of tests that holds it, where its runner says. pytest names an example in a
     /// docstring with dots, and the file of that is the product's.
-    pub(crate) fn file(&self) -> Option<ProjectPath> {
+    pub fn file(&self) -> Option<ProjectPath> {
         let file =
             regex!(r"^(?:(\S+\.py)::test[\w]*(?:$|\[)|(\S+\.py)::\w+::|(\S+\.[cm]?[jt]sx?) › )");
         let found = file.captures(&self.0)?;

@@ -162,6 +162,7 @@ impl Lab for ToyLab {
             results = TestResults::default();
         }
         Ok(CheckRun {
+            walls: vec![],
             command: command.into(),
             is_runner,
             is_failed_set_up: false,

@@ -1,18 +1,22 @@
 //! Claude Code's command line.
 
-use std::path::PathBuf;
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use async_trait::async_trait;
 use ralph_core::regex;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
 use super::claude_stream::{ClaudeStream, LOG_IN};
 use super::cli::{self, AgentCli, OutputReader};
 use super::interface::Launch;
-use crate::error::{Error, Result};
-use crate::os::Confinement;
+use crate::error::{AtPath, Error, Result};
+use crate::os::files::{self, under_home};
+use crate::os::sandbox::matches_any;
 
 /// The oldest in which Ralph's flags were seen to keep its commands within the sandbox.
 const OLDEST_VERSION: &str = "2.1.358";
@@ -20,6 +24,16 @@ const OLDEST_VERSION: &str = "2.1.358";
 const COMMAND_TIME_MS: &str = "1200000";
 /// Claude refuses a budget of nothing.
 const SMALLEST_BUDGET: f64 = 0.0001;
+/// Names a program through which claude runs every command.
+const SHELL_PREFIX: &str = "CLAUDE_CODE_SHELL_PREFIX";
+const CARRIED_SETTINGS: &[&str] = &[
+    "apiKeyHelper",
+    "awsAuthRefresh",
+    "awsCredentialExport",
+    "effortLevel",
+    "env",
+    "model",
+];
 
 pub struct Claude;
 
@@ -41,10 +55,19 @@ impl AgentCli for Claude {
         Some("npm install -g @anthropic-ai/claude-code")
     }
 
-    fn command(&self, launch: &Launch, model: Option<&str>) -> Command {
-        let mut command = Command::new("claude");
+    fn command(&self, launch: &Launch, model: Option<&str>) -> Result<Command> {
+        let mut command = cli::outside_sandbox(self, launch);
         command.args(["-p", "--output-format", "stream-json", "--verbose"]);
-        command.arg("--strict-mcp-config");
+        // Any settings of the user's or the repository's could run a command outside the sandbox,
+        // or send the key elsewhere. This also keeps its file tools within its folder.
+        command.args(["--restricted", "--strict-mcp-config"]);
+        let settings = write_scratch(launch, "claude.json", &carried_settings().to_string())?;
+        command.arg("--settings").arg(settings);
+        let guidance = guidance(launch.folder)?;
+        if !guidance.is_empty() {
+            let file = write_scratch(launch, "claude.md", &guidance)?;
+            command.arg("--append-system-prompt-file").arg(file);
+        }
         // Auto-memory is shared by all worktrees.
         command.env("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
         // A command in the background keeps claude from exiting.
@@ -56,16 +79,16 @@ impl AgentCli for Claude {
         }
         match launch.schema {
             Some(schema) => add_question_arguments(&mut command, schema.text),
-            None => add_work_arguments(&mut command, launch),
+            None => add_work_arguments(&mut command, launch)?,
         }
-        command
+        Ok(command)
     }
 
     fn reader(&self, setting: &str) -> Box<dyn OutputReader> {
         Box::new(ClaudeStream::new(setting))
     }
 
-    async fn preflight(&self, sandboxed: bool) -> Result<String> {
+    async fn preflight(&self) -> Result<String> {
         let (version, status) = tokio::try_join!(
             cli::version("claude"),
             cli::query("claude", &["auth", "status"])
@@ -76,9 +99,6 @@ impl AgentCli for Claude {
                 program: "claude",
                 cure: LOG_IN,
             });
-        }
-        if sandboxed && cfg!(target_os = "linux") && which::which("socat").is_err() {
-            return Err(Error::SocatMissing);
         }
         Ok(version)
     }
@@ -91,8 +111,19 @@ impl AgentCli for Claude {
         true
     }
 
-    fn may_need(&self, secret: &str) -> bool {
-        regex!("^(ANTHROPIC|CLAUDE_CODE)_").is_match(secret)
+    fn own_variables(&self) -> Vec<String> {
+        let mut own = vec!["ANTHROPIC_*", "CLAUDE_*"];
+        let settings = carried_settings();
+        for (switch, keys) in [
+            ("CLAUDE_CODE_USE_BEDROCK", "AWS_*"),
+            ("CLAUDE_CODE_USE_VERTEX", "GOOGLE_*"),
+            ("CLAUDE_CODE_USE_FOUNDRY", "AZURE_*"),
+        ] {
+            if std::env::var_os(switch).is_some() || !settings["env"][switch].is_null() {
+                own.push(keys);
+            }
+        }
+        own.into_iter().map(String::from).collect()
     }
 }
 
@@ -111,16 +142,16 @@ fn add_question_arguments(command: &mut Command, schema: &str) {
     command.arg("--no-session-persistence");
     command.args(["--permission-mode", "dontAsk"]);
     command.args(["--tools", "Read,Grep,Glob"]);
-    command.args(["--settings", r#"{"disableAllHooks":true}"#]);
     command.args(["--json-schema", schema]);
 }
 
-fn add_work_arguments(command: &mut Command, launch: &Launch) {
+fn add_work_arguments(command: &mut Command, launch: &Launch) -> Result<()> {
     command.args(["--permission-mode", "acceptEdits"]);
     command.args(["--permission-prompts", "none"]);
     command.args(["--tools", "Bash,Read,Edit,Write,Grep,Glob"]);
     command.args(["--allowedTools", "Bash"]);
-    command.args(["--settings", &settings(launch.confinement).to_string()]);
+    let prefix = write_scratch(launch, "confined", &shell_prefix(launch))?;
+    command.env(SHELL_PREFIX, prefix);
     if let Some(budget) = launch.budget {
         // The limit covers the whole conversation, earlier launches included.
         let spent = launch.resume.and_then(|session| session.spent.cost);
@@ -130,49 +161,91 @@ fn add_work_arguments(command: &mut Command, launch: &Launch) {
     if let Some(session) = launch.resume {
         command.args(["--resume", &session.id]);
     }
+    Ok(())
 }
 
-fn settings(confinement: &Confinement) -> Value {
-    let domains = if confinement.offline {
-        vec![]
-    } else {
-        vec!["*"]
-    };
-    let variables: Vec<Value> = confinement
-        .secrets
-        .iter()
-        .map(|name| json!({"name": name, "mode": "deny"}))
-        .collect();
-    let files: Vec<Value> = hidden_paths(confinement)
-        .iter()
-        .map(|path| json!({"path": path, "mode": "deny"}))
-        .collect();
-    json!({
-        // Hooks in the worktree could be an earlier agent's, and would run outside the sandbox.
-        "disableAllHooks": true,
-        "sandbox": {
-            "enabled": confinement.enabled,
-            "failIfUnavailable": true,
-            "allowUnsandboxedCommands": false,
-            "filesystem": {"allowWrite": confinement.writable},
-            "network": {"allowedDomains": domains, "allowLocalBinding": true},
-            "credentials": {"envVars": variables, "files": files},
-        },
-    })
-}
+/// A script that runs the command in its first argument as a check would run. Claude's own sandbox
+/// has other walls: it cannot reach a local database, and lists only what is hidden.
+fn shell_prefix(launch: &Launch) -> String {
+    let shell = std::env::var("SHELL")
+        .ok()
+        .filter(|shell| shell.ends_with("/zsh"));
+    let mut confined = launch
+        .confinement
+        .command(shell.as_deref().unwrap_or("bash"), launch.folder);
+    confined.envs(launch.env.iter().cloned());
 
-/// Each command starts from a shell snapshot in claude's own folder. So of that folder, only the
-/// login is hidden.
-fn hidden_paths(confinement: &Confinement) -> Vec<PathBuf> {
-    let is_claudes =
-        |path: &PathBuf| path.ends_with(".claude") || path.join("shell-snapshots").exists();
-    let mut hidden = confinement.hidden.clone();
-    hidden.retain(|path| !is_claudes(path));
-    for folder in &confinement.hidden {
-        let login = folder.join(".credentials.json");
-        if login.exists() {
-            hidden.push(login);
+    let mut words = vec![];
+    for (name, value) in confined.get_envs() {
+        let (name, Some(value)) = (name.to_string_lossy(), value) else {
+            continue;
+        };
+        // A passed value may be a secret, which is inherited and not written down.
+        if matches_any(&launch.confinement.passed, &name) && regex!(r"^\w+$").is_match(&name) {
+            words.push(format!("\"{name}=${name}\""));
+        } else {
+            words.push(quoted(&format!("{name}={}", value.to_string_lossy())));
         }
     }
-    hidden
+    let line = [confined.get_program()]
+        .into_iter()
+        .chain(confined.get_args());
+    words.extend(line.map(|word| quoted(&word.to_string_lossy())));
+    format!(
+        "#!/bin/sh\nexec /usr/bin/env -i {} -c \"$1\"\n",
+        words.join(" ")
+    )
+}
+
+fn quoted(word: &str) -> String {
+    let quoted = shlex::try_quote(word).expect("a command holds no NUL");
+    quoted.into_owned()
+}
+
+fn write_scratch(launch: &Launch, name: &str, text: &str) -> Result<PathBuf> {
+    let path = launch.scratch.join(name);
+    files::remove(&path)?;
+    let mut options = OpenOptions::new();
+    let file = options.write(true).create_new(true).mode(0o700).open(&path);
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .at(&path)?;
+    Ok(path)
+}
+
+fn users_folder() -> PathBuf {
+    match std::env::var_os("CLAUDE_CONFIG_DIR") {
+        Some(folder) => folder.into(),
+        None => under_home(".claude"),
+    }
+}
+
+/// Of the user's own settings, those that choose a model and lead to it.
+fn carried_settings() -> Value {
+    let users = files::read_json_hint::<Map<String, Value>>(&users_folder().join("settings.json"));
+    let mut settings = users.unwrap_or_default();
+    settings.retain(|name, _| CARRIED_SETTINGS.contains(&name.as_str()));
+    if let Some(Value::Object(variables)) = settings.get_mut("env") {
+        variables.remove(SHELL_PREFIX);
+    }
+    settings.insert("disableAllHooks".into(), true.into());
+    settings.into()
+}
+
+/// The instructions that claude reads by itself unless it is restricted.
+fn guidance(project: &Path) -> Result<String> {
+    let mut texts = Vec::from_iter(files::read_text(&users_folder().join("CLAUDE.md"))?);
+    let project = project.canonicalize().at(project)?;
+    let mut read = vec![];
+    for name in ["CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"] {
+        // One is often a link to another, and a link could also lead out of the sandbox.
+        if let Ok(file) = project.join(name).canonicalize()
+            && file.starts_with(&project)
+            && file.is_file()
+            && !read.contains(&file)
+        {
+            texts.extend(files::read_text(&file)?);
+            read.push(file);
+        }
+    }
+    Ok(texts.join("\n\n"))
 }

@@ -25,20 +25,20 @@ pub trait AgentCli: Send + Sync {
     fn install_command(&self) -> Option<&'static str>;
 
     /// The command for one launch. The prompt comes on its standard input.
-    fn command(&self, launch: &Launch, model: Option<&str>) -> Command;
+    fn command(&self, launch: &Launch, model: Option<&str>) -> Result<Command>;
 
     /// `setting` is what the user chooses the program with, for errors that advise a change.
     fn reader(&self, setting: &str) -> Box<dyn OutputReader>;
 
     /// Checks the login and whatever else it needs, and gives its version.
-    async fn preflight(&self, sandboxed: bool) -> Result<String>;
+    async fn preflight(&self) -> Result<String>;
 
     fn reports_tokens(&self) -> bool;
 
     fn reports_cost(&self) -> bool;
 
-    /// Whether it may read this secret variable.
-    fn may_need(&self, secret: &str) -> bool;
+    /// Patterns for the variables that hold its key, and whatever else only it gets.
+    fn own_variables(&self) -> Vec<String>;
 }
 
 /// Follows the standard output of one launch.
@@ -69,6 +69,23 @@ pub struct OutputSummary {
     pub message: String,
     pub usage: Usage,
     pub session: Option<Session>,
+}
+
+/// A program that stands outside the sandbox and puts its commands into it. Nothing that they can
+/// write may steer it, so it gets neither the worktree's `PATH` nor its `.git`.
+pub fn outside_sandbox(cli: &dyn AgentCli, launch: &Launch) -> Command {
+    let lifted = launch.confinement.lifted(&cli.own_variables());
+    let mut command = lifted.command(cli.program(), launch.folder);
+    let of_task = launch.env.iter().cloned();
+    command.envs(of_task.filter(|(name, _)| name.starts_with("RALPH_") || name == "TMPDIR"));
+    if launch.confinement.enabled
+        && let Some(worktree) = launch.worktree
+    {
+        command.env("GIT_DIR", &worktree.git_dir);
+        command.env("GIT_WORK_TREE", &worktree.root);
+        command.env("GIT_CONFIG_PARAMETERS", "'diff.ignoreSubmodules=all'");
+    }
+    command
 }
 
 /// Runs one of a program's own quick commands.

@@ -1,45 +1,30 @@
 //! Codex's command line and settings.
 
-use std::path::PathBuf;
 use std::process::Command;
 
 use async_trait::async_trait;
-use ralph_core::regex;
-use serde_json::json;
+use toml::{Table, toml};
 
 use super::cli::{self, AgentCli, OutputReader};
+use super::codex_settings;
 use super::codex_stream::{CodexStream, LOG_IN};
 use super::interface::Launch;
 use crate::error::{Error, Result};
-use crate::os::files::{read_text, under_home};
+use crate::os::Access;
+use crate::os::sandbox::matches_any;
 
 /// The oldest in which Ralph's flags were seen to keep its commands within the sandbox.
 const OLDEST_VERSION: &str = "0.177.4";
+/// The first would hide an outage. The others run code outside the sandbox, or bring back variables.
+const UNWANTED_FEATURES: [&str; 5] = [
+    "unbounded_connection_retries",
+    "apps",
+    "hooks",
+    "plugins",
+    "shell_snapshot",
+];
 
 pub struct Codex;
-
-/// The text of the user's codex settings. What Ralph cannot read, codex cannot use either.
-fn user_settings() -> Option<String> {
-    let home = match std::env::var_os("CODEX_HOME") {
-        Some(home) => PathBuf::from(home),
-        None => under_home(".codex"),
-    };
-    read_text(&home.join("config.toml")).unwrap_or_else(|error| {
-        tracing::warn!(%error, "codex's settings cannot be read");
-        None
-    })
-}
-
-/// The variables in which custom providers keep their keys. They can have any name.
-pub fn key_variables() -> Vec<String> {
-    let Some(settings) = user_settings() else {
-        return vec![];
-    };
-    regex!(r#"env_key\s*=\s*["']([^"']+)"#)
-        .captures_iter(&settings)
-        .map(|found| found[1].to_owned())
-        .collect()
-}
 
 #[async_trait]
 impl AgentCli for Codex {
@@ -51,58 +36,60 @@ impl AgentCli for Codex {
         Some("npm install -g @openai/codex")
     }
 
-    fn command(&self, launch: &Launch, model: Option<&str>) -> Command {
-        let confinement = launch.confinement;
-        let mut command = Command::new("codex");
-        command.args(["exec", "--json"]);
-        command.args(["--disable", "unbounded_connection_retries"]);
-        let secrets = json!(confinement.secrets);
-        let has_network = !confinement.offline;
-        for setting in [
-            r#"approval_policy="never""#,
+    fn command(&self, launch: &Launch, model: Option<&str>) -> Result<Command> {
+        let mut command = cli::outside_sandbox(self, launch);
+        command.args(["exec", "--json", "--skip-git-repo-check"]);
+        // A command that a rule allows would run outside the sandbox.
+        command.args(["--ignore-user-config", "--ignore-rules"]);
+        for feature in UNWANTED_FEATURES {
+            command.args(["--disable", feature]);
+        }
+        let mut settings = codex_settings::carried();
+        command.envs(codex_settings::move_keys_to_variables(&mut settings));
+        settings.extend(toml! {
+            approval_policy = "never"
             // A login shell may reset PATH, and commands must find the tools that the checks find.
-            "allow_login_shell=false",
-            &format!("shell_environment_policy.exclude={secrets}"),
-            &format!("sandbox_workspace_write.network_access={has_network}"),
-            "sandbox_workspace_write.exclude_slash_tmp=true",
-        ] {
-            command.args(["-c", setting]);
-        }
-        if let Some(model) = model {
-            command.args(["-m", model]);
-        }
+            allow_login_shell = false
+        });
+        settings.insert("shell_environment_policy".into(), variables(launch).into());
 
-        if let Some(schema) = launch.schema {
-            command.args(["--sandbox", "read-only"]);
-            command.args(["--ephemeral", "--skip-git-repo-check"]);
-            command.arg("--output-schema").arg(schema.file);
-        } else if confinement.enabled {
-            command.args(["--sandbox", "workspace-write"]);
-            for folder in &confinement.writable {
-                command.arg("--add-dir").arg(folder);
+        if launch.confinement.enabled {
+            settings.extend(permissions(launch));
+            if launch.confinement.offline && launch.schema.is_none() {
+                // With a proxy that knows no host, tests can still use their own loopback.
+                command.args(["--enable", "network_proxy"]);
             }
         } else {
             command.args(["--sandbox", "danger-full-access"]);
         }
-
+        for (name, value) in settings {
+            command.args(["-c", &format!("{name}={value}")]);
+        }
+        if let Some(model) = model {
+            command.args(["-m", model]);
+        }
+        if let Some(schema) = launch.schema {
+            command
+                .args(["--ephemeral", "--output-schema"])
+                .arg(schema.file);
+        }
         if let Some(session) = launch.resume {
             command.args(["resume", &session.id]);
         }
         command.arg("-");
-        command
+        Ok(command)
     }
 
     fn reader(&self, setting: &str) -> Box<dyn OutputReader> {
         Box::new(CodexStream::new(setting))
     }
 
-    async fn preflight(&self, _sandboxed: bool) -> Result<String> {
+    async fn preflight(&self) -> Result<String> {
         let version = cli::version("codex").await?;
         cli::require_version(self, &version, OLDEST_VERSION)?;
         // `codex login status` knows nothing of keys in the environment, or of custom providers.
         let has_key = std::env::var_os("CODEX_API_KEY").is_some_and(|key| !key.is_empty());
-        let has_custom_provider = user_settings()
-            .is_some_and(|settings| regex!(r"(?m)^\s*model_provider\s*=").is_match(&settings));
+        let has_custom_provider = codex_settings::carried().contains_key("model_provider");
         if has_key || has_custom_provider {
             return Ok(version);
         }
@@ -123,8 +110,52 @@ impl AgentCli for Codex {
         false
     }
 
-    fn may_need(&self, secret: &str) -> bool {
-        regex!("^(OPENAI|CODEX)_").is_match(secret)
-            || user_settings().is_some_and(|settings| settings.contains(secret))
+    fn own_variables(&self) -> Vec<String> {
+        let mut own = codex_settings::key_variables();
+        own.extend(["OPENAI_*".into(), "CODEX_*".into()]);
+        own
+    }
+}
+
+/// The variables of its commands. A passed value may be a secret, so it is inherited by its name.
+fn variables(launch: &Launch) -> Table {
+    let mut all = launch.confinement.variables();
+    all.extend(launch.env.iter().cloned());
+    // With no sandbox, a custom provider's key need not have seemed a secret.
+    let keys = codex_settings::key_variables();
+    all.retain(|name, _| !keys.contains(name) || matches_any(&launch.confinement.passed, name));
+
+    let names = Vec::from_iter(all.keys().cloned());
+    all.retain(|name, value| std::env::var(name).as_ref() != Ok(value));
+    toml! {
+        inherit = "all"
+        ignore_default_excludes = true
+        include_only = (names)
+        set = (all)
+    }
+}
+
+/// Ralph's walls, as a profile for codex's own sandbox.
+fn permissions(launch: &Launch) -> Table {
+    let mut confinement = launch.confinement.clone();
+    // Codex starts its sandbox by running itself within it.
+    if let Ok(codex) = which::which("codex") {
+        confinement.allow_program(&codex);
+    }
+    let mut filesystem = toml! { ":minimal" = "read" };
+    for (path, access) in confinement.view.rules() {
+        let access = match access {
+            Access::Hidden => "deny",
+            Access::Read => "read",
+            Access::Write => "write",
+        };
+        filesystem.insert(path.to_string_lossy().into(), access.into());
+    }
+    let has_network = launch.schema.is_none();
+    toml! {
+        default_permissions = "ralph"
+        [permissions.ralph]
+        filesystem = (filesystem)
+        network = { enabled = (has_network), allow_local_binding = true }
     }
 }

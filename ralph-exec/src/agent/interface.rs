@@ -8,6 +8,7 @@ use ralph_core::Usage;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::Result;
+use crate::git::Worktree;
 use crate::model::{Ending, Session, Step};
 use crate::os::Confinement;
 use crate::os::process::ProcessMark;
@@ -80,6 +81,9 @@ pub struct Launch<'a> {
     pub(crate) mark: ProcessMark,
     /// Set for a read-only question.
     pub(crate) schema: Option<&'a AnswerSchema<'a>>,
+    /// A folder for the files that start the agent, which its commands cannot reach.
+    pub(crate) scratch: &'a Path,
+    pub(crate) worktree: Option<&'a Worktree<'a>>,
 }
 
 /// The JSON Schema that an answer must follow. One program takes it as a file, another as text.
@@ -93,6 +97,7 @@ impl<'a> Launch<'a> {
     pub(super) fn outside_any_task(
         prompt: &'a str,
         folder: &'a Path,
+        scratch: &'a Path,
         confinement: &'a Confinement,
         log: &'a Log,
         cancel: &'a CancellationToken,
@@ -115,6 +120,8 @@ impl<'a> Launch<'a> {
             cancel,
             mark: ProcessMark::outside_any_run(),
             schema: None,
+            scratch,
+            worktree: None,
         }
     }
 

@@ -6,6 +6,7 @@ mod claude;
 mod claude_stream;
 mod cli;
 mod codex;
+mod codex_settings;
 mod codex_stream;
 mod interface;
 mod program;

@@ -9,13 +9,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::claude::Claude;
 use super::cli::AgentCli;
-use super::codex::{self, Codex};
+use super::codex::Codex;
+use super::codex_settings;
 use super::interface::{Agent, AnswerSchema, Launch, Reply};
 use super::stall_watch;
 use super::template::Template;
 use crate::error::{AtPath, Error, Result};
 use crate::model::{Ending, Step};
-use crate::os::{Confinement, SandboxSettings, process, secrets};
+use crate::os::sandbox::{self, SandboxSettings, matches_any, own_variables, walls_in};
+use crate::os::secrets::seems_secret;
+use crate::os::{Access, Confinement};
 use crate::store::Log;
 
 /// `codex`, `claude`, or any program with a [`Template`].
@@ -37,7 +40,11 @@ pub struct AgentProgram {
 
 /// The variables of this process that hold a key, a token or a webhook.
 pub fn secret_variables() -> Vec<String> {
-    secrets::secret_variables(&codex::key_variables())
+    let of_codex = codex_settings::key_variables();
+    own_variables()
+        .filter(|(name, value)| seems_secret(name, value) || of_codex.contains(name))
+        .map(|(name, _)| name)
+        .collect()
 }
 
 impl AgentProgram {
@@ -79,15 +86,18 @@ impl AgentProgram {
     }
 
     /// The command line of a first launch in `folder`, for people to read.
-    pub fn command_line(&self, folder: &Path, confinement: &Confinement) -> String {
+    pub fn command_line(&self, folder: &Path, confinement: &Confinement) -> Result<String> {
+        let scratch = tempfile::tempdir().at("a temporary folder")?;
         let log = Log::default();
         let cancel = CancellationToken::new();
-        let launch = Launch::outside_any_task("", folder, confinement, &log, &cancel);
-        let command = self.cli.command(&launch, self.model.as_deref());
+        let launch =
+            Launch::outside_any_task("", folder, scratch.path(), confinement, &log, &cancel);
+        let command = self.cli.command(&launch, self.model.as_deref())?;
         let mut words = vec![command.get_program().to_string_lossy()];
         words.extend(command.get_args().map(|word| word.to_string_lossy()));
         // Only a NUL cannot be quoted, and a `Command` keeps none.
-        shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_else(|_| words.join(" "))
+        let line = shlex::try_join(words.iter().map(AsRef::as_ref));
+        Ok(line.unwrap_or_else(|_| words.join(" ")))
     }
 
     /// Asks `codex` or `claude` a question about `folder`, which it may read but not change.
@@ -100,21 +110,24 @@ impl AgentProgram {
         show_activity: &(dyn Fn(&str) + Sync),
     ) -> Result<Reply> {
         let text = schema.to_string();
-        let file = tempfile::NamedTempFile::new().at("a temporary file")?;
+        let scratch = tempfile::tempdir().at("a temporary folder")?;
+        let file = scratch.path().join("schema.json");
         std::fs::write(&file, &text).at(&file)?;
         let schema = AnswerSchema {
-            file: file.path(),
+            file: &file,
             text: &text,
         };
-        let confinement = Confinement::new(SandboxSettings {
+        let mut confinement = sandbox::for_this_machine(&SandboxSettings {
             enabled: true,
             offline: true,
-            caches: &[],
-            secrets: secret_variables(),
+            private: &[&std::env::current_dir().at(".")?],
+            ..SandboxSettings::default()
         });
+        confinement.allow(folder, Access::Read);
         let log = Log::default();
         let cancel = CancellationToken::new();
-        let mut launch = Launch::outside_any_task(prompt, folder, &confinement, &log, &cancel);
+        let mut launch =
+            Launch::outside_any_task(prompt, folder, scratch.path(), &confinement, &log, &cancel);
         launch.schema = Some(&schema);
         Ok(self.launch(&launch, show_activity).await)
     }
@@ -131,11 +144,10 @@ impl AgentProgram {
             }
             _ => launch.model.or(self.model.as_deref()),
         };
-        let mut command = self.cli.command(launch, model);
-        process::leave_outer_git(&mut command);
-        command.current_dir(launch.folder);
-        command.envs(launch.env.iter().cloned());
-
+        let command = match self.cli.command(launch, model) {
+            Ok(command) => command,
+            Err(error) => return Reply::ended(Ending::Fault(error.to_string())),
+        };
         let reader = self.cli.reader(&self.setting);
         let mut reply = stall_watch::run(command, reader, launch, show_activity).await;
         if let Ending::Failed(message) | Ending::Fault(message) | Ending::Outage(message) =
@@ -146,6 +158,13 @@ impl AgentProgram {
                 until: None,
                 message: message.clone(),
             };
+        }
+        if let Ending::Failed(message) | Ending::Fault(message) = &mut reply.ending {
+            let mut confinement = launch.confinement.clone();
+            confinement.passed.extend(self.cli.own_variables());
+            for wall in walls_in(message, &confinement) {
+                *message += &format!(". {wall}");
+            }
         }
         reply
     }
@@ -161,14 +180,14 @@ impl Agent for AgentProgram {
         self.launch(launch, &|text| launch.log.line(text)).await
     }
 
-    async fn preflight(&self, sandboxed: bool) -> Result<String> {
+    async fn preflight(&self, _sandboxed: bool) -> Result<String> {
         if which::which(self.cli.program()).is_err() {
             return Err(Error::AgentMissing {
                 program: self.cli.program().into(),
                 install: self.cli.install_command(),
             });
         }
-        let version = self.cli.preflight(sandboxed).await?;
+        let version = self.cli.preflight().await?;
         let mut description = format!("{} {version}", self.name).trim_end().to_owned();
         if let Some(model) = &self.model {
             description += &format!(", model {model}");
@@ -185,6 +204,6 @@ impl Agent for AgentProgram {
     }
 
     fn may_need(&self, secret: &str) -> bool {
-        self.cli.may_need(secret)
+        matches_any(&self.cli.own_variables(), secret)
     }
 }

@@ -4,17 +4,17 @@ use std::path::Path;
 use std::process::Command;
 
 use async_trait::async_trait;
-use ralph_core::{Usage, regex};
+use ralph_core::Usage;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cli::{AgentCli, AgentOutput, OutputReader, OutputSummary};
 use super::interface::Launch;
 use super::report::MAX_MESSAGE_BYTES;
-use crate::error::{BestEffort, Result};
-use crate::os::Confinement;
+use crate::error::Result;
 use crate::os::files::under_home;
 use crate::os::process::Tail;
+use crate::os::{Access, Confinement};
 
 const MODEL: &str = "{model}";
 
@@ -25,6 +25,13 @@ pub struct Template {
     /// The program and its arguments. `{model}` stands for the chosen model; with none, that
     /// argument is left out.
     pub command: Vec<String>,
+    /// The variables that hold its key, and any others that only it gets. A `*` at either end of a
+    /// name stands for any text.
+    #[serde(default)]
+    pub env: Vec<String>,
+    /// Files and folders that it must read, such as its settings.
+    #[serde(default)]
+    pub read: Vec<String>,
     /// Folders that it must write besides the worktree, such as `~/.myagent`.
     #[serde(default)]
     pub writable: Vec<String>,
@@ -38,57 +45,102 @@ fn confined_by_default() -> bool {
     true
 }
 
+fn owned(words: &[&str]) -> Vec<String> {
+    words.iter().copied().map(String::from).collect()
+}
+
 impl Template {
     pub(super) fn opencode() -> Self {
-        Self::confined(
-            &["opencode", "run", "--model={model}"],
-            &[
-                ".local/share/opencode",
-                ".local/state/opencode",
-                ".cache/opencode",
-                ".config/opencode",
-            ],
-        )
+        Self {
+            env: owned(&[
+                "OPENCODE_*",
+                "ANTHROPIC_API_KEY",
+                "ANTHROPIC_BASE_URL",
+                "OPENAI_API_KEY",
+                "OPENAI_BASE_URL",
+                "OPENROUTER_API_KEY",
+                "GOOGLE_GENERATIVE_AI_API_KEY",
+            ]),
+            read: owned(&[
+                ".config/opencode/opencode.json",
+                ".config/opencode/opencode.jsonc",
+                ".config/opencode/AGENTS.md",
+            ]),
+            ..Self::built_in(
+                &["opencode", "run", "--model={model}"],
+                ".local/share/opencode/auth.json",
+            )
+        }
     }
 
     /// It would ask for approvals that nobody could give, so Ralph's sandbox takes their place.
     pub(super) fn gemini() -> Self {
-        Self::confined(
-            &[
-                "gemini",
-                "--approval-mode=yolo",
-                "--skip-trust",
-                "--model={model}",
-            ],
-            &[".gemini"],
-        )
+        let command = [
+            "gemini",
+            "--approval-mode=yolo",
+            "--skip-trust",
+            "--model={model}",
+        ];
+        Self {
+            env: owned(&[
+                "GEMINI_*",
+                "GOOGLE_API_KEY",
+                "GOOGLE_CLOUD_*",
+                "GOOGLE_GEMINI_*",
+                "GOOGLE_GENAI_*",
+            ]),
+            read: owned(&[
+                ".gemini/settings.json",
+                ".gemini/.env",
+                ".gemini/GEMINI.md",
+                ".gemini/google_accounts.json",
+            ]),
+            ..Self::built_in(&command, ".gemini/oauth_creds.json")
+        }
     }
 
-    fn confined(command: &[&str], writable: &[&str]) -> Self {
-        let owned = |words: &[&str]| words.iter().copied().map(String::from).collect();
+    /// Its settings name programs that it runs for the user, so of its own files it may write only
+    /// the `login`, which it renews.
+    fn built_in(command: &[&str], login: &str) -> Self {
+        let mut writable = owned(&[login]);
+        writable.retain(|login| under_home(login).exists());
         Self {
             command: owned(command),
-            writable: owned(writable),
+            env: vec![],
+            read: vec![],
+            writable,
             sandbox: true,
         }
     }
 
     /// The program itself needs its key and its service, so neither can be kept from its commands.
-    fn confinement(&self, for_commands: &Confinement, program: &Path) -> Confinement {
-        let mut confinement = for_commands.clone();
-        confinement.enabled = for_commands.enabled && self.sandbox;
-        confinement.offline = false;
-        confinement
-            .secrets
-            .retain(|name| name.starts_with("RALPH_") || name == "SSH_AUTH_SOCK");
-        confinement.needed.push(program.into());
-        for folder in &self.writable {
-            let folder = under_home(folder);
-            // It may be a file, or a folder that the program can do without.
-            std::fs::create_dir_all(&folder).or_warn("create an agent's own folder");
-            confinement.writable.push(folder);
+    fn confinement(&self, launch: &Launch, program: &Path) -> Result<Confinement> {
+        let for_commands = launch.confinement;
+        if !for_commands.enabled || !self.sandbox {
+            // The set-up command could write the private git directory, so no unconfined git uses it.
+            if let Some(worktree) = launch.worktree {
+                worktree.point_at(&worktree.git_dir)?;
+            }
+            return Ok(for_commands.lifted(&self.env));
         }
-        confinement
+        let mut confinement = for_commands.clone();
+        confinement.offline = false;
+        confinement.passed.extend(self.env.iter().cloned());
+        confinement.allow_program(program);
+        // The program may be an interpreter, and the agent a script that it is given.
+        for file in self.command.iter().skip(1).map(Path::new) {
+            if file.is_absolute() && file.is_file() {
+                confinement.allow_program(file);
+            }
+        }
+        for path in &self.read {
+            confinement.share(&under_home(path), Access::Read);
+        }
+        for path in &self.writable {
+            confinement.share_to_write(&under_home(path));
+        }
+        confinement.furnish_home()?;
+        Ok(confinement)
     }
 
     fn arguments(&self, model: Option<&str>) -> Vec<String> {
@@ -118,21 +170,22 @@ impl AgentCli for Template {
         None
     }
 
-    fn command(&self, launch: &Launch, model: Option<&str>) -> Command {
+    fn command(&self, launch: &Launch, model: Option<&str>) -> Result<Command> {
         // Resolved here, so that a relative path means the user's file and not the worktree's copy.
         let program = which::which(self.program()).unwrap_or_else(|_| self.program().into());
-        let confinement = self.confinement(launch.confinement, &program);
+        let confinement = self.confinement(launch, &program)?;
         let mut command = confinement.command(&program.to_string_lossy(), launch.folder);
         command.args(self.arguments(model));
         command.env("PWD", launch.folder);
-        command
+        command.envs(launch.env.iter().cloned());
+        Ok(command)
     }
 
     fn reader(&self, _setting: &str) -> Box<dyn OutputReader> {
         Box::new(PlainText(Tail::new(MAX_MESSAGE_BYTES)))
     }
 
-    async fn preflight(&self, _sandboxed: bool) -> Result<String> {
+    async fn preflight(&self) -> Result<String> {
         if self.sandbox {
             Ok(String::new())
         } else {
@@ -148,8 +201,8 @@ impl AgentCli for Template {
         false
     }
 
-    fn may_need(&self, secret: &str) -> bool {
-        regex!("_API_KEY$|^(ANTHROPIC|CLAUDE_CODE|CODEX|OPENAI|GEMINI|GOOGLE)_").is_match(secret)
+    fn own_variables(&self) -> Vec<String> {
+        self.env.clone()
     }
 }
 

@@ -38,7 +38,14 @@ fn summary(name: &str, text: &str, resume: Option<&Session>) -> OutputSummary {
     let confinement = Confinement::default();
     let log = Log::default();
     let cancel = CancellationToken::new();
-    let mut launch = Launch::outside_any_task("", Path::new(""), &confinement, &log, &cancel);
+    let mut launch = Launch::outside_any_task(
+        "",
+        Path::new(""),
+        Path::new(""),
+        &confinement,
+        &log,
+        &cancel,
+    );
     launch.resume = resume;
     reader.finish(&launch)
 }
@@ -82,6 +89,22 @@ fn each_real_ending_is_told_apart() {
             assert!(ending.starts_with(expected), "{name}: {ending}");
         }
     }
+}
+
+#[test]
+fn an_overload_is_no_usage_limit_whatever_came_before_it() {
+    let info = r#"{"status": "rejected", "resetsAt": 1999999999}"#;
+    let limit = format!(r#"{{"type": "rate_limit_event", "rate_limit_info": {info}}}"#);
+    let text = format!("{limit}\n{}", stream("claude-529"));
+    let ending = summary("claude", &text, None).ending;
+    assert!(matches!(ending, Some(Ending::Outage(_))), "{ending:?}");
+}
+
+#[test]
+fn a_workspaces_limit_is_a_usage_limit() {
+    let now = "2026-12-31T13:00Z[UTC]".parse().unwrap();
+    let ending = classify("Your workspace is out of credits.", &now, "agent");
+    assert!(matches!(ending, Ending::UsageLimit { .. }), "{ending:?}");
 }
 
 #[test]

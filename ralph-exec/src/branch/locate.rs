@@ -5,7 +5,7 @@ use ralph_core::{CommitId, RepoPath};
 
 use super::run_branch::{MergeResult, RunBranch};
 use crate::error::Result;
-use crate::git;
+use crate::git::{self, Repo};
 use crate::machine::State;
 use crate::model::TextFile;
 
@@ -41,6 +41,18 @@ pub fn locate(branch: &RunBranch, state: &State) -> Result<Span> {
     Ok(span)
 }
 
+/// Where the run's own commits start. Those that were merged are its own again if the user is now on
+/// a branch that lacks them, whose open boxes would otherwise ask for the same work twice.
+pub fn base_for_user(repo: &Repo, state: &State, tip: &CommitId) -> Result<Option<CommitId>> {
+    if state.merged
+        && let (Some(base), Some(head)) = (&state.base, repo.head()?)
+        && !repo.is_ancestor(base, &head)?
+    {
+        return repo.merge_base(&head, tip);
+    }
+    Ok(state.base.clone())
+}
+
 fn span_of_existing(
     branch: &RunBranch,
     state: &State,
@@ -48,8 +60,8 @@ fn span_of_existing(
     head: Option<CommitId>,
 ) -> Result<Span> {
     let repo = &branch.repo;
-    let known_base = match &state.base {
-        Some(base) if repo.is_ancestor(base, tip)? => Some(base.clone()),
+    let known_base = match base_for_user(repo, state, tip)? {
+        Some(base) if repo.is_ancestor(&base, tip)? => Some(base),
         _ => None,
     };
     if let Some(head) = &head

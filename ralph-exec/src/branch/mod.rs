@@ -6,6 +6,7 @@ mod resume;
 mod run_branch;
 mod trailers;
 
+pub use locate::base_for_user;
 pub use resume::{StartedBy, opening_events, settle};
 pub use run_branch::{MergeResult, RunBranch};
 pub use trailers::landing_message;

@@ -74,6 +74,10 @@ impl RunBranch {
 
     /// Commits the plan and its specs, unless the branch has them as they are. Gives the new tip.
     pub fn publish_plan(&self, files: &[TextFile], tip: &CommitId) -> Result<CommitId> {
+        git::again_if_pruned(&self.repo, |_| self.commit_plan(files, tip))
+    }
+
+    fn commit_plan(&self, files: &[TextFile], tip: &CommitId) -> Result<CommitId> {
         let objects = &self.repo.objects;
         let old_tree = objects.tree_of(tip)?;
         let tree = git::with_files(objects, &old_tree, files)?;
@@ -110,13 +114,16 @@ impl RunBranch {
 
     /// A commit that people will see, so it is signed if they sign.
     pub fn commit(&self, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
-        NewCommit {
+        let commit = NewCommit {
             tree,
             parents,
             message,
             sign: self.sign,
         }
-        .store(&self.repo.objects)
+        .store(&self.repo.objects)?;
+        // A branch is about to point at it, and must never point at what was pruned.
+        git::keep(&self.repo, &format!("{}/latest", self.refs), &commit)?;
+        Ok(commit)
     }
 
     pub(super) fn point_at(&self, commit: &CommitId, expected: Option<&CommitId>) -> Result<()> {

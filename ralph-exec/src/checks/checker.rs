@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ralph_core::CommitId;
 use ralph_core::checks::Check;
-use ralph_core::ecosystem::{self, Pick};
+use ralph_core::ecosystem::Pick;
 use ralph_core::results::{CheckRun, Exit};
 
 use super::reports::ReportPlaces;
@@ -14,7 +14,6 @@ use super::stored::{Habit, RunKey, StoredResults};
 use crate::error::Result;
 use crate::git::{self, Repo};
 use crate::model::Rules;
-use crate::os::files::under_home;
 use crate::workspace::{
     Environments, Installation, Lease, PreparedWorktree, Purpose, Shell, Spared, Worktrees,
 };
@@ -23,7 +22,7 @@ use crate::workspace::{
 pub struct Checker<'a> {
     pub repo: &'a Repo,
     worktrees: &'a Worktrees,
-    environments: &'a Environments,
+    pub environments: &'a Environments,
     shell: Shell<'a>,
     rules: &'a Rules,
     stored: StoredResults,
@@ -116,12 +115,12 @@ impl<'a> Checker<'a> {
         let worktree = self.worktrees.check_out(&lease.folder, commit, commit)?;
         let place = self
             .environments
-            .prepare(self.repo, worktree, lease.number, commit)?;
+            .prepare(self.repo, worktree, lease, commit, commit)?;
         let installation = Installation {
             repo: self.repo,
             worktrees: self.worktrees,
+            environments: self.environments,
             place: &place,
-            purpose: Purpose::Checks,
             commit,
         };
         Ok(Checkout {
@@ -156,11 +155,6 @@ impl<'a> Checker<'a> {
         let script = git::read_project(self.repo, commit, |files| {
             check.instrument(files, pick, &reports.to_string_lossy())
         })?;
-        let mut confinement = place.confinement.clone();
-        let logins = ecosystem::places(|places| places.registry_logins);
-        confinement
-            .hidden
-            .extend(logins.into_iter().map(under_home));
 
         // With one check there is nothing for another to build on.
         let is_unknown = self.rules.checks.len() > 1
@@ -177,7 +171,7 @@ impl<'a> Checker<'a> {
             ..self.shell
         };
         let report_places = ReportPlaces::before_run(&place.worktree.project, &reports)?;
-        let mut run = shell.run(place, &confinement, &check.command, &script)?;
+        let mut run = shell.run(place, &check.command, &script)?;
         report_places.read_into(&mut run.results, self.shell.log)?;
         tracing::debug!(%commit, check = check.command, ?pick, exit = ?run.exit, "checked");
 

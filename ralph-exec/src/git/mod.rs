@@ -3,6 +3,8 @@
 mod command;
 mod commits;
 mod objects;
+mod private_dir;
+mod pruning;
 mod repo;
 mod snapshot;
 mod tree_files;
@@ -12,6 +14,8 @@ mod worktree;
 pub use command::Git;
 pub use commits::{MergedTree, NewCommit, merge, recent_history};
 pub use objects::Entry;
+pub use private_dir::PrivateGit;
+pub use pruning::{again_if_pruned, keep};
 pub use repo::Repo;
 pub use snapshot::{ChangedFile, changed_files, write_tree};
 pub use tree_files::read_project;

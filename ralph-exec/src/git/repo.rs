@@ -130,20 +130,6 @@ impl Repo {
         Ok(self.git.run(&args)?.lines().map(String::from).collect())
     }
 
-    /// Gives `commit` a ref, so that `git gc` spares it. Fails if a part of it was pruned before
-    /// that, and then leaves no ref, since a broken one would stop the user's own `git gc`.
-    pub fn keep(&self, name: &str, commit: &CommitId) -> Result<()> {
-        self.set_ref(name, commit, None)?;
-        let own_objects = format!("{commit}^!");
-        let is_whole = self
-            .git
-            .run(&["rev-list", "--objects", "--quiet", &own_objects]);
-        if is_whole.is_err() {
-            self.git.run(&["update-ref", "--no-deref", "-d", name])?;
-        }
-        is_whole.map(drop)
-    }
-
     /// Whether any file of `commit` holds this text, which is one line.
     pub fn holds_text(&self, commit: &CommitId, text: &str) -> Result<bool> {
         // It may be a secret, so it is kept out of the list of processes.

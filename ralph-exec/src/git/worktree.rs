@@ -2,10 +2,10 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use ralph_core::CommitId;
+use walkdir::{DirEntry, WalkDir};
 
 use super::command::Git;
 use super::repo::Repo;
@@ -23,7 +23,8 @@ pub struct Worktree<'a> {
     pub project: PathBuf,
     /// Git on an index of Ralph's own, since an agent may do anything to the usual one.
     pub git: Git,
-    git_dir: PathBuf,
+    /// The real one, which no confined command may write.
+    pub git_dir: PathBuf,
 }
 
 impl<'a> Worktree<'a> {
@@ -121,16 +122,26 @@ impl<'a> Worktree<'a> {
         Ok(())
     }
 
-    /// Undoes whatever was done to the worktree's `.git`, index and `HEAD`.
-    pub fn restore_git_state(&self, head: &CommitId) -> Result<()> {
+    /// See [`PrivateGit`](super::PrivateGit).
+    pub fn private_git_dir(&self) -> PathBuf {
+        self.folder.join("git")
+    }
+
+    /// Makes git use this directory when it is started in the worktree.
+    pub fn point_at(&self, git_dir: &Path) -> Result<()> {
         let link = self.root.join(".git");
-        let pointer = format!("gitdir: {}\n", self.git_dir.display());
+        let pointer = format!("gitdir: {}\n", git_dir.display());
         let is_plain_file = link.symlink_metadata().is_ok_and(|link| link.is_file());
         if !is_plain_file || !fs::read_to_string(&link).is_ok_and(|text| text == pointer) {
             files::remove(&link)?;
             fs::write(&link, pointer).at(&link)?;
         }
+        Ok(())
+    }
 
+    /// Undoes whatever was done to the worktree's `.git`, index and `HEAD`.
+    pub fn restore_git_state(&self, head: &CommitId) -> Result<()> {
+        self.point_at(&self.git_dir)?;
         let index = self.git_dir.join("index");
         files::remove(&index)?;
         fs::copy(self.folder.join("index"), &index).at(&index)?;
@@ -158,6 +169,7 @@ impl<'a> Worktree<'a> {
         if !self.root.join(".gitmodules").is_file() {
             return Ok(());
         }
+        self.remove_forged_git_dirs()?;
         let settings = self.local_submodule_urls()?;
         let mut args: Vec<&str> = vec![];
         for setting in &settings {
@@ -171,6 +183,34 @@ impl<'a> Worktree<'a> {
                 command: "submodule update".into(),
                 message: updated.complaint(),
             });
+        }
+        Ok(())
+    }
+
+    /// A submodule's `.git` lies within reach of confined code, and git is about to obey the
+    /// settings that it leads to. A submodule whose `.git` leads elsewhere is checked out anew.
+    fn remove_forged_git_dirs(&self) -> Result<()> {
+        let index = self.git.run(&["ls-files", "-z", "--stage"])?;
+        let submodules = index
+            .split('\0')
+            .filter(|entry| entry.starts_with("160000 "))
+            .filter_map(|entry| entry.split_once('\t'));
+        let own = self.git_dir.join("modules");
+        let is_forged = |link: &DirEntry| {
+            let pointer = fs::read_to_string(link.path()).ok();
+            let target = pointer
+                .as_deref()
+                .and_then(|text| text.strip_prefix("gitdir: "));
+            let target = target.map(|target| link.path().with_file_name(target.trim_end()));
+            let real = target.and_then(|target| target.canonicalize().ok());
+            !link.file_type().is_file() || !real.is_some_and(|real| real.starts_with(&own))
+        };
+        for (_, path) in submodules {
+            let folder = self.root.join(path);
+            let mut links = WalkDir::new(&folder).into_iter().flatten();
+            if links.any(|entry| entry.file_name() == ".git" && is_forged(&entry)) {
+                files::remove(&folder)?;
+            }
         }
         Ok(())
     }
@@ -251,13 +291,7 @@ pub fn move_worktree(repo: &Repo, old: &Path, new: &Path) -> Result<()> {
 /// Removes a worktree's folder, and the repository's record of it.
 pub fn remove_worktree(git: &Git, folder: &Path) -> Result<()> {
     let roots = entries(&folder.join("tree"))?;
-    if files::remove(folder).is_err() {
-        // Tools leave read-only folders, as Go does in its caches.
-        let mut chmod = Command::new("chmod");
-        chmod.args(["-R", "u+rwx"]).arg(folder);
-        chmod.output().or_warn("make a worktree writable");
-        files::remove(folder)?;
-    }
+    files::remove(folder)?;
     for root in roots {
         // Git may have pruned its record already.
         git.run(&["worktree", "remove", "-f", "-f", &root.to_string_lossy()])

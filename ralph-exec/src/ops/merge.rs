@@ -69,6 +69,7 @@ pub fn merge(
             unsure: tasks_in_doubt(&journaled),
         });
     }
+    let base = branch::base_for_user(repo, &journaled, &tip)?.unwrap_or(base);
     let (events, state) = branch::settle(branch, source, &journaled, base, tip.clone())?;
     journal.write(events)?;
 

@@ -67,7 +67,7 @@ pub fn hand_back(
         return Err(Error::FilesMayNotLand(snapshot.left_out));
     }
     let name = format!("{}/{PERSON}{}", run.refs(), snapshot.commit.short(12));
-    repo.keep(&name, &snapshot.commit)?;
+    git::keep(repo, &name, &snapshot.commit)?;
 
     // A person vouches only for work that they have touched.
     let given = given_to_person(checker, rules, task, candidate)?;

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::SystemTime;
 
 use ralph_core::files::write_atomically;
@@ -83,7 +84,14 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 /// Removes a file, a link or a whole folder, if there is one.
 pub fn remove(path: &Path) -> Result<()> {
     let removed = match path.symlink_metadata() {
-        Ok(file) if file.is_dir() => fs::remove_dir_all(path),
+        Ok(file) if file.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            // Tools leave read-only folders, as Go does in its caches.
+            Command::new("chmod")
+                .args(["-R", "u+rwx"])
+                .arg(path)
+                .output()?;
+            fs::remove_dir_all(path)
+        }),
         Ok(_) => fs::remove_file(path),
         Err(error) => Err(error),
     };
@@ -102,17 +110,35 @@ pub fn free_bytes(folder: &Path) -> Result<u128> {
     Ok(u128::from(disk.blocks_available()) * u128::from(disk.fragment_size()))
 }
 
-/// `path` itself if it is absolute, and otherwise under the home folder or `$CARGO_HOME`. With no
-/// home folder, it stays relative.
+/// `path` itself if it is absolute, and otherwise under the home folder. With no home folder, it
+/// stays relative.
 pub fn under_home(path: &str) -> PathBuf {
     let home = std::env::home_dir().unwrap_or_default();
-    let Some(rest) = path.strip_prefix("$CARGO_HOME/") else {
-        return home.join(path.trim_start_matches("~/"));
-    };
-    match std::env::var_os("CARGO_HOME") {
-        Some(cargo_home) => Path::new(&cargo_home).join(rest),
-        None => home.join(".cargo").join(rest),
+    home.join(path.trim_start_matches("~/"))
+}
+
+/// Makes `root/path` a real folder. Confined code may have left links on the way there, which
+/// would carry what Ralph writes to any place.
+pub fn make_real_folder(root: &Path, path: &Path) -> Result<PathBuf> {
+    let mut folder = root.to_owned();
+    for name in path {
+        folder.push(name);
+        if !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            remove(&folder)?;
+            fs::create_dir_all(&folder).at(&folder)?;
+        }
     }
+    Ok(folder)
+}
+
+/// Makes `root/path` free for a new file, with only real folders on the way there.
+pub fn clear_place(root: &Path, path: &Path) -> Result<PathBuf> {
+    if let Some(parent) = path.parent() {
+        make_real_folder(root, parent)?;
+    }
+    let place = root.join(path);
+    remove(&place)?;
+    Ok(place)
 }
 
 #[cfg(test)]

@@ -4,9 +4,8 @@ mod blocking;
 pub mod files;
 pub mod lock;
 pub mod process;
-mod sandbox;
+pub mod sandbox;
 pub mod secrets;
 
 pub(crate) use blocking::blocking;
-pub use sandbox::Confinement;
-pub(crate) use sandbox::SandboxSettings;
+pub use sandbox::{Access, Confinement};

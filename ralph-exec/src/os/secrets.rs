@@ -53,18 +53,11 @@ impl Secrets {
 /// decides what is hidden from text, and what an unconfined command does without.
 pub fn seems_secret(name: &str, value: &str) -> bool {
     let secret_name = regex!(
-        r"(?ix-u) (^|_) (KEY|TOKEN|PASS|PASSWD|PAT|DSN) (_|$) | APIKEY | SECRET | PASSWORD | WEBHOOK
+        r"(?ix-u) (^|_) (KEY|TOKEN|PASS|PASSWD|PAT|DSN) (_|$) | APIKEY | _AUTH(TOKEN|_IDENT)?$ | SECRET | PASSWORD | WEBHOOK
             | CREDENTIALS | ^ANTHROPIC_CUSTOM_HEADERS$ | ^SSH_AUTH_SOCK$"
     );
     let is_setting = name == "RALPH_PASS_ENV";
     (secret_name.is_match(name) && !is_setting) || password_in(value).is_some()
-}
-
-pub fn secret_variables(also: &[String]) -> Vec<String> {
-    std::env::vars()
-        .filter(|(name, value)| seems_secret(name, value) || also.contains(name))
-        .map(|(name, _)| name)
-        .collect()
 }
 
 /// The password in an address such as `postgres://app:PASSWORD@host`.

@@ -14,6 +14,7 @@ use crate::branch::StartedBy;
 use crate::machine::State;
 use crate::model::{AgentChoice, BaselineStatus, Limits, Roles, Roster, Rules, Setup, Step};
 use crate::notify::Sink;
+use crate::os::sandbox::matches_any;
 use crate::runner::{Runner, RunnerOptions};
 use crate::store::registry;
 
@@ -76,9 +77,11 @@ pub struct Options {
     pub sandbox: bool,
     /// Whether their commands have no network.
     pub offline: bool,
+    /// Further files and folders that they may read.
+    pub read: Vec<String>,
     /// Further folders that they may write.
     pub caches: Vec<String>,
-    /// Secret-looking variables that they may see.
+    /// Further variables that they get. A `*` at either end of a name stands for any text.
     pub pass_env: Vec<String>,
     /// Whether commits are signed. By default as `commit.gpgsign` says.
     pub sign: Option<bool>,
@@ -131,6 +134,7 @@ impl Options {
             protect: vec![],
             sandbox: true,
             offline: false,
+            read: vec![],
             caches: vec![],
             pass_env: vec![],
             sign: None,
@@ -157,7 +161,7 @@ impl Options {
         secret.starts_with("RALPH_")
             || self.agents().iter().any(|agent| agent.may_need(secret))
             || (self.advisor.is_some() && regex!("^(ANTHROPIC|OPENAI)_").is_match(secret))
-            || self.pass_env.iter().any(|passed| passed == secret)
+            || matches_any(&self.pass_env, secret)
     }
 
     /// The agent, then its fallback, then the others.
@@ -252,6 +256,7 @@ impl Options {
             keep: self.keep.clone(),
             sandbox: self.sandbox,
             offline: self.offline,
+            read: self.read.clone(),
             caches: self.caches.clone(),
             pass_env: self.pass_env.clone(),
             data: self.data.clone(),

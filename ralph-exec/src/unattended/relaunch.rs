@@ -6,13 +6,14 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use ralph_core::regex;
+use ralph_core::{ecosystem, regex};
 use serde::{Deserialize, Serialize};
 
 use crate::agent::secret_variables;
 use crate::error::{AtPath, Result};
 use crate::os::files::{read_json, write_json};
 use crate::os::process;
+use crate::os::sandbox::{matches_any, own_variables};
 use crate::run::{Run, RunRef};
 
 /// How to start a run's supervisor again. It is kept on disk, so it holds no secret.
@@ -47,16 +48,16 @@ impl Relaunch {
             is_detached,
         };
         let secrets = secret_variables();
-        for (name, value) in env::vars_os() {
-            let (Ok(name), Ok(value)) = (name.into_string(), value.into_string()) else {
-                continue;
-            };
-            let is_secret = secrets.contains(&name);
-            let is_needed = is_setting(&name) || (is_secret && run.options().may_need(&name));
+        let of_tools = ecosystem::home(|home| home.variables);
+        for (name, value) in own_variables() {
+            let is_secret = secrets.contains(&name) || matches_any(&run.options().pass_env, &name);
+            let is_needed = is_setting(&name)
+                || (is_secret && run.options().may_need(&name))
+                || (!is_secret && matches_any(&of_tools, &name));
             if !is_needed {
                 continue;
             }
-            if is_secret || is_address_with_password(&name, &value) {
+            if is_secret || value.contains('@') && value.contains("://") {
                 relaunch.keys.push(name);
             } else {
                 relaunch.env.insert(name, value);
@@ -116,14 +117,10 @@ fn file_in(run: &RunRef) -> PathBuf {
 /// Whether the variable chooses a run's tools or settings, or leads to the network or the desktop.
 fn is_setting(name: &str) -> bool {
     let setting = regex!(
-        r"(?x) ^( RALPH_.* | PATH | LANG | (CODEX|XDG_DATA|XDG_CONFIG)_HOME
+        r"(?x) ^( RALPH_.* | CODEX_HOME
             | CLAUDE_CONFIG_DIR | (ANTHROPIC|OPENAI)_BASE_URL | (?i-u:(https?|all|no)_proxy)
-            | SSL_CERT_(FILE|DIR) | NODE_EXTRA_CA_CERTS | TMUX_TMPDIR | DBUS_SESSION_BUS_ADDRESS )$"
+            | TMUX_TMPDIR | DBUS_SESSION_BUS_ADDRESS )$"
     );
-    setting.is_match(name)
-        || ralph_core::ecosystem::places(|places| places.home_variables).contains(&name)
-}
-
-fn is_address_with_password(name: &str, value: &str) -> bool {
-    regex!("(?i-u)_(url|proxy)$").is_match(name) && value.contains('@')
+    let moving = ecosystem::home(|home| home.moved_by);
+    setting.is_match(name) || moving.iter().any(|(variable, _)| *variable == name)
 }

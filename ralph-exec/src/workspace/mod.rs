@@ -1,5 +1,8 @@
 //! The worktrees in which agents and checks run, and what each has to itself.
 
+mod caches;
+mod downloads;
+mod logins;
 mod pool;
 mod prepared;
 mod recovery;

@@ -10,17 +10,20 @@ use crate::error::Result;
 use crate::os::files::{entries, name_of};
 
 /// Checks never run where an agent has been, so that nothing which an agent left can sway them.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Purpose {
     Agent,
     Checks,
+    /// For package managers that have the user's logins, and so run none of the project's code.
+    Downloads,
 }
 
 impl Purpose {
-    fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Agent => "agent",
             Self::Checks => "checks",
+            Self::Downloads => "downloads",
         }
     }
 
@@ -28,6 +31,7 @@ impl Purpose {
         match name {
             "agent" => Some(Self::Agent),
             "checks" => Some(Self::Checks),
+            "downloads" => Some(Self::Downloads),
             _ => None,
         }
     }
@@ -82,6 +86,7 @@ pub struct Pool {
 /// The use of one slot, until this is dropped.
 pub struct Lease<'a> {
     pool: &'a Pool,
+    pub purpose: Purpose,
     pub number: usize,
     pub folder: PathBuf,
     /// What the slot held when it was leased, and is to hold when it is returned.
@@ -127,6 +132,7 @@ impl Pool {
         }
         Lease {
             pool: self,
+            purpose,
             number: slot.number,
             folder: self
                 .root

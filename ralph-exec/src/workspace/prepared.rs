@@ -1,22 +1,42 @@
-//! A worktree made ready for commands: its variables, its confinement and its temporary folder.
+//! A worktree made ready for commands: its variables, its confinement, and a home folder, a git
+//! directory and a temporary folder of its own.
 
-use std::env;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
+use parking_lot::Mutex;
 use ralph_core::CommitId;
-use ralph_core::ecosystem::{self, Variable};
+use ralph_core::ecosystem::{self, Seed, Variable};
+use ralph_core::text::stable_hash;
+use ralph_core::tree::ProjectFiles;
 use tempfile::TempDir;
 
+use super::caches::{Caches, Filled};
+use super::logins::Logins;
+use super::pool::{Lease, Purpose};
 use super::reservations::Reservations;
-use crate::error::{Error, Result};
-use crate::git::{self, Repo, Worktree};
-use crate::os::Confinement;
+use crate::error::{AtPath, Error, Result};
+use crate::git::{self, PrivateGit, Repo, Worktree};
+use crate::os::files::{self, name_of};
+use crate::os::sandbox::home::{self, Entry};
+use crate::os::secrets::Secrets;
+use crate::os::{Access, Confinement};
 use crate::store::RunFolder;
+
+/// Where tools that Ralph does not know keep their downloads, on Linux and on macOS.
+const ALWAYS_KEPT_IN_HOME: [&str; 2] = [".cache", "Library"];
 
 /// Gives each worktree of a run the surroundings in which its commands run.
 pub struct Environments {
-    /// What any command of the run may do, apart from writing its own worktree.
+    /// What any command of the run may do, apart from using its own worktree.
     pub confinement: Confinement,
+    pub secrets: Secrets,
+    pub(super) logins: Logins,
+    pub(super) filled: Mutex<Filled>,
+    /// `None` with no sandbox.
+    private_git: Option<PrivateGit>,
+    caches: PathBuf,
     run: RunFolder,
     reservations: Reservations,
 }
@@ -28,51 +48,98 @@ pub struct PreparedWorktree<'a> {
     pub env: Vec<(String, String)>,
     /// Its `RALPH_SLOT`.
     pub number: usize,
+    pub purpose: Purpose,
     temporary: TempDir,
 }
 
 impl Environments {
-    pub fn new(repo: &Repo, run: RunFolder, data: &Path, mut confinement: Confinement) -> Self {
-        confinement.needed.push(repo.common_dir.clone());
-        confinement.needed.push(data.into());
-        let users_secrets = repo.project_dir().join(".env");
-        if users_secrets.is_file() {
-            confinement.hidden.push(users_secrets);
+    /// `secrets` are the values of the variables that are to be hidden in any text.
+    pub fn new(
+        repo: &Repo,
+        run: RunFolder,
+        data: &Path,
+        mut confinement: Confinement,
+        mut secrets: Vec<String>,
+    ) -> Result<Self> {
+        let private_git = confinement
+            .enabled
+            .then(|| PrivateGit::of(repo))
+            .transpose()?;
+        if let Some(git) = &private_git {
+            let settings = Entry::Text(git.users_settings.clone());
+            confinement.home_contents.put(".gitconfig", settings);
+            for path in &git.shared {
+                confinement.allow(path, Access::Read);
+            }
         }
+        let logins = Logins::of_user();
+        secrets.extend(logins.values.iter().cloned());
+
+        let hash = stable_hash(repo.common_dir.as_os_str().as_encoded_bytes()) as u32;
+        let caches = data.join(format!("caches/{}-{hash:08x}", name_of(&repo.root)));
         let number_locks = RunFolder::parent_in(repo).join(".slots");
-        Self {
+        Ok(Self {
             confinement,
+            secrets: Secrets::new(secrets),
+            logins,
+            filled: Mutex::default(),
+            private_git,
+            caches: std::path::absolute(caches).at(data)?,
             reservations: Reservations::new(&run.id, number_locks, data.join("ports")),
             run,
-        }
+        })
     }
 
-    /// `commit` is what the worktree in the pool's slot number `slot` holds.
+    pub(super) fn caches(&self, purpose: Purpose) -> Caches {
+        Caches(self.caches.join(purpose.name()))
+    }
+
+    pub(super) fn downloads_with_logins(&self) -> bool {
+        self.confinement.enabled && !self.confinement.offline && !self.logins.is_empty()
+    }
+
+    /// The worktree of `lease` holds the files of `commit`, as changes on top of `head`.
     pub fn prepare<'a>(
         &self,
         repo: &Repo,
         worktree: Worktree<'a>,
-        slot: usize,
+        lease: &Lease,
         commit: &CommitId,
+        head: &CommitId,
     ) -> Result<PreparedWorktree<'a>> {
         let temporary = self.run.new_temporary_folder()?;
-        let mut confinement = self.confinement.clone();
-        confinement.writable.push(worktree.root.clone());
-        confinement.writable.push(temporary.path().into());
-
-        let reservation = self.reservations.of_slot(slot)?;
+        let reservation = self.reservations.of_slot(lease.number)?;
         let mut variables = vec![
             Variable::Set("RALPH_SLOT", reservation.number.to_string()),
             Variable::Set("RALPH_PORT_FIRST", reservation.ports.start().to_string()),
             Variable::Set("RALPH_PORT_LAST", reservation.ports.end().to_string()),
             Variable::Set("TMPDIR", temporary.path().to_string_lossy().into()),
         ];
-        variables.extend(git::read_project(repo, commit, |files| {
-            ecosystem::worktree_variables(&worktree.project, files)
-        })?);
+        let seeds = git::read_project(repo, commit, |files| {
+            // These put the project's own programs first, which must never get a login.
+            if lease.purpose != Purpose::Downloads {
+                variables.extend(ecosystem::worktree_variables(&worktree.project, files));
+                if self.downloads_with_logins() {
+                    let downloads = ecosystem::downloads(files).into_iter();
+                    variables.extend(downloads.flat_map(|download| download.then));
+                }
+            }
+            seeds_for(files)
+        })?;
+
+        let mut confinement = self.confinement.clone();
+        if let Some(git) = &self.private_git {
+            confinement.allow(&worktree.root, Access::Write);
+            confinement.allow(temporary.path(), Access::Write);
+            confinement.allow(git.create(repo, &worktree, head)?, Access::Write);
+            confinement.allow(worktree.git_dir.join("modules"), Access::Read);
+            self.give_home(&worktree, lease.purpose, &seeds, &mut confinement)?;
+        }
+
+        let own = confinement.variables();
         let mut env = vec![];
         for variable in variables {
-            if let (name, Some(value)) = new_value(variable)? {
+            if let (name, Some(value)) = new_value(variable, &own)? {
                 env.push((name.to_owned(), value));
             }
         }
@@ -81,8 +148,38 @@ impl Environments {
             confinement,
             env,
             number: reservation.number,
+            purpose: lease.purpose,
             temporary,
         })
+    }
+
+    fn give_home(
+        &self,
+        worktree: &Worktree,
+        purpose: Purpose,
+        seeds: &[Seed],
+        confinement: &mut Confinement,
+    ) -> Result<()> {
+        let caches = self.caches(purpose);
+        caches.create()?;
+        caches.give_to(confinement);
+        // The caches link to these.
+        for seed in seeds.iter().filter(|seed| seed.is_immutable) {
+            confinement.allow(home::of_user(seed.folder), Access::Read);
+        }
+        if self.downloads_with_logins() {
+            let downloaded = self.caches(Purpose::Downloads);
+            downloaded.create()?;
+            confinement.allow(&downloaded.0, Access::Read);
+        }
+        if purpose == Purpose::Downloads {
+            self.logins.give_to(confinement);
+        }
+
+        let home = empty_home(worktree)?;
+        confinement.allow(&home, Access::Write);
+        confinement.home = Some(home);
+        confinement.furnish_home()
     }
 }
 
@@ -91,21 +188,65 @@ impl PreparedWorktree<'_> {
     pub fn reports(&self) -> PathBuf {
         self.temporary.path().join("reports")
     }
+
+    /// What the set-up command has put in the home folder lasts as long as the rest of its work.
+    pub(super) fn keep_home_as_it_is(&self) -> Result<()> {
+        let Some(home) = &self.confinement.home else {
+            return Ok(());
+        };
+        files::write_json(&kept_in_home(&self.worktree), &names_in(home)?)
+    }
 }
 
-/// A variable's name, and what this change makes of the value that this process has for it.
-pub(super) fn new_value(variable: Variable) -> Result<(&'static str, Option<String>)> {
+pub(super) fn seeds_for(files: &dyn ProjectFiles) -> Vec<Seed> {
+    let mut seeds = ecosystem::home(|home| home.seeds);
+    let names = files.list("");
+    seeds.retain(|seed| names.iter().any(|name| name == seed.used_with));
+    seeds
+}
+
+/// Nothing that one command left there may be what makes a later check pass.
+fn empty_home(worktree: &Worktree) -> Result<PathBuf> {
+    let home = files::make_real_folder(&worktree.folder, "home".as_ref())?;
+    let mut kept = Vec::from(ALWAYS_KEPT_IN_HOME.map(PathBuf::from));
+    kept.extend(
+        files::read_json_hint::<Vec<PathBuf>>(&kept_in_home(worktree))
+            .into_iter()
+            .flatten(),
+    );
+    for name in names_in(&home)? {
+        if !kept.contains(&name) {
+            files::remove(&home.join(name))?;
+        }
+    }
+    Ok(home)
+}
+
+fn kept_in_home(worktree: &Worktree) -> PathBuf {
+    worktree.folder.join("installed-in-home")
+}
+
+fn names_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).at(folder)?;
+    entries
+        .map(|entry| Ok(entry.at(folder)?.file_name().into()))
+        .collect()
+}
+
+/// A variable's name, and what this change makes of the value that it has in `own`.
+pub(super) fn new_value(
+    variable: Variable,
+    own: &BTreeMap<String, String>,
+) -> Result<(&'static str, Option<String>)> {
     Ok(match variable {
         Variable::Set(name, value) => (name, Some(value)),
         Variable::Remove(name) => (name, None),
-        Variable::AppendOptions(name, options) => match env::var(name) {
-            Ok(own) => (name, Some(format!("{own} {options}").trim_start().into())),
-            Err(_) => (name, Some(options)),
+        Variable::AppendOptions(name, options) => match own.get(name) {
+            Some(own) => (name, Some(format!("{own} {options}").trim_start().into())),
+            None => (name, Some(options)),
         },
         Variable::PrependFolders(name, mut folders) => {
-            if let Some(own) = env::var_os(name) {
-                folders.extend(env::split_paths(&own));
-            }
+            folders.extend(own.get(name).into_iter().flat_map(env::split_paths));
             let joined = env::join_paths(&folders).map_err(|_| Error::ColonInPath {
                 variable: name,
                 path: folders[0].clone(),

@@ -7,8 +7,9 @@ use ralph_core::checks::Instrumented;
 use ralph_core::results::{CheckRun, Exit};
 use ralph_core::{CommitId, ecosystem};
 
+use super::downloads::Order;
 use super::pool::Purpose;
-use super::prepared::PreparedWorktree;
+use super::prepared::{Environments, PreparedWorktree};
 use super::shell::Shell;
 use super::worktrees::{Spared, Worktrees};
 use crate::error::{AtPath, Result};
@@ -29,8 +30,8 @@ pub fn setup_command(repo: &Repo, commit: &CommitId, setup: &Setup) -> Result<Op
 pub struct Installation<'a> {
     pub repo: &'a Repo,
     pub worktrees: &'a Worktrees,
+    pub environments: &'a Environments,
     pub place: &'a PreparedWorktree<'a>,
-    pub purpose: Purpose,
     pub commit: &'a CommitId,
 }
 
@@ -41,6 +42,7 @@ impl Installation<'_> {
     /// from the source, as npm's `prepare` may, holds only for that very source. An agent can build
     /// for itself, so that matters only to the checks.
     pub fn run(&self, shell: &Shell, setup: &Setup) -> Result<Option<CheckRun>> {
+        self.fill_caches(shell)?;
         let command = setup_command(self.repo, self.commit, setup)?;
         let last = files::read_text(&self.stamp_file())?;
         if command.is_none() && last.is_none() {
@@ -58,12 +60,15 @@ impl Installation<'_> {
             _ => Spared::Caches,
         };
         let worktree = &self.place.worktree;
-        match (self.purpose, spared) {
+        match (self.place.purpose, spared) {
             (Purpose::Agent, Spared::Installs) => return Ok(None),
             (Purpose::Agent, _) => {}
-            (Purpose::Checks, _) => {
-                self.worktrees
-                    .reset(worktree, self.commit, self.commit, spared)?
+            (Purpose::Checks | Purpose::Downloads, _) => {
+                let commit = self.commit;
+                self.worktrees.reset(worktree, commit, commit, spared)?;
+                if self.place.confinement.enabled {
+                    worktree.point_at(&worktree.private_git_dir())?;
+                }
             }
         }
 
@@ -76,11 +81,17 @@ impl Installation<'_> {
             command: command.into(),
             ..Instrumented::default()
         };
-        let mut run = shell.run(self.place, &self.place.confinement, command, &script)?;
+        let mut run = shell.run(self.place, command, &script)?;
         if run.exit != Exit::Code(0) {
             run.is_failed_set_up = true;
+            if self.place.confinement.enabled
+                && let Some(wall) = self.environments.logins.wall_in(&run.output)
+            {
+                run.add_wall(wall);
+            }
             return Ok(Some(run));
         }
+        self.place.keep_home_as_it_is()?;
         let has_built = self.worktrees.remember_set_up_outputs(worktree)?;
         let stamp = if has_built {
             for_this_source
@@ -91,15 +102,30 @@ impl Installation<'_> {
         Ok(None)
     }
 
+    fn fill_caches(&self, shell: &Shell) -> Result<()> {
+        let order = Order {
+            repo: self.repo,
+            worktrees: self.worktrees,
+            environments: self.environments,
+            shell,
+            commit: self.commit,
+        };
+        order.fill(self.place.purpose, || self.manifests())
+    }
+
     /// All that an install depends on.
     fn stamp(&self, command: &str) -> Result<String> {
+        let manifests = self.manifests()?;
+        Ok(format!("{manifests}\n{command}\n{}\n", self.place.number))
+    }
+
+    fn manifests(&self) -> Result<String> {
         let index = self.place.worktree.git.run(&["ls-files", "-s", "-z"])?;
         let is_dependency_file = |entry: &&str| {
             let path = entry.split_once('\t').map(|(_, path)| path.into());
             path.is_some_and(|path| ecosystem::is_dependency_file(&path))
         };
-        let manifests: String = index.split('\0').filter(is_dependency_file).collect();
-        Ok(format!("{manifests}\n{command}\n{}\n", self.place.number))
+        Ok(index.split('\0').filter(is_dependency_file).collect())
     }
 
     fn stamp_file(&self) -> PathBuf {

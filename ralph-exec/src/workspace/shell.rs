@@ -12,8 +12,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::prepared::{PreparedWorktree, new_value};
 use crate::error::{Error, Result};
-use crate::os::Confinement;
 use crate::os::process::{Output, Process, ProcessMark, Streams, Tail};
+use crate::os::sandbox::walls_in;
 use crate::store::Log;
 
 const EXCERPT_BYTES: usize = 3000;
@@ -34,12 +34,11 @@ impl Shell<'_> {
     pub fn run(
         &self,
         place: &PreparedWorktree,
-        confinement: &Confinement,
         name: &str,
         script: &Instrumented,
     ) -> Result<CheckRun> {
         self.log.line(&format!("$ {name}"));
-        let command = command(place, confinement, script)?;
+        let command = command(place, script)?;
         let mut transcript = Transcript::default();
         let mut excerpt = Excerpt::new();
         let exit = Handle::current().block_on(self.follow(command, |line| {
@@ -48,14 +47,23 @@ impl Shell<'_> {
             self.log.line(line);
         }))?;
         let project = format!("{}/", place.worktree.project.display());
-        Ok(CheckRun {
+        let output = excerpt.text().replace(&project, "");
+        let mut run = CheckRun {
             command: name.into(),
             is_runner: script.is_runner,
             is_failed_set_up: false,
             exit,
             results: transcript.finish(),
-            output: excerpt.text().replace(&project, ""),
-        })
+            output,
+            walls: vec![],
+        };
+        if exit != Exit::Code(0) {
+            for wall in walls_in(&run.output, &place.confinement) {
+                self.log.line(&wall);
+                run.add_wall(wall);
+            }
+        }
+        Ok(run)
     }
 
     async fn follow(&self, command: Command, mut hear: impl FnMut(&str)) -> Result<Exit> {
@@ -77,22 +85,19 @@ impl Shell<'_> {
     }
 }
 
-fn command(
-    place: &PreparedWorktree,
-    confinement: &Confinement,
-    script: &Instrumented,
-) -> Result<Command> {
+fn command(place: &PreparedWorktree, script: &Instrumented) -> Result<Command> {
     // The shell itself enters the project's folder, which code under test may have removed.
     let code = format!("cd \"$1\" || exit; shift; {}", script.command);
-    let mut command = confinement.command("sh", &place.worktree.root);
+    let mut command = place.confinement.command("sh", &place.worktree.root);
     command
         .args(["-c", &code, "sh"])
         .arg(&place.worktree.project)
         .envs(place.env.iter().cloned())
         .env("RALPH_REPORTS", place.reports());
+    let own = place.confinement.variables();
     let variables = ecosystem::output_variables().into_iter();
     for variable in variables.chain(script.variables.iter().cloned()) {
-        match new_value(variable)? {
+        match new_value(variable, &own)? {
             (name, Some(value)) => command.env(name, value),
             (name, None) => command.env_remove(name),
         };

@@ -11,7 +11,7 @@ use ralph_core::{CommitId, ProjectPath, ecosystem, regex};
 use super::pool::Pool;
 use super::snapshot::{Occupant, Snapshot, SnapshotRules, snapshot};
 use crate::error::{AtPath, Error, Result};
-use crate::git::{Repo, Worktree};
+use crate::git::{self, Repo, Worktree};
 use crate::model::{JobId, LeftOut};
 use crate::os::files;
 use crate::os::secrets::Secrets;
@@ -19,7 +19,6 @@ use crate::store::RunFolder;
 
 /// Where claude's sandbox keeps its own files.
 const AGENT_SCRATCH: &str = ".cc-writes";
-const SAVE_TRIES: u32 = 3;
 
 /// Which ignored files survive when a worktree is reset. Each spares those before it too.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -191,22 +190,14 @@ impl Worktrees {
         occupant: &Occupant,
         tests: &TestPaths,
     ) -> Result<Snapshot> {
-        let mut tries = 1;
-        let snapshot = loop {
-            match self.snapshot_under_ref(worktree, occupant, tests) {
-                // The user's `git gc` can prune new objects before their ref exists. The index
-                // would still name them, so it starts again too.
-                Err(error @ (Error::Git { .. } | Error::UnreadableObject { .. }))
-                    if tries < SAVE_TRIES =>
-                {
-                    tracing::warn!(%error, "saving this work again");
-                    let start = occupant.known.last().unwrap_or(&occupant.base);
-                    worktree.git.run(&["read-tree", start])?;
-                    tries += 1;
-                }
-                saved => break saved?,
+        let snapshot = git::again_if_pruned(&self.repo, |is_retry| {
+            // The index would still name the objects that are gone.
+            if is_retry {
+                let start = occupant.known.last().unwrap_or(&occupant.base);
+                worktree.git.run(&["read-tree", start])?;
             }
-        };
+            self.snapshot_under_ref(worktree, occupant, tests)
+        })?;
         for path in &snapshot.left_out {
             self.save_left_out(worktree, occupant.job, path)?;
         }
@@ -224,7 +215,7 @@ impl Worktrees {
         let snapshot = self.snapshot(worktree, occupant, tests)?;
         if snapshot.commit != occupant.base {
             let name = self.run.saved_work(occupant.job);
-            self.repo.keep(&name, &snapshot.commit)?;
+            git::keep(&self.repo, &name, &snapshot.commit)?;
         }
         Ok(snapshot)
     }
@@ -276,7 +267,7 @@ impl Worktrees {
         let snapshot = self.snapshot(worktree, &occupant, tests)?;
         let commit = &snapshot.commit;
         let name = format!("{}/unclaimed-{}", self.run.refs(), commit.short(12));
-        self.repo.keep(&name, commit)?;
+        git::keep(&self.repo, &name, commit)?;
         for path in &snapshot.left_out {
             self.save_left_out(worktree, occupant.job, path)?;
         }
@@ -302,17 +293,10 @@ fn set_up_outputs(worktree: &Worktree) -> PathBuf {
 }
 
 fn copy_in(original: &Path, worktree: &Worktree, path: &str) -> Result<()> {
-    let copy = worktree.project.join(path);
     // A committed link must not carry the copy, and its secrets, out of the worktree.
-    let within_worktree = copy.ancestors().take_while(|part| *part != worktree.root);
-    let links: Vec<&Path> = within_worktree.filter(|part| part.is_symlink()).collect();
-    // Only the outermost is in the worktree. Any other lies where that one leads.
-    if let Some(link) = links.last() {
-        fs::remove_file(link).at(link)?;
-    }
-    if let Some(folder) = copy.parent() {
-        fs::create_dir_all(folder).at(folder)?;
-    }
+    let within = worktree.project.strip_prefix(&worktree.root);
+    let within = within.expect("the project is in its worktree").join(path);
+    let copy = files::clear_place(&worktree.root, &within)?;
     fs::copy(original, &copy).at(original)?;
     Ok(())
 }

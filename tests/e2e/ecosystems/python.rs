@@ -249,6 +249,7 @@ def test_db():
         "- [ ] T1 Add two\n- [ ] T2 Tidy\n  - kind: chore\n",
     );
     python_agent_except(&world, "T2*) touch tidy ;;");
+    world.set("RALPH_PASS_ENV", "WORLD\nDB");
     world.set("DB", "shop");
     world.ralph("exec --only T1").exits(0).says("T1 landed");
 

@@ -90,9 +90,13 @@ impl Process {
             // A program need not read its input, so a broken pipe is no fault.
             tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
         }
+        let pid = Pid::from_raw(pid.cast_signed());
+        if let Some(mark) = mark {
+            mark.note_leader(pid);
+        }
         Ok(Self {
             child,
-            pid: Pid::from_raw(pid.cast_signed()),
+            pid,
             mark,
             stdout: Lines::new(stdout).at(&program)?,
             stderr: Lines::new(stderr).at(&program)?,
@@ -183,12 +187,14 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if matches!(self.phase, Phase::Draining { .. }) {
-            return;
+        if !matches!(self.phase, Phase::Draining { .. }) {
+            self.signal(Signal::SIGKILL);
+            if let Some(mark) = self.mark {
+                mark.kill_members();
+            }
         }
-        self.signal(Signal::SIGKILL);
         if let Some(mark) = self.mark {
-            mark.kill_members();
+            mark.forget_leader();
         }
     }
 }

@@ -28,6 +28,11 @@ pub fn mark(command: &mut Command, mark: u64) {
     unsafe { command.pre_exec(set_limit) };
 }
 
+/// Every mark can be read here, so there is nothing to remember.
+pub fn note_leader(_mark: u64, _pid: Pid) {}
+
+pub fn forget_leader(_mark: u64) {}
+
 pub fn marked(is_wanted: &dyn Fn(u64) -> bool) -> Vec<Pid> {
     // `procfs` would open the folder of every process, and only a few are wanted.
     let folders = match std::fs::read_dir("/proc") {

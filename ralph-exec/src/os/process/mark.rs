@@ -40,6 +40,15 @@ impl ProcessMark {
         platform::mark(command, self.0);
     }
 
+    /// `pid` is the process that it was put on.
+    pub(super) fn note_leader(self, pid: Pid) {
+        platform::note_leader(self.0, pid);
+    }
+
+    pub(super) fn forget_leader(self) {
+        platform::forget_leader(self.0);
+    }
+
     /// The living processes that have it.
     pub(super) fn members(self) -> Vec<Pid> {
         platform::marked(&|mark| mark == self.0)

@@ -79,6 +79,17 @@ async fn the_portable_search_finds_a_marked_process() {
 }
 
 #[tokio::test]
+async fn the_portable_search_finds_a_process_that_shows_no_mark() {
+    let mark = ProcessMark::outside_any_run();
+    let mut process = start(shell("sleep 99 & echo $!; wait"), None);
+    let child = Pid::from_raw(next_line(&mut process).await.parse().unwrap());
+    portable::note_leader(mark.0, process.pid);
+    assert!(portable::marked(&|found| found == mark.0).contains(&child));
+    portable::forget_leader(mark.0);
+    assert_eq!(portable::marked(&|found| found == mark.0), []);
+}
+
+#[tokio::test]
 async fn cpu_time_counts_a_busy_descendant_but_not_the_root() {
     let burn = "perl -e '$| = 1; 1 until (times)[0] + (times)[1] > 0.3; print qq($$\\n); sleep 99'";
     let least = Duration::from_millis(250);

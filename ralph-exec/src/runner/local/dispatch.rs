@@ -14,12 +14,13 @@ use super::{audit, baseline, experiments, green_gate, red_gate};
 use crate::agent::{self, Agent};
 use crate::checks::{Checker, StoredResults};
 use crate::error::{AtPath, Error, Result};
-use crate::git::Repo;
+use crate::git::{self, Repo};
 use crate::model::{
     AgentRequest, AgentResult, Ending, GreenGateResult, Job, JobId, Outcome, Rules,
 };
 use crate::os::lock::{self, Lock};
-use crate::os::{Confinement, SandboxSettings, blocking};
+use crate::os::sandbox::{self, SandboxSettings, matches_any, own_variables};
+use crate::os::{Confinement, blocking};
 use crate::runner::interface::{Runner, RunnerError};
 use crate::store::{Log, RunFolder, usage_limits};
 use crate::workspace::{self, Environments, Shell, Worktrees};
@@ -33,7 +34,6 @@ pub struct LocalRunner {
     run: RunFolder,
     pub(crate) worktrees: Arc<Worktrees>,
     pub(crate) environments: Arc<Environments>,
-    secrets: crate::os::secrets::Secrets,
     /// Within a run, the supervisor holds this lock with its journal.
     _lock: Option<Arc<Lock>>,
 }
@@ -61,17 +61,21 @@ impl LocalRunner {
 
     pub(crate) fn new(repo: Arc<Repo>, options: RunnerOptions) -> Result<Self> {
         let run = RunFolder::new(&repo, &options.branch);
-        let mut secrets = agent::secret_variables();
-        let values = secrets.iter().chain(&options.pass_env);
-        let values = crate::os::secrets::Secrets::new(values.flat_map(std::env::var));
-        secrets.retain(|name| !options.pass_env.contains(name));
-        let confinement = Confinement::new(SandboxSettings {
+        let secrets = agent::secret_variables();
+        let secrets = own_variables()
+            .filter(|(name, _)| secrets.contains(name) || matches_any(&options.pass_env, name))
+            .map(|(_, value)| value);
+        let confinement = sandbox::for_this_machine(&SandboxSettings {
             enabled: options.sandbox,
             offline: options.offline,
+            read: &options.read,
             caches: &options.caches,
-            secrets,
+            pass_env: &options.pass_env,
+            private: &[&repo.root, &repo.common_dir, &options.data],
         });
-        let environments = Environments::new(&repo, run.clone(), &options.data, confinement);
+        let data = &options.data;
+        let environments =
+            Environments::new(&repo, run.clone(), data, confinement, secrets.collect())?;
         let worktrees = Worktrees::new(
             repo.clone(),
             run.clone(),
@@ -79,7 +83,7 @@ impl LocalRunner {
             options.jobs,
             options.keep.clone(),
             options.copy.clone(),
-            values.clone(),
+            environments.secrets.clone(),
         );
         Ok(Self {
             options: Arc::new(options),
@@ -87,7 +91,6 @@ impl LocalRunner {
             run,
             worktrees: Arc::new(worktrees),
             environments: Arc::new(environments),
-            secrets: values,
             _lock: None,
         })
     }
@@ -98,7 +101,7 @@ impl LocalRunner {
     }
 
     pub(crate) fn log(&self, job: JobId) -> Log {
-        Log::new(self.run.log(job), self.secrets.clone())
+        Log::new(self.run.log(job), self.environments.secrets.clone())
     }
 
     pub(crate) fn checker<'a>(
@@ -142,36 +145,42 @@ impl LocalRunner {
             cancel,
         };
         let checker = |rules| self.checker(rules, &log, cancel);
-        let outcome = match job {
+        // A gate can simply run again, but a model would be paid again.
+        let gate = |judge: &dyn Fn() -> Result<Outcome>| {
+            git::again_if_pruned(&self.repo, |_| {
+                let outcome = judge()?;
+                self.keep_new_commits(id, job, &outcome)?;
+                Ok(outcome)
+            })
+        };
+        match job {
             Job::Baseline(request) => {
-                Outcome::Baseline(baseline::run(&checker(&request.rules), request)?)
+                gate(&|| baseline::run(&checker(&request.rules), request).map(Outcome::Baseline))
             }
-            Job::Agent(request) => {
-                return Ok(Outcome::Agent(self.run_agent(id, request, &log, cancel)?));
-            }
+            Job::Agent(request) => self
+                .run_agent(id, request, &log, cancel)
+                .map(Outcome::Agent),
             Job::RedGate(request) => {
-                Outcome::RedGate(red_gate::run(&checker(&request.rules), request)?)
+                gate(&|| red_gate::run(&checker(&request.rules), request).map(Outcome::RedGate))
             }
-            Job::Experiments(request) => {
-                Outcome::Experiments(experiments::run(&checker(&request.rules), request)?)
-            }
+            Job::Experiments(request) => gate(&|| {
+                experiments::run(&checker(&request.rules), request).map(Outcome::Experiments)
+            }),
             Job::Audit(request) => {
                 let launch = self.run_agent(id, &request.launch, &log, cancel)?;
-                Outcome::Audit(Box::new(audit::judge(
-                    &checker(&request.launch.rules),
-                    request,
-                    launch,
-                )?))
+                gate(&|| {
+                    let checker = checker(&request.launch.rules);
+                    let result = audit::judge(&checker, request, launch.clone())?;
+                    Ok(Outcome::Audit(Box::new(result)))
+                })
             }
-            Job::GreenGate(request) => {
+            Job::GreenGate(request) => gate(&|| {
                 let checker = checker(&request.rules);
-                Outcome::GreenGate(green_gate::run(&checker, &self.run, id, request)?)
-            }
-            Job::Replan(request) => Outcome::Replan(consultation.replan(request)?),
-            Job::Review(request) => Outcome::Review(consultation.review(request)?),
-        };
-        self.keep_new_commits(id, job, &outcome)?;
-        Ok(outcome)
+                green_gate::run(&checker, &self.run, id, request).map(Outcome::GreenGate)
+            }),
+            Job::Replan(request) => consultation.replan(request).map(Outcome::Replan),
+            Job::Review(request) => consultation.review(request).map(Outcome::Review),
+        }
     }
 
     /// A task goes on from the commits that a gate made for it, so each gets a ref.
@@ -187,7 +196,7 @@ impl LocalRunner {
             .filter(|commit| !given.contains(commit));
         for (commit, number) in made.zip(1..) {
             let name = format!("{}-{number}", self.run.saved_work(id));
-            self.repo.keep(&name, commit)?;
+            git::keep(&self.repo, &name, commit)?;
         }
         Ok(())
     }

@@ -114,7 +114,7 @@ impl Arrival<'_> {
             sign: request.sign,
         }
         .store(objects)?;
-        self.submission.repo.keep(&self.landing_ref, &commit)?;
+        git::keep(self.submission.repo, &self.landing_ref, &commit)?;
         Ok(match self.check(&commit, &request.tip)? {
             GreenVerdict::Green(proof, suite) => {
                 let put_back = self.submission.put_back.clone();

@@ -115,14 +115,18 @@ impl<'a> Launcher<'a> {
                 .worktrees
                 .check_out(&lease.folder, start, &request.candidate.base)?,
         };
-        let place = self
-            .environments
-            .prepare(self.repo, worktree, lease.number, start)?;
+        let place = self.environments.prepare(
+            self.repo,
+            worktree,
+            lease,
+            start,
+            &request.candidate.base,
+        )?;
         let installation = Installation {
             repo: self.repo,
             worktrees: self.worktrees,
+            environments: self.environments,
             place: &place,
-            purpose: Purpose::Agent,
             commit: start,
         };
         // If it fails, the agent may be the one to mend it. If it does not, the gates refuse its work.
@@ -160,6 +164,8 @@ impl<'a> Launcher<'a> {
             cancel: &stop_agent,
             mark: ProcessMark::new(self.shell.run_id),
             schema: None,
+            scratch: &place.worktree.folder,
+            worktree: Some(&place.worktree),
         };
         // An agent of an embedder's own may never return.
         let give_up = async {

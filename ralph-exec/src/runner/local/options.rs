@@ -32,9 +32,11 @@ pub struct RunnerOptions {
     pub sandbox: bool,
     /// Whether their commands have no network.
     pub offline: bool,
+    /// Further files and folders that they may read.
+    pub read: Vec<String>,
     /// Further folders that they may write.
     pub caches: Vec<String>,
-    /// Secret-looking variables that they may see.
+    /// Further variables that they get. A `*` at either end of a name stands for any text.
     pub pass_env: Vec<String>,
     /// Where worktrees are kept.
     pub data: PathBuf,
@@ -58,6 +60,7 @@ impl RunnerOptions {
             keep: vec![],
             sandbox: true,
             offline: false,
+            read: vec![],
             caches: vec![],
             pass_env: vec![],
             data: registry::default_data_folder(),
