@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ralph_core::checklist::Format;
 use ralph_core::checklist::{Checklist, Task as ListedTask};
 use ralph_core::prompts::{Prompts, inline};
 use ralph_core::text::printable;
@@ -42,12 +43,8 @@ impl Planner {
     /// does not concern are kept.
     pub async fn revise(&self, draft: &Draft, request: &str) -> Result<Draft> {
         check_overrides(&self.prompts)?;
-        if draft
-            .prd
-            .extension()
-            .is_some_and(|extension| extension == "json")
-        {
-            let reason = "only a markdown plan can be revised. Edit the JSON by hand";
+        if Format::of(&draft.prd).is_some_and(|format| format != Format::Markdown) {
+            let reason = "only a markdown plan can be revised. Edit this one by hand";
             return Err(Error::Rejected(reason.into()));
         }
         // Models quote text with plain line ends, which must match for an edit to apply.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::document::has_extension;
+use super::document::Format;
 use super::load::NO_TASK;
 use super::plan::Checklist;
 use crate::files::list_folder;
@@ -12,6 +12,10 @@ const USUAL_PATHS: &[&str] = &[
     "prd.json",
     "tasks.md",
     "tasks.json",
+    "tasks.yaml",
+    "tasks.yml",
+    "prd.yaml",
+    "feature_list.json",
     "todo.md",
     "plan.md",
     "implementation_plan.md",
@@ -64,9 +68,7 @@ fn task_files_matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
             .flat_map(|parent| children_named(parent, name))
             .collect();
     }
-    paths.retain(|path| {
-        path.is_file() && (has_extension(path, "md") || has_extension(path, "json"))
-    });
+    paths.retain(|path| path.is_file() && Format::of(path).is_some());
     paths
 }
 

@@ -14,7 +14,34 @@ pub struct Document {
     pub text: String,
 }
 
+/// The language of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the variants are their names")]
+pub enum Format {
+    Markdown,
+    Json,
+    Yaml,
+}
+
+impl Format {
+    /// What the path's extension says, if it is one of these.
+    pub fn of(path: &Path) -> Option<Self> {
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "md" => Some(Self::Markdown),
+            "json" => Some(Self::Json),
+            "yaml" | "yml" => Some(Self::Yaml),
+            _ => None,
+        }
+    }
+}
+
 impl Document {
+    /// A file of any other name is read as markdown.
+    pub fn format(&self) -> Format {
+        Format::of(&self.path).unwrap_or(Format::Markdown)
+    }
+
     /// Reads a file, or every markdown file of a folder in order of name.
     pub fn read_all(path: &Path) -> Result<Vec<Self>, Diagnostic> {
         if path.is_dir() {
@@ -29,7 +56,7 @@ impl Document {
         // `is_file` also passes over the dangling links that editors use as locks.
         paths
             .into_iter()
-            .filter(|path| path.is_file() && has_extension(path, "md"))
+            .filter(|path| path.is_file() && Format::of(path) == Some(Format::Markdown))
             .map(Self::read)
             .collect()
     }
@@ -43,11 +70,6 @@ impl Document {
     pub(super) fn content_start(&self) -> usize {
         self.text.len() - self.text.trim_start_matches('\u{feff}').len()
     }
-}
-
-pub(super) fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension()
-        .is_some_and(|actual| actual.eq_ignore_ascii_case(extension))
 }
 
 #[cfg(test)]

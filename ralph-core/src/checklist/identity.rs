@@ -1,6 +1,6 @@
 //! Recognising tasks after a person has edited the plan.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::hash::Hash;
 
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,28 @@ impl Task {
             place,
         }
     }
+}
+
+/// Whether two texts ask for the same, apart from case, punctuation and slips of the fingers. Any
+/// other edit may turn a task into its opposite, as one added word can.
+pub fn says_the_same(a: &str, b: &str) -> bool {
+    fn tokens(text: &str) -> Vec<String> {
+        let bare = text
+            .split_whitespace()
+            .map(|token| token.trim_matches(|c| ".,:;?*_`'\"()".contains(c)));
+        bare.filter(|token| !token.is_empty())
+            .map(str::to_lowercase)
+            .collect()
+    }
+    let (a, b) = (tokens(a), tokens(b));
+    a.len() == b.len() && a.iter().zip(&b).all(|(a, b)| a == b || is_slip_of(a, b))
+}
+
+/// Two letters swapped, or one doubled. A changed or an added letter can make another word, as in
+/// `sync` and `async`.
+fn is_slip_of(word: &str, other: &str) -> bool {
+    let letters = |word: &str| BTreeSet::from_iter(word.chars());
+    is_typo_of(word, other) && letters(word) == letters(other)
 }
 
 /// For each task in `new`, the index of the same task in `old`, if it was there.

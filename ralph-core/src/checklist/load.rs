@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use super::document::{Document, has_extension};
-use super::formats::{read_json, read_markdown};
+use super::document::{Document, Format};
+use super::formats::{read_data, read_markdown};
 use super::link::link_tasks;
 use super::plan::Checklist;
 use super::specs::check_specs;
-use super::task::TaskUnit;
+use super::task::{Kind, Task, TaskUnit};
 use crate::diagnostic::{Diagnostic, Diagnostics, Remedy};
+use crate::text::some_of;
 
 /// The most tasks in one checklist.
 pub const MAX_TASKS: usize = 50_000;
@@ -42,10 +43,9 @@ impl Checklist {
     ) -> Result<Self, Diagnostics> {
         let mut plan = Self::default();
         for (index, document) in documents.iter().enumerate() {
-            if has_extension(&document.path, "json") {
-                read_json(document, index, &mut plan)?;
-            } else {
-                read_markdown(document, index, unit, &mut plan)?;
+            match document.format() {
+                Format::Markdown => read_markdown(document, index, unit, &mut plan)?,
+                Format::Json | Format::Yaml => read_data(document, index, &mut plan)?,
             }
         }
         if documents.len() > 1 {
@@ -54,6 +54,7 @@ impl Checklist {
         plan.documents = documents;
         check_task_count(path, plan.tasks.len())?;
         link_tasks(&mut plan)?;
+        plan.warnings.extend(guesses(&plan.tasks));
         Ok(plan)
     }
 }
@@ -70,4 +71,32 @@ fn check_task_count(path: &Path, count: usize) -> Result<(), Diagnostic> {
         return Err(Diagnostic::new(path, message, "split the plan"));
     }
     Ok(())
+}
+
+/// What was kept from the agents for its wording, which only its author can be sure of.
+fn guesses(tasks: &[Task]) -> Vec<Diagnostic> {
+    let open = || tasks.iter().filter(|task| !task.done);
+    let is_guessed_manual = |task: &&Task| {
+        !task.manual_steps.is_empty() || (task.kind == Some(Kind::Manual) && !task.states_kind)
+    };
+    let warning = |tasks: Vec<&Task>, message: &str, hint: &str| {
+        let title = |task: &&Task| task.manual_steps.first().unwrap_or(&task.title).clone();
+        let titles = Vec::from_iter(tasks.iter().map(title));
+        Some(
+            tasks
+                .first()?
+                .fault(format!("{message}: {}", some_of(&titles)), hint),
+        )
+    };
+    let manual = warning(
+        open().filter(is_guessed_manual).collect(),
+        "these read as work for a person, so no agent gets them",
+        "if an agent can do one, reword it or give it a `kind`",
+    );
+    let optional = warning(
+        open().filter(|task| task.is_optional_by_heading).collect(),
+        "their heading calls these optional, so they are skipped",
+        "if they are required, reword the heading",
+    );
+    manual.into_iter().chain(optional).collect()
 }

@@ -15,10 +15,10 @@ mod tick;
 mod units;
 
 pub use discover::find;
-pub use document::Document;
+pub use document::{Document, Format};
 pub use formats::{MAX_DEPTH, listed_criteria};
 pub use graph::Graph;
-pub use identity::{Identity, recognise};
+pub use identity::{Identity, recognise, says_the_same};
 pub use load::MAX_TASKS;
 pub use plan::{Checklist, Progress};
 pub use task::{Criterion, Kind, Task, TaskUnit};

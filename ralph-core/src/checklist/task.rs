@@ -1,5 +1,6 @@
 //! The one task model behind every file format.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -69,6 +70,11 @@ pub struct Task {
     /// Whether the id is written in the file.
     #[serde(skip)]
     pub has_own_id: bool,
+    /// Whether a field or a tag gives its kind, and not only its wording.
+    #[serde(skip)]
+    pub(super) states_kind: bool,
+    #[serde(skip)]
+    pub(super) is_optional_by_heading: bool,
     /// How to tick each open box that an agent may close.
     #[serde(skip)]
     pub(super) ticks: Vec<Tick>,
@@ -86,7 +92,7 @@ pub(super) struct Tick {
     pub document: usize,
     /// The bytes to replace.
     pub range: Range<usize>,
-    pub replacement: &'static str,
+    pub replacement: Cow<'static, str>,
 }
 
 /// What a file says about when a task may start.

@@ -63,7 +63,7 @@ fn apply_ticks(document: &Document, mut ticks: Vec<&Tick>) -> Document {
     let mut copied_to = 0;
     for tick in ticks {
         text.push_str(&document.text[copied_to..tick.range.start]);
-        text.push_str(tick.replacement);
+        text.push_str(&tick.replacement);
         copied_to = tick.range.end;
     }
     text.push_str(&document.text[copied_to..]);

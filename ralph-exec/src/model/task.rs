@@ -1,7 +1,7 @@
 //! What a run knows of a task before any work on it.
 
 use ralph_core::TaskId;
-use ralph_core::checklist::{Identity, Kind};
+use ralph_core::checklist::{Criterion, Identity, Kind};
 use ralph_core::evidence::{Basis, TaskScope, WaivedBy};
 use serde::{Deserialize, Serialize};
 
@@ -31,8 +31,8 @@ pub struct TaskEntry {
     pub manual_steps: Vec<String>,
     /// How many boxes its tick changes.
     pub boxes: usize,
-    /// How many criteria it has, in the plan and in its spec, if that is known.
-    pub criteria: Option<usize>,
+    /// Its open criteria, in the plan and in its spec, if they are known.
+    pub criteria: Option<Vec<Criterion>>,
     /// Whether it is to be worked on.
     pub selection: Selection,
     /// Where it comes from.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use ralph_core::TaskId;
-use ralph_core::checklist::{Identity, Kind, Task, Unit, recognise};
+use ralph_core::checklist::{Criterion, Identity, Kind, Task, Unit, recognise, says_the_same};
 
 use super::reading::Reading;
 use crate::machine::{State, TaskState};
@@ -98,7 +98,7 @@ pub fn entries(reading: &Reading, ids: &[AssignedId], choice: &TaskChoice) -> Ve
             },
             manual_steps: task.manual_steps.clone(),
             boxes: members.iter().map(Task::open_boxes).sum(),
-            criteria: reading.criteria(task).ok().map(|criteria| criteria.len()),
+            criteria: reading.criteria(task).ok(),
             selection: selection(task, is_named(&assigned.id, members, choice), choice),
             origin: Origin::Plan,
         }
@@ -152,26 +152,39 @@ fn effects_of_edit(earlier: &TaskState, edited: &TaskEntry) -> Vec<Event> {
         task: id.clone(),
         stage,
     };
-    let has_more_criteria =
-        earlier.entry.criteria.is_some() && edited.criteria > earlier.entry.criteria;
-    let asks_for_more = earlier.entry.selection == Selection::Open
-        && earlier.stage != Stage::Waiting
-        && (edited.boxes > earlier.entry.boxes || has_more_criteria);
+    let was_started = earlier.entry.selection == Selection::Open && earlier.stage != Stage::Waiting;
+    let asks_for_more = was_started && has_new_criteria(&earlier.entry, edited);
+    // A task that was read back from the branch has only its commit's word for its title.
+    let is_reworded = was_started
+        && earlier.entry.boxes != usize::MAX
+        && edited.selection != Selection::Ticked
+        && !says_the_same(earlier.entry.title(), edited.title());
     let changed_kind = earlier.is_under_way() && earlier.entry.kind != edited.kind;
     let is_queued = matches!(earlier.stage, Stage::Queued { .. });
 
     if asks_for_more || changed_kind {
         let text = format!("{id} has new criteria, so it starts again");
         vec![Event::Notice { text }, move_to(Stage::Waiting)]
+    } else if is_reworded {
+        let text = format!("{id} was reworded, so it starts again");
+        vec![Event::Notice { text }, move_to(Stage::Waiting)]
     } else if is_queued && earlier.entry.verify != edited.verify {
         // This disowns a gate that is running the old commands.
         vec![move_to(earlier.stage.clone())]
-    } else if earlier.landing().is_some() && earlier.entry.title() != edited.title() {
-        let text = format!(
-            "{id} was reworded after it landed, and stays done; add a task for anything new"
-        );
-        vec![Event::Notice { text }]
     } else {
         vec![]
     }
+}
+
+fn has_new_criteria(earlier: &TaskEntry, edited: &TaskEntry) -> bool {
+    let is_new = match (&earlier.criteria, &edited.criteria) {
+        (Some(known), Some(now)) => {
+            let is_known = |one: &Criterion| {
+                known.contains(one) || known.iter().any(|old| says_the_same(old, one))
+            };
+            !now.iter().all(is_known)
+        }
+        _ => false,
+    };
+    is_new || edited.boxes > earlier.boxes
 }

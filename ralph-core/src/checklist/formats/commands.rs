@@ -11,16 +11,29 @@ pub enum Wording {
     Foreign,
 }
 
-/// The command that `value` names. In one of Ralph's own fields, whatever is in backticks is one.
-pub fn parse_command(value: &str, wording: Wording) -> Option<String> {
+/// The commands that `value` names. In one of Ralph's own fields, whatever is in backticks is one.
+pub fn parse_commands(value: &str, wording: Wording) -> Vec<String> {
     if !value.starts_with('`') {
-        let is_command = starts_with_known_program(value) && !reads_as_prose(value);
-        return is_command.then(|| value.into());
+        let has_shape = starts_with_known_program(value)
+            || (wording == Wording::Native && has_path_or_flag(value));
+        return Vec::from_iter((has_shape && !reads_as_prose(value)).then(|| value.into()));
     }
-    let (code, remark) = split_code_span(value)?;
-    let may_be_command = wording == Wording::Native || starts_with_known_program(code);
-    let is_command = may_be_command && !code.is_empty() && expects_success(remark);
-    is_command.then(|| code.into())
+    let joint = regex!(r"^(?:(?:passes|and|then|&&|[,;+&])\s*)+`");
+    let mut commands = vec![];
+    let mut rest = value;
+    while let Some((code, remark)) = split_code_span(rest) {
+        let may_be_command = wording == Wording::Native || starts_with_known_program(code);
+        if !may_be_command || code.is_empty() {
+            break;
+        }
+        commands.push(code.into());
+        match joint.find(remark) {
+            Some(found) => rest = &remark[found.end() - 1..],
+            None if expects_success(remark) => return commands,
+            None => break,
+        }
+    }
+    vec![]
 }
 
 /// The commands in a code block: one a line, unless its lines depend on each other.
@@ -51,9 +64,15 @@ fn starts_with_known_program(text: &str) -> bool {
     let program = regex!(
         r"(?x) ^ ( \./
           | ( cargo|npm|npx|pnpm|yarn|bunx?|node|deno|pytest|python3?|uv|poetry|tox|ruff|mypy|tsc
-            | go|make|just|mvn|gradle|dotnet|swift|bundle|sh|bash|cd|grep|test\x20-[a-z] ) (\x20|$) )"
+            | go|make|just|mvn|gradle|dotnet|swift|bundle|rake|rspec|composer|phpunit|cmake|ctest|sh|bash|cd|grep|test\x20-[a-z] ) (\x20|$) )"
     );
     program.is_match(text)
+}
+
+/// As in `rspec spec/a_spec.rb` or `bin/check --all`.
+fn has_path_or_flag(text: &str) -> bool {
+    regex!(r"^[a-z_./][\w./-]*( |$)").is_match(text)
+        && regex!(r"\w/\w.*\.\w+|^\S*/| --?\w").is_match(text)
 }
 
 /// As in `make a request` or `npm test passes`.
@@ -64,6 +83,6 @@ fn reads_as_prose(text: &str) -> bool {
 
 /// Whether the words after a command, if there are any, leave it as one that must pass.
 fn expects_success(remark: &str) -> bool {
-    regex!(r"^($|passes|pass|succeeds|exits|must pass|is green|[-–—#(])")
+    regex!(r"^($|(both |all )?pass|succeeds|exits|must pass|is green|[-–—#(])")
         .is_match(remark.trim_end_matches('.'))
 }

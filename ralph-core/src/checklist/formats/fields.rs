@@ -1,6 +1,6 @@
 //! The `key: value` lines under a task.
 
-use super::commands::{Wording, parse_command};
+use super::commands::{Wording, parse_commands};
 use super::references::{
     document_path, ids_in_list, ids_in_prose, paths_in_list, paths_leading_item,
 };
@@ -8,34 +8,53 @@ use crate::checklist::task::Task;
 use crate::diagnostic::Diagnostic;
 use crate::ids::TaskId;
 use crate::regex;
+use crate::text::head;
 
-/// Reads the lines of a task's detail into it. The items nested under an empty `files:` are its
-/// value.
-pub fn read_fields<'a>(lines: impl Iterator<Item = &'a str>, task: &mut Task) -> Vec<Diagnostic> {
-    let mut faults = vec![];
-    // The indent of the empty `files:` that the current line is under, if any.
-    let mut files_indent = None;
-    for line in lines.filter(|line| !line.trim().is_empty()) {
-        let indent = line.len() - line.trim_start().len();
-        if files_indent.is_some_and(|outer| indent <= outer) {
-            files_indent = None;
-        }
-        if files_indent.is_some()
-            && let Some(paths) = paths_leading_item(line)
-        {
-            task.files.extend(paths);
-        } else if let Some(field) = Field::parse(line)
-            && let Err(fault) = field.apply(task)
-        {
-            faults.push(fault);
-        }
-        if regex!(r"(?i)^[\s*+-]*files?\**:[*\s]*$").is_match(line) {
-            files_indent = Some(indent);
-        }
-    }
-    faults
+const MAX_QUOTE_BYTES: usize = 200;
+
+/// What is wrong or doubtful in a task's fields.
+#[derive(Default)]
+pub struct Findings {
+    pub faults: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
 }
 
+/// Reads the lines of a task's detail into it. The items nested under an empty `files:` or `verify:`
+/// are its value.
+pub fn read_fields<'a>(lines: impl Iterator<Item = &'a str>, task: &mut Task) -> Findings {
+    let mut findings = Findings::default();
+    // The empty field that the current line is under, if any, with its indent.
+    let mut outer: Option<(Field, usize)> = None;
+    for line in lines.filter(|line| !line.trim().is_empty()) {
+        let indent = line.len() - line.trim_start().len();
+        outer.take_if(|(_, outer_indent)| indent <= *outer_indent);
+        let field = match &outer {
+            Some((list, _)) if list.is_verify() => Some(Field {
+                value: line.trim().trim_start_matches(['-', '*', '+', ' ']),
+                ..list.clone()
+            }),
+            Some(_) if let Some(paths) = paths_leading_item(line) => {
+                task.files.extend(paths);
+                None
+            }
+            _ => Field::parse(line),
+        };
+        let Some(field) = field else {
+            continue;
+        };
+        let is_list = field.is_verify() || matches!(field.key.as_str(), "files" | "file");
+        if is_list && field.value.trim_matches('*').is_empty() {
+            outer = Some((field, indent));
+        } else if field.is_verify() {
+            findings.warnings.extend(field.apply_verify(task));
+        } else {
+            findings.faults.extend(field.apply(task).err());
+        }
+    }
+    findings
+}
+
+#[derive(Clone)]
 struct Field<'a> {
     /// In lower case, and without emphasis.
     key: String,
@@ -68,9 +87,6 @@ impl<'a> Field<'a> {
             "depends on" | "dependencies" | "blocked by" => self.apply_mentions(task),
             "kind" => self.apply_kind(task)?,
             "files" | "file" => task.files.extend(paths_in_list(self.value)),
-            "verify" | "verification" | "done when" => {
-                task.verify.extend(parse_command(self.value, self.wording));
-            }
             "spec" => task.spec = self.spec(),
             "priority" => task.priority = parse_priority(self.value),
             "agent" => task.agent = self.name(),
@@ -78,6 +94,29 @@ impl<'a> Field<'a> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn is_verify(&self) -> bool {
+        matches!(self.key.as_str(), "verify" | "verification" | "done when")
+    }
+
+    /// What is no command is still told to the agent, but its author may expect it to be run.
+    fn apply_verify(&self, task: &mut Task) -> Option<Diagnostic> {
+        let commands = parse_commands(self.value, self.wording);
+        let is_expected_to_run = self.key != "done when" && !task.done;
+        let warning = (commands.is_empty() && is_expected_to_run).then(|| {
+            let message = format!(
+                "this `{}` is not run: {}",
+                self.key,
+                head(self.value, MAX_QUOTE_BYTES)
+            );
+            task.fault(
+                message,
+                "if it is a command, write it as `- verify: `, then only that in backticks",
+            )
+        });
+        task.verify.extend(commands);
+        warning
     }
 
     fn apply_needs(&self, task: &mut Task) {
@@ -99,6 +138,7 @@ impl<'a> Field<'a> {
     fn apply_kind(&self, task: &mut Task) -> Result<(), Diagnostic> {
         if let Ok(kind) = self.value.trim_matches(['`', '*', '.']).parse() {
             task.kind = Some(kind);
+            task.states_kind = true;
         } else if self.wording == Wording::Native {
             return Err(task.fault(
                 format!("`{}` is not a kind of task", self.value),

@@ -2,13 +2,13 @@
 
 mod commands;
 mod criteria;
+mod data;
 mod fields;
-mod json;
 mod lines;
 mod markdown;
 mod references;
 mod titles;
 
 pub use criteria::listed_criteria;
-pub use json::read_json;
+pub use data::read_data;
 pub use markdown::{MAX_DEPTH, read_markdown};

@@ -5,6 +5,7 @@ use crate::checklist::task::{Kind, Task};
 use crate::regex;
 
 /// The text of a heading or a box, split into id and title.
+#[derive(Clone)]
 pub struct TaskName {
     /// Empty if there is none.
     pub id: String,
@@ -38,6 +39,19 @@ impl TaskName {
             id: id.as_str().into(),
             title: title.into(),
         })
+    }
+
+    /// Of a heading that is a word, a number and a colon in any language, with that word.
+    pub fn of_numbered_heading(text: &str) -> Option<(String, Self)> {
+        let numbered = regex!(
+            r"(?x) ^[^\pL\pN]* (?<word>[\pL\pM]+) \s?[\#№]? (?<id>\d+(?:\.\d+)*) [*_]* \s? [:：] [\s*_]* (?<title>.+)"
+        );
+        let found = numbered.captures(text)?;
+        let name = Self {
+            id: found["id"].into(),
+            title: found["title"].trim_end_matches(['#', '*', ' ']).into(),
+        };
+        Some((found["word"].to_lowercase(), name))
     }
 
     /// Of a box, such as `T1 Parse dates` or `**2.1** Add login`.
@@ -84,6 +98,7 @@ pub fn read_title(task: &mut Task) {
     }
     if needs_person(&title) {
         task.kind = Some(Kind::Manual);
+        task.states_kind = is_tagged_manual(&title);
     }
 }
 
@@ -99,9 +114,12 @@ fn only_writes_failing_tests(title: &str) -> bool {
         && !regex!(r"\b(then|implement|pass)\b").is_match(title)
 }
 
+fn is_tagged_manual(title: &str) -> bool {
+    regex!(r"(?-u)[(\[](manual|human)[)\]]").is_match(title)
+}
+
 /// Whether a step cannot be done, or not be seen to be done, without a person.
 pub fn needs_person(step: &str) -> bool {
-    let tag = regex!(r"(?-u)[(\[](manual|human)[)\]]");
     let manual_wording = regex!(
         r"(?x) ^(\[[a-z0-9]+\]|(task|step)\s[0-9.]+:|[^\pL\pN])*
           ( (manual|human):
@@ -109,10 +127,11 @@ pub fn needs_person(step: &str) -> bool {
           | (publish|release|submit)\s(.*\s)?(to|on)\s(the\s)?(npm|pypi|crates\.io|(app|play|web)\sstore|marketplace|production)
           | publish(\s(the|a)(\snew)?\s(package|release|crate|version)|\.?$)
           | manual\s(smoke|test|verification|check|qa) | manually\s(test|verify|check|review|confirm|inspect)
-          | (check|verify|test|confirm|review|inspect)\s(.*\s)?(by\shand|manually|in\s(the\s|a\s)?browser) )"
+          | (check|verify|test|confirm|review|inspect)\s(.*\s)?
+              (by\shand|manually|in\s(the\s|a\s)?browser($|\s*[^\s\w-]|\s(that|and|whether|if|at|for|on|with)\s)) )"
     );
     let step = step.to_lowercase().replace(['*', '_'], "");
     // As in "Verify in browser using the dev-browser skill".
     let addresses_agent = step.contains("browser using");
-    tag.is_match(&step) || (manual_wording.is_match(&step) && !addresses_agent)
+    is_tagged_manual(&step) || (manual_wording.is_match(&step) && !addresses_agent)
 }

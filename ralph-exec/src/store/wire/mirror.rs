@@ -61,6 +61,7 @@ as_string!(
     ralph_core::ProjectPath,
     ralph_core::RepoPath,
     ralph_core::TaskId,
+    ralph_core::checklist::Criterion,
     ralph_core::results::TestId,
 );
 

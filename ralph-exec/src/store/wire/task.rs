@@ -22,7 +22,7 @@ pub struct TaskEntry {
     manual_steps: Vec<String>,
     boxes: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    criteria: Option<usize>,
+    criteria: Option<Vec<String>>,
     standing: Selection,
     origin: Origin,
 }

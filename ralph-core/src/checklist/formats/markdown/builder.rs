@@ -73,6 +73,7 @@ impl<'a> TaskBuilder<'a> {
             file: self.document.path.clone(),
             line: self.outline.lines.number(span.start),
             optional: scope.optional,
+            is_optional_by_heading: scope.optional,
             kind: scope.manual.then_some(Kind::Manual),
             ends_red: scope.tests_first,
             order: OrderHints {
@@ -116,7 +117,9 @@ impl<'a> TaskBuilder<'a> {
             .lines_in(detail)
             .filter(|line| !line.is_code_or_comment)
             .map(|line| line.text);
-        self.faults.extend(read_fields(lines, &mut task));
+        let findings = read_fields(lines, &mut task);
+        self.faults.extend(findings.faults);
+        self.plan.warnings.extend(findings.warnings);
         self.plan.tasks.push(task);
     }
 
@@ -138,7 +141,7 @@ impl<'a> TaskBuilder<'a> {
         Some(Tick {
             document: self.document_index,
             range: checkbox.inside.clone(),
-            replacement: "x",
+            replacement: "x".into(),
         })
     }
 

@@ -3,6 +3,7 @@
 mod boxes;
 mod builder;
 mod checks;
+mod legend;
 mod outline;
 mod parse;
 mod scope;
@@ -13,6 +14,7 @@ pub use parse::MAX_DEPTH;
 use boxes::read_boxes;
 use builder::TaskBuilder;
 use checks::read_checks;
+use legend::take_out_legend;
 use outline::Outline;
 use parse::parse_outline;
 use sections::{read_sections, task_sections};
@@ -32,15 +34,18 @@ pub fn read_markdown(
     unit: Option<TaskUnit>,
     plan: &mut Checklist,
 ) -> Result<(), Diagnostics> {
-    let outline = parse_outline(document)?;
+    let mut outline = parse_outline(document)?;
+    plan.warnings
+        .extend(take_out_legend(&mut outline, document));
     let first_task = plan.tasks.len();
     let mut builder = TaskBuilder::new(&outline, document, document_index, plan);
     let reading = read_tasks(&mut builder, unit);
     warn_of_unknown_marks(&mut builder);
+    warn_of_doubtful_headings(&mut builder);
+    read_checks(&mut builder);
     builder.finish()?;
 
     plan.reading = format!("markdown, {reading}");
-    plan.checks.extend(read_checks(&outline));
     plan.context += &text_outside(&plan.tasks[first_task..], &outline);
     Ok(())
 }
@@ -101,6 +106,21 @@ fn warn_of_unknown_marks(builder: &mut TaskBuilder) {
         if !checkbox.done && !OPEN_MARKS.contains(&mark) {
             let message = format!("`[{mark}]` is read as not done");
             builder.warn(builder.diagnostic(checkbox.end, &message, "write `[x]` if it is done"));
+        }
+    }
+}
+
+/// "Future" may mean work for later, but is also what some code is called.
+fn warn_of_doubtful_headings(builder: &mut TaskBuilder) {
+    let outline = builder.outline;
+    for (index, heading) in outline.headings.iter().enumerate() {
+        let title = outline.heading_title(heading);
+        let words = title.trim_matches(|c: char| !c.is_alphanumeric());
+        let boxes = &outline.items[outline.items_in(&outline.section_without_subsections(index))];
+        if words.eq_ignore_ascii_case("future") && boxes.iter().any(|item| !item.checkbox.done) {
+            let message = "the tasks under `Future` are read as required";
+            let hint = "if they are for later, call the heading `Future work`";
+            builder.warn(builder.diagnostic(heading.span.start, message, hint));
         }
     }
 }

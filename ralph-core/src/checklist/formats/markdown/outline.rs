@@ -45,6 +45,7 @@ pub struct Checkbox {
 }
 
 pub struct Line<'a> {
+    pub start: usize,
     pub text: &'a str,
     pub is_code_or_comment: bool,
 }
@@ -89,6 +90,7 @@ impl<'a> Outline<'a> {
         let text = self.rest_of_line(start);
         let indent = text.len() - text.trim_start().len();
         Line {
+            start,
             text,
             is_code_or_comment: self.is_code_or_comment(start + indent),
         }

@@ -74,6 +74,8 @@ fn end_of_front_matter(document: &Document) -> usize {
 
 fn read_commonmark(outline: &mut Outline) -> Result<(), Unreadable> {
     let body = replace_lone_returns(&outline.text[outline.start..]);
+    // A pasted heading may have a no-break space after its hashes. Two spaces are as long.
+    let body = regex!(r"(?m)^(#+)\u{a0}").replace_all(&body, "$1  ");
     let mut depth = 0;
     for (event, range) in Parser::new(&body).into_offset_iter() {
         let span = outline.start + range.start..outline.start + range.end;
@@ -120,7 +122,7 @@ fn add_html_comments(outline: &mut Outline, span: Range<usize>) {
 fn parse_heading(outline: &Outline, level: u8, span: Range<usize>) -> Heading {
     let line = outline.rest_of_line(span.start);
     let line_end = span.start + line.len();
-    let content_start = line_end - line.trim_start_matches(['#', ' ', '\t']).len();
+    let content_start = line_end - line.trim_start_matches(['#', ' ', '\t', '\u{a0}']).len();
     let checkbox = parse_checkbox(outline, content_start);
     let title_start = checkbox
         .as_ref()

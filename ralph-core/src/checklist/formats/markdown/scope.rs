@@ -78,13 +78,19 @@ fn announces_tests_first(words: &str) -> bool {
 }
 
 fn announces_manual_steps(words: &str) -> bool {
-    regex!(r"^(post-completion|manual( (steps|tasks|test[a-z]*|verification|checks|qa))?$)")
-        .is_match(words)
+    let manual = regex!(
+        r"(?x) ^post-completion | ^manual(\s(steps|tasks|test[a-z]*|verification|checks|qa))?$
+            | ^human[\s-](decisions?|reviews?|tasks|steps|only|todos?)(\s(queue|needed|required))?$
+            | (^|[(:—–-]\s*) ( (needs|requires|for)\s(a\s|the\s)?(humans?|person|people|owner)
+                | (user|human|manual|owner)\s(actions?|input)(\s(needed|required))? )$
+            | \((manual|human)$"
+    );
+    manual.is_match(words)
 }
 
 fn announces_optional_work(words: &str) -> bool {
     let optional = regex!(
-        r"^((optional|future)( (tasks|work|ideas|enhancements|improvements|features))?|nice.to.haves?|out of scope|stretch goals?)$"
+        r"^(optional|(optional|future) (tasks|work|ideas|enhancements|improvements|features)|nice.to.haves?|out of scope|stretch goals?)$"
     );
     optional.is_match(words)
 }

@@ -1,5 +1,6 @@
 //! Reading a document in which headings are the tasks, and the boxes under them their criteria.
 
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use super::builder::TaskBuilder;
@@ -8,37 +9,167 @@ use crate::checklist::formats::titles::TaskName;
 use crate::checklist::task::TaskUnit;
 use crate::diagnostic::Remedy;
 
+/// These number groups of tasks, in the languages in which that is most often seen.
+const GROUP_WORDS: &[&str] = &[
+    "phase",
+    "epic",
+    "milestone",
+    "sprint",
+    "stage",
+    "wave",
+    "week",
+    "day",
+    "part",
+    "section",
+    "chapter",
+    "tier",
+    "level",
+    "priority",
+    "p",
+    "m",
+    "v",
+    "version",
+    "release",
+    "round",
+    "batch",
+    "fase",
+    "фаза",
+    "этап",
+    "阶段",
+    "フェーズ",
+];
+
 /// A heading that is a task.
 pub struct TaskSection {
     /// The index of the heading.
     heading: usize,
     /// The heading and all that belongs to it.
     span: Range<usize>,
+    name: TaskName,
 }
 
 /// The headings that are tasks. There are none if boxes are the tasks.
 pub fn task_sections(outline: &Outline, unit: Option<TaskUnit>) -> Vec<TaskSection> {
-    let mut sections: Vec<TaskSection> = vec![];
+    match unit {
+        Some(TaskUnit::Section) => {
+            let section =
+                |index| with_boxes(outline, index, outline.section_without_subsections(index));
+            (0..outline.headings.len()).filter_map(section).collect()
+        }
+        Some(_) => vec![],
+        None => {
+            let mut sections = named_sections(outline);
+            if sections.is_empty() {
+                sections = numbered_sections(outline);
+            }
+            add_siblings(outline, innermost(sections))
+        }
+    }
+}
+
+fn with_boxes(outline: &Outline, index: usize, span: Range<usize>) -> Option<TaskSection> {
+    let heading = &outline.headings[index];
+    let title = outline.heading_title(heading);
+    has_box(outline, heading, &span).then(|| TaskSection {
+        heading: index,
+        span,
+        name: TaskName::of_heading(&title).unwrap_or_else(|| TaskName::without_id(&title)),
+    })
+}
+
+/// Those such as `Task 3` or `US-001`. A story that is the whole document, and lists tasks, is none.
+fn named_sections(outline: &Outline) -> Vec<TaskSection> {
+    let named = |(index, heading): (usize, &Heading)| {
+        let section = names_task(outline, heading).then(|| outline.section(index))?;
+        let is_whole = index == 0 && heading.level == 1 && section.end == outline.text.len();
+        if is_whole && lists_tasks(outline, &section) {
+            return None;
+        }
+        with_boxes(outline, index, section)
+    };
+    outline
+        .headings
+        .iter()
+        .enumerate()
+        .filter_map(named)
+        .collect()
+}
+
+/// Headings that repeat one word with different numbers, unless they group tasks.
+fn numbered_sections(outline: &Outline) -> Vec<TaskSection> {
+    let mut series: BTreeMap<String, Vec<TaskSection>> = BTreeMap::new();
     for (index, heading) in outline.headings.iter().enumerate() {
-        let span = match unit {
-            Some(TaskUnit::Section) => outline.section_without_subsections(index),
-            None if names_task(outline, heading) => outline.section(index),
-            _ => continue,
-        };
-        if !has_box(outline, heading, &span) {
-            continue;
-        }
-        // Where task headings nest, the inner ones are the tasks.
-        if sections
-            .last()
-            .is_some_and(|outer| span.start < outer.span.end)
+        if let Some((word, name)) = TaskName::of_numbered_heading(&outline.heading_title(heading))
+            && !GROUP_WORDS.contains(&word.as_str())
+            && let Some(section) = with_boxes(outline, index, outline.section(index))
         {
-            sections.pop();
+            series
+                .entry(word)
+                .or_default()
+                .push(TaskSection { name, ..section });
         }
-        sections.push(TaskSection {
-            heading: index,
-            span,
-        });
+    }
+    let are_tasks = |sections: &Vec<TaskSection>| {
+        let ids = HashSet::<&str>::from_iter(sections.iter().map(|section| &*section.name.id));
+        sections.len() > 1
+            && ids.len() == sections.len()
+            && !sections
+                .iter()
+                .any(|section| lists_tasks(outline, &section.span))
+    };
+    let level = |sections: &Vec<TaskSection>| outline.headings[sections[0].heading].level;
+    // Where two series nest, the inner one is of tasks.
+    series
+        .into_values()
+        .filter(are_tasks)
+        .max_by_key(level)
+        .unwrap_or_default()
+}
+
+/// Whether the first box in `section` has the name of a task, and so is no criterion.
+fn lists_tasks(outline: &Outline, section: &Range<usize>) -> bool {
+    outline.items[outline.items_in(section)]
+        .first()
+        .is_some_and(|item| {
+            let title = outline.item_title(item);
+            TaskName::of_heading(&title).is_some()
+                || TaskName::of_box(&title).id.contains(['T', '.'])
+        })
+}
+
+/// Where task headings nest, the inner ones are the tasks.
+fn innermost(all: Vec<TaskSection>) -> Vec<TaskSection> {
+    let mut sections: Vec<TaskSection> = vec![];
+    for section in all {
+        sections.pop_if(|outer| section.span.start < outer.span.end);
+        sections.push(section);
+    }
+    sections
+}
+
+/// A heading or two with boxes beside the tasks hold criteria for the whole plan. If there are more,
+/// or they outnumber the tasks, they are tasks too and only lack an id.
+fn add_siblings(outline: &Outline, mut sections: Vec<TaskSection>) -> Vec<TaskSection> {
+    let Some(level) = sections
+        .first()
+        .map(|first| outline.headings[first.heading].level)
+    else {
+        return sections;
+    };
+    let overlaps_task = |span: &Range<usize>| {
+        let next = sections.partition_point(|task| task.span.end <= span.start);
+        sections
+            .get(next)
+            .is_some_and(|task| task.span.start < span.end)
+    };
+    let siblings: Vec<TaskSection> = (0..outline.headings.len())
+        .filter(|index| outline.headings[*index].level == level)
+        .filter_map(|index| with_boxes(outline, index, outline.section(index)))
+        .filter(|sibling| !overlaps_task(&sibling.span))
+        .collect();
+    if siblings.len() > 2 || siblings.len() > sections.len() && siblings.len() > 1 {
+        sections.extend(siblings);
+        sections.sort_by_key(|section| section.heading);
     }
     sections
 }
@@ -74,9 +205,7 @@ fn add_section_task(builder: &mut TaskBuilder, section: &TaskSection) {
         String::new()
     };
 
-    let title = outline.heading_title(heading);
-    let name = TaskName::of_heading(&title).unwrap_or_else(|| TaskName::without_id(&title));
-    builder.add_task(task, name, heading.span.end);
+    builder.add_task(task, section.name.clone(), heading.span.end);
 }
 
 fn warn_of_headings_without_boxes(builder: &mut TaskBuilder) {
@@ -127,6 +256,7 @@ fn add_closing_task(builder: &mut TaskBuilder, outside: Vec<&Item>, unit: Option
     task.title = "Meet the remaining criteria".into();
     task.detail = titles.iter().map(|title| format!("- {title}\n")).collect();
     task.optional = is_optional;
+    task.is_optional_by_heading = is_optional;
     // The heading over the first criterion does not speak for the others.
     task.ends_red = false;
     if task.open_boxes() > 0 {
