@@ -19,6 +19,7 @@ const CORE: &[&str] = &[
     "ids",
     "tree",
     "checklist",
+    "commit_message",
     "results",
     "ecosystem",
     "checks",

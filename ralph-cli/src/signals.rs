@@ -74,3 +74,15 @@ pub async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Result<T> {
         _ = terminate.recv() => Err(Failure::Interrupted),
     }
 }
+
+/// A token that Ctrl-C sets, for work that has nothing to save.
+pub fn cancel_on_interrupt() -> Result<CancellationToken> {
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let cancel = CancellationToken::new();
+    let cancel_when_dropped = cancel.clone().drop_guard();
+    tokio::spawn(async move {
+        interrupt.recv().await;
+        drop(cancel_when_dropped);
+    });
+    Ok(cancel)
+}

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::ecosystem::{
-    self, CheckStep, Pick, Variable, package_script, package_scripts, script_words, steps,
+    self, CheckStep, Helper, Pick, Variable, package_script, package_scripts, script_words, steps,
 };
 use crate::ids::ProjectPath;
-use crate::tree::ProjectFiles;
+use crate::regex;
+use crate::tree::{ProjectFiles, Subfolder};
 
 /// A shell command that must pass.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +26,8 @@ pub struct Instrumented {
     pub command: String,
     /// The variables that ask its runners for reports.
     pub variables: Vec<Variable>,
+    /// The programs that those name, which belong in the folder [`HELPERS`](crate::ecosystem::HELPERS).
+    pub helpers: Vec<Helper>,
     /// Whether the command is known to report test by test.
     pub is_runner: bool,
 }
@@ -42,8 +45,25 @@ impl Check {
         commands.iter().map(Self::new).collect()
     }
 
+    /// The folder of the project that it runs in: `web` for `cd web && npm test`, and otherwise `""`.
+    pub fn folder(&self) -> &str {
+        let enters = regex!(r"^cd +'?(?:\./)?(\w[\w /-]*?)/?'? *&&");
+        match enters
+            .captures(&self.command)
+            .and_then(|found| found.get(1))
+        {
+            Some(folder) if !regex!(r"\bcd ").is_match(&self.command[folder.end()..]) => {
+                folder.as_str()
+            }
+            _ => "",
+        }
+    }
+
     /// The check, made to run the tests of `pick` and to leave its reports in the folder `reports`.
     pub fn instrument(&self, files: &dyn ProjectFiles, pick: &Pick, reports: &str) -> Instrumented {
+        let folder = self.folder();
+        let files = &Subfolder { files, folder };
+        let pick = &within(folder, pick);
         let scripts = package_scripts(files.read("package.json").as_deref());
         let mut check = Instrumented::default();
         let mut copied = 0;
@@ -57,6 +77,7 @@ impl Check {
                 number,
                 reports,
                 variables: vec![],
+                helpers: vec![],
                 is_runner: false,
             };
             ecosystem::instrument(&mut step);
@@ -65,6 +86,7 @@ impl Check {
             check.command += &step.command;
             copied = found.end();
             check.is_runner |= step.is_runner;
+            check.helpers.extend(step.helpers);
             for variable in step.variables {
                 if !check.variables.contains(&variable) {
                     check.variables.push(variable);
@@ -78,19 +100,39 @@ impl Check {
     /// The files that it may run or load by name, itself or through scripts of `package.json`.
     /// Most of these words are no file at all, which does no harm.
     pub(crate) fn named_scripts(&self, files: &dyn ProjectFiles) -> BTreeSet<ProjectPath> {
+        let folder = self.folder();
+        let files = Subfolder { files, folder };
+        let in_project = |word: String| match folder {
+            "" => ProjectPath::from(word),
+            _ => format!("{folder}/{word}").into(),
+        };
         let mut unread = package_scripts(files.read("package.json").as_deref());
         let mut named = BTreeSet::new();
         let mut pending = vec![self.command.clone()];
         while let Some(code) = pending.pop() {
             for step in steps(&code) {
-                named.extend(
-                    script_words(step.as_str())
-                        .into_iter()
-                        .map(ProjectPath::from),
-                );
+                named.extend(script_words(step.as_str()).into_iter().map(in_project));
                 pending.extend(package_script(step.as_str()).and_then(|name| unread.remove(name)));
             }
         }
         named
+    }
+}
+
+/// `pick` as a runner in `folder` sees it.
+fn within(folder: &str, pick: &Pick) -> Pick {
+    let prefix = format!("{folder}/");
+    match pick {
+        Pick::Files(paths) if !folder.is_empty() => {
+            let own = paths.iter().filter_map(|path| path.strip_prefix(&prefix));
+            Pick::Files(own.map(Into::into).collect())
+        }
+        Pick::Except(tests) if !folder.is_empty() => {
+            let own = tests
+                .iter()
+                .map(|id| id.strip_prefix(&prefix).unwrap_or(id));
+            Pick::Except(own.map(Into::into).collect())
+        }
+        _ => pick.clone(),
     }
 }

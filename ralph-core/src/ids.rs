@@ -118,6 +118,11 @@ impl CommitId {
 }
 
 impl ProjectPath {
+    /// Its file's name up to the first dot.
+    pub(crate) fn stem(&self) -> &str {
+        self.file_name().split('.').next().unwrap_or("")
+    }
+
     /// The part after the last slash.
     pub fn file_name(&self) -> &str {
         self.0.rsplit_once('/').map_or(&self.0, |(_, name)| name)

@@ -16,6 +16,7 @@
 
 pub mod checklist;
 pub mod checks;
+pub mod commit_message;
 mod diagnostic;
 pub mod ecosystem;
 pub mod evidence;

@@ -37,3 +37,25 @@ impl ProjectFiles for BTreeMap<&str, &str> {
         names
     }
 }
+
+/// The files of one folder, as a project of its own. The folder `""` is the whole project.
+pub(crate) struct Subfolder<'a> {
+    pub files: &'a dyn ProjectFiles,
+    pub folder: &'a str,
+}
+
+impl Subfolder<'_> {
+    fn path(&self, within: &str) -> String {
+        format!("{}/{within}", self.folder).trim_matches('/').into()
+    }
+}
+
+impl ProjectFiles for Subfolder<'_> {
+    fn read(&self, path: &str) -> Option<String> {
+        self.files.read(&self.path(path))
+    }
+
+    fn list(&self, folder: &str) -> Vec<String> {
+        self.files.list(&self.path(folder))
+    }
+}

@@ -452,7 +452,7 @@ fn headings_speak_only_for_what_is_under_them() {
 - [ ] fast
 ## Post-Completion
 - [ ] Rotate keys
-## Future
+## Future work
 - [ ] fly
 ";
     assert_eq!(

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use ralph_core::evidence::{GateError, LabError, Refusal};
+use ralph_core::evidence::{GateError, LabError, Objection, Refusal, list_objections};
 use ralph_core::text::some_of;
 use ralph_core::{Diagnostic, Diagnostics, ProjectPath, RepoPath, TaskId};
 
@@ -49,6 +49,22 @@ pub enum Error {
          Unlock the key in its agent first, or set `sign = false` in ralph.toml"
     )]
     SigningFailed(String),
+    #[error(
+        "your commit-msg hook refuses `{subject}`: {complaint}. \
+         Set `commit-template` in ralph.toml to a subject that it takes, such as \"SHOP-1 {{title}}\""
+    )]
+    MessageRefused { subject: String, complaint: String },
+    #[error(
+        "your branch has been rewritten, and the run's commit `{subject}` conflicts with it in {}. \
+         Run `git rebase --onto HEAD {base} {branch}`, resolve that, and switch back",
+        some_of(files)
+    )]
+    ReplayConflicts {
+        branch: String,
+        base: String,
+        subject: String,
+        files: Vec<RepoPath>,
+    },
     #[error("the git object {id} cannot be read: {cause}. Check the repository with `git fsck`")]
     UnreadableObject { id: String, cause: String },
 
@@ -76,7 +92,7 @@ pub enum Error {
     #[error("there is no check, and without one nothing can be verified")]
     NoChecks,
     #[error(
-        "`{0}` in `copy` is not a file within the project. Create it, or take it out of ralph.toml"
+        "`{0}` in `copy` matches no file within the project. Create it, or take it out of ralph.toml"
     )]
     CopyNotFound(String),
     #[error("a pattern in `{setting}` is not valid: {cause}. Mend it in ralph.toml")]
@@ -189,11 +205,10 @@ pub enum Error {
     #[error("the worktree of `{0}` is gone")]
     TakenWorktreeGone(TaskId),
     #[error(
-        "these look like secrets or are too large: {}. \
-         Move them out of the worktree, then hand it back",
-        .0.join(", ")
+        "{}. Take that out of the worktree, then hand it back",
+        list_objections(.0)
     )]
-    FilesMayNotLand(Vec<ProjectPath>),
+    FilesMayNotLand(Vec<(ProjectPath, Objection)>),
     #[error("there is no run on the branch {branch}")]
     NothingToMerge { branch: String },
     #[error(

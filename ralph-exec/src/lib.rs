@@ -72,6 +72,6 @@ pub use model::{
 pub use ops::{Cleaned, Merged, project};
 pub use os::{Access, Confinement};
 pub use ralph_core::{CommitId, TaskId};
-pub use run::{Health, OpenTask, Options, Overview, Run, RunRef};
+pub use run::{Health, OpenTask, Options, Overview, Run, RunRef, rehearse};
 pub use store::{Follower, Log, Record};
 pub use tokio_util::sync::CancellationToken;

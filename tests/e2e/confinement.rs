@@ -146,10 +146,9 @@ fn work_with_a_secret_or_a_huge_file_is_saved_and_refused() {
             : > .bashrc ;;
         "#,
     );
-    world
-        .ralph("exec")
-        .exits(0)
-        .says("refused: src/old.sh, .env, big.bin, notes.txt may not land");
+    world.ralph("exec").exits(0).says(
+        "refused: src/old.sh adds a secret, .env is named like a store of secrets, big.bin is over",
+    );
     assert_eq!(
         world.git(&format!("diff --name-only {BRANCH}~ {BRANCH}")),
         ".env.example\nPRD.md\nknown.txt\nsrc/apple.sh\ntests/apple.sh\n"
@@ -200,4 +199,26 @@ fn somebody_elses_settings_are_shown_before_they_are_trusted() {
     terminal.shows("Trust it?");
     terminal.press("n");
     has(&terminal.shows("exit 2"), "ralph trust");
+}
+
+#[test]
+fn a_task_is_never_ticked_without_a_huge_file_that_it_names() {
+    let world = World::shell("- [ ] Build apple\n  - files: model.bin\n");
+    world.agent_except("'T1 build 1') honest; head -c 11000000 /dev/zero > model.bin ;;");
+    world
+        .ralph("exec")
+        .exits(1)
+        .says("The task names model.bin");
+}
+
+#[test]
+fn a_secret_in_a_name_or_a_link_never_lands() {
+    let mut world = World::shell("- [ ] Build apple\n");
+    world.set("SCRIPT_KEY", "dummy-0123456789");
+    world.agent("honest; touch $SCRIPT_KEY.json; ln -s $SCRIPT_KEY link");
+    let ran = world
+        .ralph("exec --attempts 1")
+        .exits(1)
+        .never_says("dummy-");
+    ran.says("[hidden].json adds a secret, link adds a secret");
 }

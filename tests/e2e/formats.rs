@@ -201,13 +201,9 @@ fn edits_during_a_run_are_picked_up_without_losing_what_landed() {
             .text
             .contains("the last good one goes on")
     });
-    world
-        .plan("- [ ] Build lime\n- [ ] Build pear\n- [x] Build fig\n- [ ] Build apple with care\n");
+    world.plan("- [ ] Build lime\n- [ ] Build pear\n- [x] Build fig\n- [ ] Biuld apple.\n");
     world.release("edit");
-    finish(run)
-        .exits(0)
-        .says("4 of 4 done")
-        .says("was reworded after it landed");
+    finish(run).exits(0).says("4 of 4 done");
     assert_eq!(
         world.git(&format!("log -3 --format=%s {BRANCH}")),
         "Build lime\nBuild pear\nBuild apple\n"
@@ -217,6 +213,21 @@ fn edits_during_a_run_are_picked_up_without_losing_what_landed() {
         world.read("PRD.md").replace("[ ]", "[x]")
     );
     lacks(&world.git(&format!("ls-tree -r {BRANCH}")), "plum");
+}
+
+#[test]
+fn a_task_whose_meaning_was_edited_does_not_keep_its_tick() {
+    let plan = "- [ ] T1 Build apple\n  - [ ] Guests may eat it\n";
+    for (word, edited) in [("Build", "Never Build"), ("may", "may not")] {
+        let world = World::shell(plan);
+        world.ralph("exec").exits(0);
+        world.plan(&plan.replace(word, edited));
+        world
+            .ralph("exec --attempts 1")
+            .exits(1)
+            .says("so it starts again");
+        lacks(&world.landed("PRD.md"), "[x]");
+    }
 }
 
 #[test]

@@ -69,6 +69,32 @@ fn work_is_kept_until_a_branch_of_the_users_holds_it() {
 }
 
 #[test]
+fn a_commit_that_the_user_drops_does_not_come_back() {
+    for (rewrite, resumes) in [
+        ("git reset --hard HEAD~", true),
+        ("git reset --hard HEAD~", false),
+        (
+            "git rm oops; git checkout --orphan new; git commit -m All; git branch -M main",
+            true,
+        ),
+    ] {
+        let world = shop();
+        world.commit(&[("oops", "")]);
+        world
+            .ralph(if resumes { "exec --only T1" } else { "exec" })
+            .exits(0);
+        world.sh(rewrite);
+        if resumes {
+            world.ralph("exec").exits(0).says("carried over");
+        }
+        world.ralph("merge").exits(0);
+        is_all_in(&world, "main");
+        assert_eq!(world.git("log --format=%s -- oops"), "");
+        assert_eq!(world.launches().len(), 8);
+    }
+}
+
+#[test]
 fn a_run_goes_on_after_its_project_and_its_plan_are_moved() {
     let mut world = shop();
     world.ralph("exec --only T1,T2").exits(0);

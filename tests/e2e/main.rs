@@ -4,8 +4,10 @@
 
 mod agents;
 mod audit;
+mod checkout;
 mod claims;
 mod cli_errors;
+mod commits;
 mod confinement;
 mod crashes;
 mod damaged_files;

@@ -53,9 +53,7 @@ fn local_changes_in_the_way_stop_it_with_nothing_changed() {
 #[test]
 fn a_branch_that_has_moved_is_merged_only_if_the_result_passes() {
     let world = finished();
-    let reworded = world
-        .read("PRD.md")
-        .replace("Build apple", "Build apple now");
+    let reworded = world.read("PRD.md").replace("Build apple", "Build `apple`");
     world.commit(&[
         ("tests/none.sh", "test ! -f src/apple.sh\n"),
         ("PRD.md", &reworded),
@@ -72,7 +70,7 @@ fn a_branch_that_has_moved_is_merged_only_if_the_result_passes() {
         .ralph("merge")
         .exits(0)
         .says("the merged tree passed the checks");
-    has(&world.read("PRD.md"), "[x] T1 Build apple now");
+    has(&world.read("PRD.md"), "[x] T1 Build `apple`");
     assert_eq!(world.git("status --short"), "");
 }
 

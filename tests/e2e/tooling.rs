@@ -66,7 +66,8 @@ fn a_faulty_setting_gets_its_line_and_a_hint() {
 
 #[test]
 fn init_writes_settings_that_doctor_accepts() {
-    let world = World::with(&[("Cargo.toml", "")]);
+    let manifest = "package = { name = 'shop', edition = '2021' }";
+    let world = World::with(&[("Cargo.toml", manifest), ("src/lib.rs", "")]);
     world
         .ralph("init")
         .exits(0)

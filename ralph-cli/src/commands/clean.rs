@@ -35,6 +35,11 @@ fn clean(run: &RunRef, force: bool) -> Result<()> {
             "{name}: worktrees and logs freed. A message has yet to be delivered; \
              `ralph clean {name} --force` drops it"
         ),
+        Cleaned::HoldsLeftOut(folder) => outln!(
+            "{name}: worktrees and logs freed. The files that were left out of its commits are kept \
+             in {}; `ralph clean {name} --force` drops them",
+            folder.display()
+        ),
         Cleaned::Trimmed => outln!(
             "{name}: worktrees and logs freed. Its unmerged work is kept; \
              `ralph clean {name} --force` drops that too"

@@ -1,22 +1,25 @@
 //! `ralph doctor`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use ralph_core::checklist::Checklist;
 use ralph_core::prompts::Prompts;
-use ralph_core::text::printable;
+use ralph_core::results::Status;
+use ralph_core::text::{printable, some_of, tail};
 use ralph_exec::project::detect;
+use ralph_exec::runner::BaselineResult;
 use ralph_exec::{Agent, AgentProgram, Confinement, RunRef};
 
 use crate::failure::{Failure, Result};
 use crate::format::short_path;
 use crate::settings::{self, Flags, Settings};
-use crate::terminal::{ERROR, SUCCESS, WARNING, outln, print_warning};
-use crate::{exit, planner, project};
+use crate::terminal::{ERROR, SUCCESS, WARNING, errln, outln, print_warning};
+use crate::{exit, planner, project, signals};
 
 /// Lines up a finding's later lines.
 const INDENTED_NEWLINE: &str = "\n               ";
+const MAX_OUTPUT_BYTES: usize = 1500;
 
 pub async fn run() -> Result<ExitCode> {
     let project = project::current()?;
@@ -41,6 +44,7 @@ pub async fn run() -> Result<ExitCode> {
     } else {
         findings.optional("sandbox", sandbox().await);
     }
+    let can_run = !findings.has_failure;
     for name in chosen_agents(&settings) {
         findings.required("agent", agent(&settings, name).await);
     }
@@ -49,7 +53,7 @@ pub async fn run() -> Result<ExitCode> {
     }
     let planner = planner::choose_model(&settings).await;
     findings.optional("planner", planner.map(|model| model.name()));
-    examine_checks(&mut findings, &project, &settings);
+    examine_checks(&mut findings, &project, &settings, can_run).await;
     Ok(exit::success_if(!findings.has_failure))
 }
 
@@ -142,7 +146,12 @@ fn other_agents(settings: &Settings) -> Vec<&str> {
         .collect()
 }
 
-fn examine_checks(findings: &mut Findings, project: &Path, settings: &Settings) {
+async fn examine_checks(
+    findings: &mut Findings,
+    project: &Path,
+    settings: &Settings,
+    can_run: bool,
+) {
     let detected = detect(project);
     let mut checks = settings.checks.clone();
     if checks.is_empty() {
@@ -169,6 +178,38 @@ fn examine_checks(findings: &mut Findings, project: &Path, settings: &Settings) 
         return;
     }
     findings.required("checks", Ok(checks.join("\n  ")));
+    if can_run {
+        errln!("Running them as a run would, which takes as long as they do…");
+        findings.required("trial", rehearse(project, settings, checks).await);
+    }
+}
+
+async fn rehearse(project: &Path, settings: &Settings, checks: Vec<String>) -> Result<String> {
+    let mut options = settings::run_options(settings, project, PathBuf::new())?;
+    options.checks = checks;
+    match ralph_exec::rehearse(options, signals::cancel_on_interrupt()?).await? {
+        None => Ok("there is no commit to try them on".into()),
+        Some(BaselineResult::Red { refusal, .. }) => Err(Failure::new(format!(
+            "{refusal}\n{}\nMend that, or pass `--mend` to `ralph exec`",
+            tail(&refusal.output(), MAX_OUTPUT_BYTES)
+        ))),
+        Some(BaselineResult::Sound { baseline, suite }) => {
+            let mut text = format!("{} tests pass", suite.tests_with(Status::Passed).len());
+            if !baseline.known_failures.is_empty() {
+                text += &format!(
+                    "\nthese fail already: {}",
+                    some_of(&baseline.known_failures)
+                );
+            }
+            if !baseline.by_exit_code.is_empty() {
+                text += &format!(
+                    "\nthese pass, and tell only their exit code: {}",
+                    baseline.by_exit_code.join(", ")
+                );
+            }
+            Ok(text)
+        }
+    }
 }
 
 fn checks_in_plan(project: &Path) -> Vec<String> {

@@ -34,6 +34,7 @@ pub fn run_options(settings: &Settings, project: &Path, plan: PathBuf) -> Result
     options.branch = settings.branch.clone();
     options.task_unit = settings.task_unit;
     options.sign = settings.sign;
+    options.commit_template = settings.commit_template.clone();
 
     options.checks = settings.checks.clone();
     options.checks.retain(|check| !check.trim().is_empty());

@@ -53,7 +53,7 @@ pub struct Settings {
     pub checks: Vec<String>,
     /// The command that installs dependencies in a worktree; empty for none.
     pub setup: Option<String>,
-    /// Ignored files to copy into each worktree.
+    /// Ignored files, folders or patterns to copy into each worktree.
     pub copy: Vec<String>,
     /// Ignored paths that survive in a worktree between tasks.
     pub keep: Vec<String>,
@@ -67,6 +67,8 @@ pub struct Settings {
     pub task_unit: Option<TaskUnit>,
     /// Whether commits are signed.
     pub sign: Option<bool>,
+    /// The subject of each commit, with `{title}`, `{id}` and `{type}` in it. By default as in the history.
+    pub commit_template: Option<String>,
     /// Agents at work at once.
     pub jobs: Option<NonZeroUsize>,
     /// Trees under check at once.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use ralph_core::files::write_atomically;
 use ralph_core::text::{printable, stable_hash};
 use ralph_exec::Options;
-use ralph_exec::project::is_users_own;
+use ralph_exec::project::{is_users_own, setup_opens_paths};
 use serde_json::Value;
 
 use super::files::{project_layer, user_layer};
@@ -79,6 +79,7 @@ fn settings_needing_trust(project_layer: &Layer, user_layer: &Layer) -> String {
 fn loosens_confinement(name: &str, value: &Value) -> bool {
     match name {
         "sandbox" => value.as_bool() != Some(true),
+        "setup" => value.as_str().is_some_and(setup_opens_paths),
         "openclaw" => value.as_bool() != Some(false),
         "copy" | "wake" | "webhooks" | "agents" | "read" | "caches" | "pass-env" => true,
         _ => false,

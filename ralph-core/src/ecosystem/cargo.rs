@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::home::{Download, Home, Seed};
-use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places};
+use super::interface::{CheckStep, Commands, Ecosystem, HELPERS, Helper, JudgePart, Pick, Places};
 use super::launchers::{invocation, quoted};
 use super::rust_items::InlineTests;
 use super::variable::Variable;
@@ -34,6 +34,11 @@ const SETTINGS_FILES: &[&str] = &[
     ".rustfmt.toml",
 ];
 
+const STAND_IN: Helper = Helper {
+    name: "cargo",
+    text: include_str!("helpers/cargo.sh"),
+};
+
 const HOME: Home = Home {
     toolchains: &[".rustup", ".cargo/bin"],
     caches: &[".cargo/registry", ".cargo/git"],
@@ -63,7 +68,7 @@ impl Ecosystem for Cargo {
         Places {
             manifests: &[MANIFEST],
             home: HOME,
-            kept: &["/target"],
+            kept: &["/target/*"],
             generated: &["/target/", "*.snap.new"],
             ..Places::default()
         }
@@ -106,31 +111,31 @@ impl Ecosystem for Cargo {
     }
 
     /// Worktrees that share a target folder can pass a failing test with each other's binary.
-    fn worktree_variables(&self, project: &Path, files: &dyn ProjectFiles) -> Vec<Variable> {
-        let target = if files.has(MANIFEST) {
-            project.join("target").to_string_lossy().into_owned()
-        } else {
-            "target".to_owned()
-        };
+    fn worktree_variables(&self, project: &Path, _files: &dyn ProjectFiles) -> Vec<Variable> {
+        let target = project.join("target").to_string_lossy().into_owned();
         vec![
             Variable::Set("CARGO_TARGET_DIR", target.clone()),
             Variable::Set("CARGO_BUILD_BUILD_DIR", target),
         ]
     }
 
-    fn output_variables(&self) -> Vec<Variable> {
-        vec![
-            Variable::Set("CARGO_TERM_COLOR", "never".into()),
-            Variable::Set("CARGO_TERM_QUIET", "false".into()),
-            Variable::Set("CARGO_TERM_VERBOSE", "false".into()),
-            Variable::Remove("RUST_TEST_NOCAPTURE"),
-        ]
-    }
-
     fn instrument(&self, step: &mut CheckStep<'_>) {
         let runner = regex!(r"\bcargo( \+\S+)? (test|nextest run)\b");
         let found = runner.find(invocation(&step.command));
+        if step.files.has(MANIFEST) {
+            step.variables.extend([
+                Variable::Set("CARGO_TERM_QUIET", "false".into()),
+                Variable::Set("CARGO_TERM_VERBOSE", "false".into()),
+                Variable::Remove("RUST_TEST_NOCAPTURE"),
+            ]);
+        }
         if found.is_none_or(|found| found.start() != 0) {
+            if step.files.has(MANIFEST) {
+                let helpers = Path::new(step.reports).join(HELPERS);
+                step.variables
+                    .push(Variable::PrependFolders("PATH", vec![helpers]));
+                step.helpers.push(STAND_IN);
+            }
             return;
         }
         if !step.command.contains("--no-run") {
@@ -141,7 +146,8 @@ impl Ecosystem for Cargo {
         } else {
             "--no-fail-fast"
         };
-        let unwanted = regex!(r" (-q|--quiet|--no-fail-fast|--nocapture|--no-capture)\b");
+        let unwanted =
+            regex!(r" (-q|--quiet|-vv?|--verbose|--no-fail-fast|--nocapture|--no-capture)\b");
         let plain = unwanted.replace_all(&step.command, "");
         step.command = runner
             .replace(&plain, format!("${{0}} {flags}"))
@@ -175,12 +181,9 @@ fn test_names(path: &ProjectPath, files: &dyn ProjectFiles) -> Vec<String> {
     tests.map_or_else(Vec::new, |tests| tests.names)
 }
 
-/// Filters go after cargo's own arguments, and before any redirection.
+/// Filters go after cargo's own arguments.
 fn add_filters(step: &mut CheckStep<'_>, filters: &[String]) {
-    let tail = regex!(r" [0-9]*[<>]|\)\s*$").find(&step.command);
-    let end = tail.map_or(step.command.len(), |found| found.start());
     let has_separator = step.command.split_whitespace().any(|word| word == "--");
-    let separator = if has_separator { "" } else { " --" };
-    let filters = format!("{separator} {} ", filters.join(" "));
-    step.command.insert_str(end, &filters);
+    let separator = if has_separator { "" } else { "-- " };
+    step.add_flags(&format!("{separator}{}", filters.join(" ")));
 }

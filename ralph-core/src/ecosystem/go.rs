@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::home::{Download, Home, Seed};
 use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places};
-use super::launchers::invocation;
 use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
@@ -16,10 +15,8 @@ const TEST_ENDING: &str = "_test.go";
 const HOME: Home = Home {
     toolchains: &["sdk"],
     caches: &[".cache/go-build", "go/pkg"],
-    cache_locks: &[],
     seeds: &[Seed::archives(MANIFEST, "go/pkg/mod/cache/download")],
     settings: &[".config/go/env", "Library/Application Support/go/env"],
-    logins: &[],
     moved_by: &[
         ("GOPATH", "go"),
         ("GOMODCACHE", "go/pkg/mod"),
@@ -43,6 +40,7 @@ const HOME: Home = Home {
         "GOSUMDB",
         "GOTOOLCHAIN",
     ],
+    ..Home::NOTHING
 };
 
 pub struct Go;
@@ -89,9 +87,7 @@ impl Ecosystem for Go {
     }
 
     fn instrument(&self, step: &mut CheckStep<'_>) {
-        let runner = regex!("^go test( |$)");
-        let mut programs = step.code().split("&&").map(invocation);
-        let is_own = programs.any(|program| runner.is_match(program));
+        let is_own = step.starts(regex!("^go test( |$)"));
         step.is_runner |= is_own;
 
         let mut flags = String::from("-v");

@@ -34,6 +34,20 @@ pub struct Seed {
     pub is_immutable: bool,
 }
 
+impl Home {
+    /// For an ecosystem to start from.
+    pub(super) const NOTHING: Self = Self {
+        toolchains: &[],
+        caches: &[],
+        cache_locks: &[],
+        seeds: &[],
+        settings: &[],
+        logins: &[],
+        moved_by: &[],
+        variables: &[],
+    };
+}
+
 impl Seed {
     pub(super) const fn archives(used_with: &'static str, folder: &'static str) -> Self {
         Self {

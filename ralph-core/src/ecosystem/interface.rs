@@ -2,9 +2,13 @@
 
 use std::path::Path;
 
+use regex::Regex;
+
 use super::home::{Download, Home};
+use super::launchers::{invocation, steps};
 use super::variable::Variable;
 use crate::ids::ProjectPath;
+use crate::regex;
 use crate::results::TestId;
 use crate::tree::ProjectFiles;
 
@@ -17,6 +21,11 @@ pub trait Ecosystem: Sync {
     /// The checks and the set-up command, if the project is of this kind.
     fn detect(&self, _files: &dyn ProjectFiles) -> Commands {
         Commands::default()
+    }
+
+    /// The same for one folder of a larger project, to which no variable of the worktree leads.
+    fn detect_in_subfolder(&self, files: &dyn ProjectFiles) -> Commands {
+        self.detect(files)
     }
 
     /// How to fetch the project's dependencies without running any of its code.
@@ -49,8 +58,8 @@ pub trait Ecosystem: Sync {
         vec![]
     }
 
-    /// Variables for checks and set-up, which keep their output readable.
-    fn output_variables(&self) -> Vec<Variable> {
+    /// Variables that lead its tools to the folder `home`, where `HOME` alone does not.
+    fn home_variables(&self, _home: &Path) -> Vec<Variable> {
         vec![]
     }
 
@@ -90,8 +99,6 @@ pub struct Places {
     pub installed: &'static [&'static str],
     /// Patterns for what tools generate, which is never committed.
     pub generated: &'static [&'static str],
-    /// Where runners leave JUnit files when nobody tells them where.
-    pub reports: &'static [&'static str],
 }
 
 /// The part of a file that decides whether work is done. The rest is the product.
@@ -119,6 +126,24 @@ pub enum Pick {
     Except(Vec<TestId>),
 }
 
+/// The name of a pipe in the folder for reports. A runner that a check may start several times writes
+/// its XML there, so that no run's report replaces another's.
+///
+/// pytest expands the variable in it, which is set only if a test has started that pytest. Such a
+/// run thus writes to some other file, and like all hidden files that is not read.
+pub const REPORT_PIPE: &str = ".runs${PYTEST_CURRENT_TEST}.xml";
+/// The folder within that folder which holds the helpers.
+pub const HELPERS: &str = ".helpers";
+
+/// A small program that reaches a runner which a script starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Helper {
+    /// Its file's name.
+    pub name: &'static str,
+    /// Its source.
+    pub text: &'static str,
+}
+
 /// One simple command of a check, while each ecosystem in turn asks its runner for a report.
 pub struct CheckStep<'a> {
     /// The step, which an ecosystem may rewrite.
@@ -135,6 +160,8 @@ pub struct CheckStep<'a> {
     pub reports: &'a str,
     /// What the ecosystems have asked for so far.
     pub variables: Vec<Variable>,
+    /// The programs that those variables name.
+    pub helpers: Vec<Helper>,
     /// Whether it is known to report test by test.
     pub is_runner: bool,
 }
@@ -143,6 +170,23 @@ impl CheckStep<'_> {
     /// The shell code that it stands for.
     pub(super) fn code(&self) -> &str {
         self.script.unwrap_or(&self.command)
+    }
+
+    /// Whether any command of that code starts a program that matches `runner`.
+    pub(super) fn starts(&self, runner: &Regex) -> bool {
+        steps(self.code()).any(|step| runner.is_match(invocation(step.as_str())))
+    }
+
+    /// Whether the step is that program itself, so that it can be given flags.
+    pub(super) fn is(&self, runner: &Regex) -> bool {
+        self.script.is_none() && runner.is_match(invocation(&self.command))
+    }
+
+    /// They go after its own arguments, and before any redirection.
+    pub(super) fn add_flags(&mut self, flags: &str) {
+        let tail = regex!(r" [0-9]*[<>]|\)\s*$").find(&self.command);
+        let end = tail.map_or(self.command.trim_end().len(), |found| found.start());
+        self.command.insert_str(end, &format!(" {flags} "));
     }
 
     /// The picked files that are this ecosystem's test modules. `None` if files are not picked.

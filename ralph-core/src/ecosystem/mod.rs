@@ -3,23 +3,32 @@
 //! To add one, write a file that implements [`Ecosystem`], and list it in `ALL`.
 
 mod cargo;
+mod cmake;
+mod dotnet;
 mod go;
+mod gradle;
 mod home;
 mod interface;
-mod jvm;
 mod launchers;
 mod make;
+mod maven;
 mod node;
 mod node_runners;
+mod php;
 mod python;
+mod python_dependencies;
+mod ruby;
 mod rust_items;
+mod subprojects;
 mod universal;
 mod variable;
 
 use std::path::Path;
 
 pub use home::{Download, Home, Seed};
-pub use interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places};
+pub use interface::{
+    CheckStep, Commands, Ecosystem, HELPERS, Helper, JudgePart, Pick, Places, REPORT_PIPE,
+};
 pub(crate) use launchers::{package_script, package_scripts, script_words, steps};
 pub(crate) use rust_items::InlineTests;
 pub use variable::Variable;
@@ -33,27 +42,57 @@ static ALL: &[&dyn Ecosystem] = &[
     &go::Go,
     &node::Node,
     &python::Python,
-    &jvm::Jvm,
+    &maven::Maven,
+    &gradle::Gradle,
+    &ruby::Ruby,
+    &php::Php,
+    &dotnet::Dotnet,
+    &cmake::Cmake,
     &make::Make,
     &universal::Universal,
 ];
 
-/// The usual commands for a project.
+/// The usual commands for a project, and for the projects in its folders.
 pub fn detect(files: &dyn ProjectFiles) -> Commands {
     let mut checks = vec![];
     let mut setup = vec![];
+    let mut without_checks = vec![];
     for ecosystem in ALL {
         let detected = ecosystem.detect(files);
+        if detected.checks.is_empty() {
+            without_checks.push(*ecosystem);
+        }
         checks.extend(detected.checks);
         setup.extend(detected.setup);
     }
-    if checks.is_empty() {
-        checks.extend(make::test_command(files));
+    // A build tool stands in front of the languages, so beside them it would run their tests twice.
+    let build_tool = || cmake::test_command(files).or_else(|| make::test_command(files));
+    let of_whole_project = checks.is_empty().then(build_tool).flatten();
+    for (folder, detected) in subprojects::detect(files, &without_checks) {
+        let folder = launchers::quoted(&folder);
+        let within = |command| format!("cd {folder} && {command}");
+        checks.extend(detected.checks.into_iter().map(within));
+        setup.extend(
+            detected
+                .setup
+                .map(|command| format!("({})", within(command))),
+        );
     }
     Commands {
-        checks,
+        checks: of_whole_project.map_or(checks, |check| vec![check]),
         setup: (!setup.is_empty()).then(|| setup.join(" && ")),
     }
+}
+
+/// The parts of the user's caches that the project, or one in its folders, may need.
+pub fn seeds(files: &dyn ProjectFiles) -> Vec<Seed> {
+    let mut names = files.list("");
+    for folder in subprojects::folders(files) {
+        names.extend(files.list(&folder));
+    }
+    let mut seeds = home(|home| home.seeds);
+    seeds.retain(|seed| names.iter().any(|name| name == seed.used_with));
+    seeds
 }
 
 /// One of the lists of [`Places`], over all ecosystems.
@@ -86,10 +125,10 @@ pub fn worktree_variables(project: &Path, files: &dyn ProjectFiles) -> Vec<Varia
         .collect()
 }
 
-/// Variables for checks and set-up, which keep their output readable.
-pub fn output_variables() -> Vec<Variable> {
+/// Variables that lead tools to the folder `home`, where `HOME` alone does not.
+pub fn home_variables(home: &Path) -> Vec<Variable> {
     ALL.iter()
-        .flat_map(|each| each.output_variables())
+        .flat_map(|each| each.home_variables(home))
         .collect()
 }
 

@@ -41,7 +41,6 @@ const HOME: Home = Home {
         ".yarn/berry",
         ".bun/install/cache",
     ],
-    cache_locks: &[],
     seeds: &[
         Seed::archives(MANIFEST, ".npm/_cacache/content-v2"),
         Seed::index(MANIFEST, ".npm/_cacache/index-v5"),
@@ -57,7 +56,6 @@ const HOME: Home = Home {
         ".bunfig.toml",
         ".config/pnpm/rc",
     ],
-    logins: &[],
     moved_by: &[
         ("npm_config_cache", ".npm"),
         ("NPM_CONFIG_CACHE", ".npm"),
@@ -78,6 +76,7 @@ const HOME: Home = Home {
         "PLAYWRIGHT_*",
         "PUPPETEER_*",
     ],
+    ..Home::NOTHING
 };
 
 pub struct Node;
@@ -104,8 +103,14 @@ impl Ecosystem for Node {
         let is_real = |script: &String| !script.contains("no test specified");
         if scripts.get("test").is_some_and(is_real) {
             commands.checks.push(manager.test.into());
+        } else if is_workspace(files, &package) {
+            commands.checks.push(manager.test_workspaces.into());
+        } else if manager.test.starts_with("bun") {
+            commands.checks.push("bun test".into());
         }
-        if regex!(r#"ependencies"\s*:\s*\{\s*"|"workspaces""#).is_match(&package) {
+        if regex!(r#"ependencies"\s*:\s*\{\s*""#).is_match(&package)
+            || is_workspace(files, &package)
+        {
             commands.setup = Some(manager.install.into());
         }
         commands
@@ -181,8 +186,18 @@ impl Ecosystem for Node {
     }
 }
 
+fn is_workspace(files: &dyn ProjectFiles, package: &str) -> bool {
+    let lists_packages = |text: String| regex!("(?m)^packages:").is_match(&text);
+    package.contains("\"workspaces\"")
+        || files
+            .read("pnpm-workspace.yaml")
+            .is_some_and(lists_packages)
+}
+
 struct PackageManager {
     test: &'static str,
+    /// Runs the tests of each package that has any.
+    test_workspaces: &'static str,
     install: &'static str,
     /// An install that runs no script. A dependency from git is built in spite of
     /// `--ignore-scripts`, so the shell for scripts does nothing either.
@@ -190,40 +205,69 @@ struct PackageManager {
 }
 
 impl PackageManager {
-    /// The one whose lock file the project has.
+    /// The one whose lock file the project has, or else the one that it pins.
     fn of(files: &dyn ProjectFiles) -> Self {
+        let package = files.read(MANIFEST);
+        let pin = regex!(r#""packageManager"\s*:\s*"(\w+)@"#);
+        let pinned = package
+            .as_deref()
+            .and_then(|text| Some(pin.captures(text)?.get(1)?.as_str()));
         if files.has("pnpm-lock.yaml") {
-            Self {
-                test: "pnpm test",
-                install: "pnpm install --frozen-lockfile",
-                download: "npm_config_script_shell=true pnpm fetch --ignore-scripts --ignore-pnpmfile",
-            }
+            PNPM
+        } else if files.has("yarn.lock") && files.has(".yarnrc.yml") {
+            YARN
         } else if files.has("yarn.lock") {
-            Self {
-                test: "yarn test",
-                install: "yarn install --frozen-lockfile",
-                download: if files.has(".yarnrc.yml") {
-                    "yarn install --mode=skip-build"
-                } else {
-                    "npm_config_script_shell=true yarn install --frozen-lockfile --ignore-scripts"
-                },
-            }
+            YARN_CLASSIC
         } else if files.has("bun.lock") || files.has("bun.lockb") {
+            BUN
+        } else if files.has("package-lock.json") {
+            NPM
+        } else if pinned == Some("pnpm") || files.has("pnpm-workspace.yaml") {
             Self {
-                test: "bun run test",
-                install: "bun install --frozen-lockfile",
-                download: "bun install --frozen-lockfile --ignore-scripts",
+                install: "pnpm install --no-lockfile",
+                ..PNPM
             }
         } else {
             Self {
-                test: "npm test",
-                install: if files.has("package-lock.json") {
-                    "npm ci"
-                } else {
-                    "npm install --no-package-lock"
-                },
-                download: "npm install --ignore-scripts --script-shell=true --no-audit --no-fund",
+                install: "npm install --no-package-lock",
+                ..NPM
             }
         }
     }
 }
+
+const NPM: PackageManager = PackageManager {
+    test: "npm test",
+    test_workspaces: "npm test --workspaces --if-present",
+    install: "npm ci",
+    download: "npm install --ignore-scripts --script-shell=true --no-audit --no-fund",
+};
+
+const PNPM: PackageManager = PackageManager {
+    test: "pnpm test",
+    test_workspaces: "pnpm --recursive --no-bail test",
+    install: "pnpm install --frozen-lockfile",
+    download: "npm_config_script_shell=true pnpm fetch --ignore-scripts --ignore-pnpmfile",
+};
+
+const YARN: PackageManager = PackageManager {
+    test: "yarn test",
+    test_workspaces: "yarn workspaces foreach --all run test",
+    install: "yarn install --immutable",
+    download: "yarn install --mode=skip-build",
+};
+
+const YARN_CLASSIC: PackageManager = PackageManager {
+    test: "yarn test",
+    // Its own command fails at a package that has no tests.
+    test_workspaces: NPM.test_workspaces,
+    install: "yarn install --frozen-lockfile",
+    download: "npm_config_script_shell=true yarn install --frozen-lockfile --ignore-scripts",
+};
+
+const BUN: PackageManager = PackageManager {
+    test: "bun run test",
+    test_workspaces: "bun run --filter '*' test",
+    install: "bun install --frozen-lockfile",
+    download: "bun install --frozen-lockfile --ignore-scripts",
+};

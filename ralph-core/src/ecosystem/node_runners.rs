@@ -1,11 +1,18 @@
-//! Telling vitest, jest and `node --test` which tests to run, and where to report them.
+//! Telling vitest, jest, mocha, `bun test` and `node --test` which tests to run, and where to report them.
 
-use super::interface::{CheckStep, Pick};
-use super::launchers::{invocation, package_script, package_scripts, quoted};
+use std::collections::BTreeMap;
+
+use super::interface::{CheckStep, HELPERS, Helper, Pick, REPORT_PIPE};
+use super::launchers::{any_of, invocation, package_script, package_scripts, quoted, steps};
 use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
 use crate::results::TestId;
+
+const PRELOAD: Helper = Helper {
+    name: "runners.cjs",
+    text: include_str!("helpers/runners.cjs"),
+};
 
 /// `modules` are the picked files that are JavaScript's, if files are picked.
 pub fn instrument(step: &mut CheckStep<'_>, modules: Option<&[ProjectPath]>) {
@@ -15,6 +22,7 @@ pub fn instrument(step: &mut CheckStep<'_>, modules: Option<&[ProjectPath]>) {
     } else if runs_node_test(step.code()) {
         instrument_node_test(step, modules);
     } else {
+        instrument_from_within(step, modules);
         return;
     }
     step.is_runner = true;
@@ -24,20 +32,77 @@ pub fn instrument(step: &mut CheckStep<'_>, modules: Option<&[ProjectPath]>) {
     }
 }
 
-/// The flags for vitest or jest. They go at the end of a script, so only its last command counts.
+/// A runner may stand anywhere in a script, in a script that this one runs, or in each package of a
+/// workspace. So every Node process loads a helper, which gives the flags to those that are runners.
+fn instrument_from_within(step: &mut CheckStep<'_>, modules: Option<&[ProjectPath]>) {
+    let Some(package) = step.files.read("package.json") else {
+        return;
+    };
+    let code = reached_code(step.code(), package_scripts(Some(&package)));
+    if runs_node_test(&code) {
+        step.variables.push(node_test_reporters(step));
+    }
+    if step.files.has("turbo.json") {
+        // Turborepo would keep these variables from the runners, or replay what they printed.
+        step.variables.extend([
+            Variable::Set("TURBO_ENV_MODE", "loose".into()),
+            Variable::Set("TURBO_FORCE", "true".into()),
+        ]);
+    }
+    let runner = regex!(r"^(vitest|jest|_?mocha)(\.m?js)?( |$)");
+    step.is_runner |= steps(&code).any(|part| runner.is_match(invocation(part.as_str())));
+
+    let left_out = match step.pick {
+        Pick::Except(tests) => Some(all_but(tests)),
+        _ => None,
+    };
+    let wishes = serde_json::json!({"files": modules, "namePattern": left_out});
+    let preload = format!(
+        "--require={}",
+        step.quoted_report(&format!("{HELPERS}/{}", PRELOAD.name))
+    );
+    step.helpers.push(PRELOAD);
+    step.variables.extend([
+        Variable::AppendOptions("NODE_OPTIONS", preload),
+        Variable::Set("RALPH_PICK", wishes.to_string()),
+    ]);
+}
+
+/// `code`, and the scripts that it runs by name, however deep.
+fn reached_code(code: &str, mut unread: BTreeMap<String, String>) -> String {
+    let mut reached = vec![code.to_owned()];
+    let mut next = 0;
+    while let Some(code) = reached.get(next).cloned() {
+        let names = steps(&code).filter_map(|step| package_script(step.as_str()));
+        reached.extend(names.filter_map(|name| unread.remove(name)));
+        next += 1;
+    }
+    reached.join("\n")
+}
+
+fn all_but(tests: &[TestId]) -> String {
+    format!("^(?!.*{}$)", any_of(tests.iter().map(TestId::name)))
+}
+
+/// The flags for vitest, jest or bun. They go at the end of a script, so only its last command counts.
 fn report_flags(step: &CheckStep<'_>) -> Option<String> {
     let last = step.code().rsplit("&&").next()?;
     if last.contains(['>', '|']) {
         return None;
     }
-    let runner = regex!(r"^(vitest|jest|react-scripts test)(?:\.m?js)?(?: |$)");
+    let runner = regex!(r"^(vitest|jest|react-scripts test|bun test)(?:\.m?js)?(?: |$)");
     let number = step.number;
     Some(match &runner.captures(invocation(last))?[1] {
         "vitest" => format!(
             r#"--reporter=default --reporter=junit --outputFile.junit="$RALPH_REPORTS/vitest-{number}.xml""#
         ),
-        // When jest stops early, it writes no report.
-        _ => format!(r#"--bail=0 --json --outputFile="$RALPH_REPORTS/jest-{number}.json""#),
+        "bun test" => {
+            format!(r#"--reporter=junit --reporter-outfile="$RALPH_REPORTS/bun-{number}.xml""#)
+        }
+        // When jest stops early, it writes no report. Without `--ci` it writes missing snapshots.
+        _ => format!(
+            r#"--ci --watchAll=false --bail=0 --json --outputFile="$RALPH_REPORTS/jest-{number}.json""#
+        ),
     })
 }
 
@@ -50,8 +115,7 @@ fn instrument_jest_or_vitest(
         flags += &as_arguments(modules);
     }
     if let Pick::Except(tests) = step.pick {
-        let pattern = format!("^(?!.*{}$)", any_of(tests.iter().map(TestId::name)));
-        flags += &format!(" {}", quoted(&format!("--testNamePattern={pattern}")));
+        flags += &format!(" -t {}", quoted(&all_but(tests)));
     }
     // Only npm keeps a script's flags for itself unless `--` comes before them.
     let is_npm = step.command.contains("npm ") && !step.command.contains("pnpm ");
@@ -64,15 +128,17 @@ fn runs_node_test(code: &str) -> bool {
     regex!(r"\b(node|tsx)\b.* --test( |$)").is_match(code) && !code.contains("--test-reporter")
 }
 
-fn instrument_node_test(step: &mut CheckStep<'_>, modules: Option<&[ProjectPath]>) {
+fn node_test_reporters(step: &CheckStep<'_>) -> Variable {
     let options = format!(
         "--test-reporter=spec --test-reporter-destination=stdout \
          --test-reporter=junit --test-reporter-destination={}",
-        step.quoted_report("node.xml")
+        step.quoted_report(REPORT_PIPE)
     );
-    step.variables
-        .push(Variable::AppendOptions("NODE_OPTIONS", options));
+    Variable::AppendOptions("NODE_OPTIONS", options)
+}
 
+fn instrument_node_test(step: &mut CheckStep<'_>, modules: Option<&[ProjectPath]>) {
+    step.variables.push(node_test_reporters(step));
     let code = match (step.pick, modules) {
         (_, Some(modules)) => with_files(step.code(), modules),
         (Pick::Except(tests), None) => without_tests(step.code(), tests),
@@ -118,20 +184,15 @@ fn in_place_of_script(step: &CheckStep<'_>, name: &str, code: &str) -> String {
     let variables = regex!(r"^\s*(\w+=\S* +)*").find(&step.command);
     let variables = variables.map_or("", |found| found.as_str());
     let script = format!("{variables}npm exec -c {}", quoted(code));
-    let steps: Vec<String> = [hook("pre"), Some(script), hook("post")]
+    let commands: Vec<String> = [hook("pre"), Some(script), hook("post")]
         .into_iter()
         .flatten()
         .collect();
-    format!(" {{ {}; }} ", steps.join(" && "))
+    format!(" {{ {}; }} ", commands.join(" && "))
 }
 
 fn as_arguments(modules: &[ProjectPath]) -> String {
     // A name that starts with a dash must not be taken for a flag.
     let paths = modules.iter().map(|path| quoted(&format!("./{path}")));
     paths.map(|path| format!(" {path}")).collect()
-}
-
-fn any_of<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    let escaped: Vec<String> = names.map(regex::escape).collect();
-    format!("(?:{})", escaped.join("|"))
 }

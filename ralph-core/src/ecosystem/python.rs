@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use serde_json::Value;
-
 use super::home::{Download, Home, Seed};
-use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places};
-use super::launchers::{invocation, quoted};
+use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places, REPORT_PIPE};
+use super::launchers::quoted;
+use super::python_dependencies::Dependencies;
 use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
@@ -37,7 +36,6 @@ const WHEELS: &str = ".cache/wheels";
 const HOME: Home = Home {
     toolchains: &[".local/lib", ".local/share/uv/python", "Library/Python"],
     caches: &[".cache/pip", ".cache/uv", ".cache/pypoetry", WHEELS],
-    cache_locks: &[],
     seeds: &[
         Seed::archives("pyproject.toml", WHEELS),
         Seed::archives("requirements.txt", WHEELS),
@@ -49,7 +47,6 @@ const HOME: Home = Home {
         ".config/uv/uv.toml",
         ".config/pypoetry/config.toml",
     ],
-    logins: &[],
     moved_by: &[
         ("PIP_CONFIG_FILE", ".config/pip/pip.conf"),
         ("PIP_CACHE_DIR", ".cache/pip"),
@@ -59,12 +56,14 @@ const HOME: Home = Home {
     variables: &[
         "PYTHON*",
         "PYTEST_*",
+        "TOX_*",
         "PIP_*",
         "UV_*",
         "POETRY_*",
         "PYENV_*",
         "CONDA_PREFIX",
     ],
+    ..Home::NOTHING
 };
 
 pub struct Python;
@@ -77,7 +76,6 @@ impl Ecosystem for Python {
             kept: &[".mypy_cache", ".ruff_cache"],
             installed: &[".venv", "venv", ".tox", "*.egg-info"],
             generated: &["__pycache__", ".pytest_cache", "*.egg-info", ".venv"],
-            ..Places::default()
         }
     }
 
@@ -87,13 +85,14 @@ impl Ecosystem for Python {
         if !is_python_project(files) {
             return Commands::default();
         }
+        let wanted = Dependencies::of(files);
         let (check, setup) = if files.has("uv.lock") {
-            ("uv run pytest", Some("uv sync".into()))
+            ("uv run pytest", Some(wanted.uv_sync()))
         } else if files.has("poetry.lock") {
             let install = "POETRY_VIRTUALENVS_IN_PROJECT=1 poetry install";
             ("poetry run pytest", Some(install.into()))
         } else {
-            ("pytest", pip_install(files))
+            ("pytest", wanted.pip_install())
         };
         Commands {
             setup,
@@ -101,10 +100,23 @@ impl Ecosystem for Python {
         }
     }
 
+    fn detect_in_subfolder(&self, files: &dyn ProjectFiles) -> Commands {
+        let mut commands = self.detect(files);
+        if commands.checks == ["pytest"] {
+            let folder = if commands.setup.is_some() {
+                ".venv/bin/"
+            } else {
+                ""
+            };
+            commands.checks = vec![format!("PYTHONPATH=src:. {folder}pytest")];
+        }
+        commands
+    }
+
     /// Building a package runs its code, so only wheels are fetched, and each by its name. The
     /// project's folder is left first, since Python would import from it.
     fn download(&self, files: &dyn ProjectFiles) -> Option<Download> {
-        let requirements = named_requirements(files);
+        let requirements = Dependencies::of(files).by_name(files);
         let words: Vec<String> = requirements.iter().map(|name| quoted(name)).collect();
         (!words.is_empty()).then(|| Download {
             command: format!(
@@ -122,7 +134,7 @@ impl Ecosystem for Python {
     }
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {
-        regex!(r"^(pyproject\.toml|setup\.(py|cfg)|.*requirements.*\.txt)$")
+        regex!(r"^(pyproject\.toml|setup\.(py|cfg)|.*requirements.*\.txt|tox\.ini)$")
             .is_match(path.file_name())
     }
 
@@ -154,13 +166,25 @@ impl Ecosystem for Python {
     }
 
     fn instrument(&self, step: &mut CheckStep<'_>) {
-        let runner = regex!("^pytest( |$)");
-        let mut programs = step.code().split("&&").map(invocation);
-        let is_own = programs.any(|program| runner.is_match(program));
+        // unittest writes no report, but names each test when it is verbose.
+        if step.is(regex!("^unittest( |$)")) {
+            step.is_runner = true;
+            step.command = regex!(r" (-q|--quiet|-f|--failfast)\b")
+                .replace_all(&step.command, "")
+                .into();
+            step.add_flags("-v");
+            return;
+        }
+        if step.files.has("tox.ini") || step.starts(regex!("^tox( |$)")) {
+            let passed = "testenv.pass_env+=PYTEST_ADDOPTS";
+            step.variables
+                .push(Variable::Set("TOX_OVERRIDE", passed.into()));
+        }
+        let is_own = step.starts(regex!(r"^py\.?test( |$)"));
         step.is_runner |= is_own;
 
+        let report = step.quoted_report(REPORT_PIPE);
         // Only the older family of reports says which file a test is in.
-        let report = step.quoted_report("pytest.xml");
         let mut options = format!("--junitxml={report} -o junit_family=xunit1 --maxfail=0");
         match (step.pick, step.picked_modules(self)) {
             (_, Some(modules)) if modules.is_empty() && is_own => step.skip(),
@@ -200,51 +224,4 @@ fn selects_by_keyword(files: &dyn ProjectFiles) -> bool {
 fn is_python_project(files: &dyn ProjectFiles) -> bool {
     let has_tests = |folder: &str| files.list(folder).iter().any(|name| is_test_module(name));
     MARKERS.iter().any(|name| files.has(name)) || has_tests("") || has_tests("tests")
-}
-
-/// Nothing needs installing if the project has no dependencies and the machine has pytest.
-/// The requirements that name a package, and neither a path nor an address.
-fn named_requirements(files: &dyn ProjectFiles) -> Vec<String> {
-    let mut lines: Vec<String> = vec![];
-    for name in files.list("") {
-        if regex!(r"requirements.*\.txt$").is_match(&name)
-            && let Some(text) = files.read(&name)
-        {
-            lines.extend(text.lines().map(String::from));
-        }
-    }
-    let pyproject = files.read("pyproject.toml");
-    if let Some(manifest) = pyproject.and_then(|text| toml::from_str::<Value>(&text).ok()) {
-        let extras = manifest["project"]["optional-dependencies"].as_object();
-        let mut lists = vec![
-            &manifest["project"]["dependencies"],
-            &manifest["build-system"]["requires"],
-        ];
-        lists.extend(extras.into_iter().flat_map(|extras| extras.values()));
-        let items = lists.into_iter().filter_map(Value::as_array).flatten();
-        lines.extend(items.filter_map(Value::as_str).map(String::from));
-    }
-    let named = regex!(r"^\s*(\w[\w.-]*(\[[\w, -]*\])?\s*([<>=!~][\w<>=!~.*, +]*)?)($|[;#\\])");
-    let found = lines.iter().filter_map(|line| named.captures(line));
-    found.map(|found| found[1].trim().to_owned()).collect()
-}
-
-fn pip_install(files: &dyn ProjectFiles) -> Option<String> {
-    let requirements = regex!(r"^((dev|test)[-_])?requirements([-_](dev|tests?))?\.txt$");
-    let mut arguments: Vec<String> = files
-        .list("")
-        .iter()
-        .filter(|name| requirements.is_match(name))
-        .map(|name| format!(" -r {name}"))
-        .collect();
-    let dependencies = regex!(r#"(?m)^dependencies\s*=\s*\[\s*["'#]|optional-dependencies"#);
-    let pyproject = files.read("pyproject.toml");
-    if files.has("setup.py") || pyproject.is_some_and(|text| dependencies.is_match(&text)) {
-        arguments.push(" -e '.[dev,test,tests]'".into());
-    }
-    if arguments.is_empty() && which::which("pytest").is_ok() {
-        return None;
-    }
-    let install = "python3 -m venv .venv && .venv/bin/pip install -q pytest";
-    Some(format!("{install}{}", arguments.concat()))
 }

@@ -2,7 +2,6 @@
 
 use super::home::Home;
 use super::interface::{Ecosystem, JudgePart, Places};
-use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
 
@@ -11,18 +10,8 @@ const HOME: Home = Home {
         ".tool-versions",
         ".config/mise/config.toml",
         ".local/state/mise",
-        ".gem/ruby",
-        ".local/share/gem",
     ],
-    caches: &[
-        ".nuget/packages",
-        ".cache/composer",
-        ".cache/ccache",
-        ".hex/packages",
-    ],
-    cache_locks: &[],
-    seeds: &[],
-    settings: &[],
+    caches: &[".cache/ccache", ".hex/packages"],
     logins: &[".netrc"],
     moved_by: &[
         ("XDG_CACHE_HOME", ".cache"),
@@ -42,6 +31,10 @@ const HOME: Home = Home {
         "LC_*",
         "TZ",
         "CI",
+        "NO_COLOR",
+        "FORCE_COLOR",
+        "CLICOLOR*",
+        "COLORTERM",
         // Certificates.
         "SSL_CERT_*",
         "*_CA_BUNDLE",
@@ -67,11 +60,8 @@ const HOME: Home = Home {
         "ASDF_*",
         "MISE_*",
         "NIX_*",
-        "RBENV_*",
-        "GEM_HOME",
-        "GEM_PATH",
-        "DOTNET_*",
     ],
+    ..Home::NOTHING
 };
 
 pub struct Universal;
@@ -80,20 +70,14 @@ impl Ecosystem for Universal {
     fn places(&self) -> Places {
         Places {
             home: HOME,
-            installed: &["vendor", ".bundle", "/deps", "Pods"],
+            installed: &["vendor", "/deps", "Pods"],
             generated: &[".DS_Store"],
-            reports: &[
-                "junit.xml",
-                "test-results.xml",
-                "test-results",
-                "test-reports",
-            ],
             ..Places::default()
         }
     }
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {
-        regex!(r"^(.+\.lock|Gemfile|composer\.json|mix\.exs)$").is_match(path.file_name())
+        regex!(r"^(.+\.lock|mix\.exs)$").is_match(path.file_name())
     }
 
     fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {
@@ -120,12 +104,5 @@ impl Ecosystem for Universal {
         } else {
             (check_script.is_match(path) || data_folder.is_match(path)).then_some(JudgePart::Check)
         }
-    }
-
-    fn output_variables(&self) -> Vec<Variable> {
-        vec![
-            Variable::Set("CI", "true".into()),
-            Variable::Set("NO_COLOR", "1".into()),
-        ]
     }
 }

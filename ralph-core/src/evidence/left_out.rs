@@ -1,8 +1,11 @@
 //! Files that never land: those that add a secret, and very large new ones.
 
+use serde::{Deserialize, Serialize};
+
 use super::paths::TestPaths;
 use crate::files::has_secret_name;
 use crate::ids::ProjectPath;
+use crate::text::some_of;
 
 /// The size of the largest new file that may land, as git stores it.
 pub const MAX_NEW_FILE_BYTES: u64 = 10 << 20;
@@ -31,19 +34,39 @@ pub enum AddedSecret {
     OfTheUser,
 }
 
-/// Whether a file may be committed as it now is.
-pub fn may_land(file: &WrittenFile<'_>, tests: &TestPaths) -> bool {
+/// Why a file may not land.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[allow(missing_docs, reason = "each message says what its variant means")]
+pub enum Objection {
+    #[error("is over 10 MiB")]
+    TooLarge,
+    #[error("is named like a store of secrets")]
+    SecretName,
+    #[error("adds a secret")]
+    AddsSecret,
+}
+
+/// What keeps a file from being committed as it now is, if anything does.
+pub fn objection_to(file: &WrittenFile<'_>, tests: &TestPaths) -> Option<Objection> {
     let is_fixture = tests.contains(file.path);
     if file.is_new && file.bytes > MAX_NEW_FILE_BYTES {
-        return false;
+        return Some(Objection::TooLarge);
     }
     if file.is_new && !is_fixture && has_secret_name(file.path) {
-        return false;
+        return Some(Objection::SecretName);
     }
-    match file.adds {
-        None => true,
+    match file.adds? {
         // A task may need a key as a fixture, and then says so.
-        Some(AddedSecret::ByItsForm) => is_fixture && file.is_listed,
-        Some(AddedSecret::OfTheUser) => false,
+        AddedSecret::ByItsForm if is_fixture && file.is_listed => None,
+        AddedSecret::ByItsForm | AddedSecret::OfTheUser => Some(Objection::AddsSecret),
     }
+}
+
+/// Each file with its objection, in words.
+pub fn list_objections(files: &[(ProjectPath, Objection)]) -> String {
+    some_of(&Vec::from_iter(
+        files
+            .iter()
+            .map(|(path, objection)| format!("{path} {objection}")),
+    ))
 }

@@ -5,7 +5,7 @@
 //! |---|---|
 //! | Which files are the judge, and which the product? | [`Sides`] |
 //! | What may no agent change? | [`without_plan_edits`], [`Gate::open`] |
-//! | Which files never land? | [`may_land`] |
+//! | Which files never land? | [`objection_to`] |
 //! | Can work start, and what are the known failures? | [`judge_baseline`] |
 //! | Are the tests red? | [`judge_red`] |
 //! | Does the work stand without its edits to the judge? | [`run_experiments`] |
@@ -40,7 +40,9 @@ pub use experiments::run_experiments;
 pub use gate::Gate;
 pub use hand_over::{basis_of_hand_back, for_person};
 pub use lab::{Change, Edit, GateError, Lab, LabError};
-pub use left_out::{AddedSecret, MAX_NEW_FILE_BYTES, WrittenFile, may_land};
+pub use left_out::{
+    AddedSecret, MAX_NEW_FILE_BYTES, Objection, WrittenFile, list_objections, objection_to,
+};
 pub use mutants::{Mutant, MutantReport, mutants_of, try_mutants};
 pub use own_tests::require_own_tests;
 pub use paths::{Patterns, TestPaths, is_code};

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::exception::Exception;
+use super::left_out::{Objection, list_objections};
 use crate::ids::{ProjectPath, RepoPath};
 use crate::results::{CheckRun, Exit, TestId};
 use crate::text::some_of;
@@ -158,13 +159,12 @@ pub enum Refusal {
     #[error("the frozen tests stay as they are, because a referee's new ones were refused: {0}")]
     RefereeRefused(Box<Refusal>),
     #[error(
-        "{} may not land, for a secret or for a size over 10 MiB, and {} saved in {saved_in}. \
-         Do the task without that, or report that it is blocked",
-        some_of(files),
-        if files.len() == 1 { "was" } else { "were" }
+        "{}. That may not land, and was saved in {saved_in}. \
+         Do the task without it, or report that the task is blocked",
+        list_objections(files)
     )]
     FilesLeftOut {
-        files: Vec<ProjectPath>,
+        files: Vec<(ProjectPath, Objection)>,
         saved_in: String,
     },
 

@@ -66,7 +66,9 @@ impl CheckRun {
     }
 
     fn found_no_tests(&self) -> bool {
-        let no_tests = regex!(r"(?i-u)no tests ran|no test(s| files) found|\d+ deselected in");
+        let no_tests = regex!(
+            r"(?i-u)no tests ran|no test(s| files) found|\d+ deselected in|no tests (executed|were found)|no examples found"
+        );
         self.is_runner
             && self.exit != Exit::TimedOut
             && self.results.is_empty()

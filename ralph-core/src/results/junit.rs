@@ -1,4 +1,4 @@
-//! JUnit XML, which most runners can write.
+//! JUnit XML, which most runners can write, and .NET's TRX.
 
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
@@ -8,9 +8,12 @@ use crate::regex;
 
 struct TestCase {
     class: String,
+    /// The class as PHP spells it, which only PHPUnit gives.
+    php_class: String,
     name: String,
     file: String,
     status: Status,
+    has_status: bool,
     did_not_load: bool,
 }
 
@@ -26,11 +29,22 @@ pub fn read(report: &str, results: &mut TestResults) -> quick_xml::Result<()> {
                 ("testcase", _) => {
                     open_case = Some(TestCase {
                         class: attribute(&tag, "classname"),
+                        php_class: attribute(&tag, "class"),
                         name: attribute(&tag, "name"),
                         file: attribute(&tag, "file"),
                         status: Status::Passed,
+                        has_status: !attribute(&tag, "status").is_empty(),
                         did_not_load: false,
                     });
+                }
+                // A TRX file, which .NET writes, has each test's result in one tag.
+                ("UnitTestResult", _) => {
+                    let status = match attribute(&tag, "outcome").as_str() {
+                        "Passed" => Status::Passed,
+                        "NotExecuted" | "Inconclusive" => Status::Skipped,
+                        _ => Status::Failed,
+                    };
+                    results.record([attribute(&tag, "testName").as_str()], status);
                 }
                 ("skipped", Some(case)) => case.status = Status::Skipped,
                 ("failure" | "error", Some(case)) => {
@@ -70,6 +84,16 @@ fn record(case: TestCase, suites: &[String], results: &mut TestResults) {
     }
     if suites == ["pytest"] {
         results.record([pytest_node_id(&case).as_str()], case.status);
+        return;
+    }
+    if !case.php_class.is_empty() {
+        let name = format!("{}::{}", case.php_class, case.name);
+        results.record([name.as_str()], case.status);
+        return;
+    }
+    // CTest has no classes, and names its one suite after the machine.
+    if case.has_status && case.class == case.name {
+        results.record([case.name.as_str()], case.status);
         return;
     }
     let mut path: Vec<&str> = suites.iter().map(String::as_str).collect();

@@ -6,12 +6,15 @@ mod go;
 mod jest;
 mod junit;
 mod libtest;
+mod minitest;
 mod nextest;
 mod report;
+mod rspec;
 mod suite;
 mod test_id;
 mod test_results;
 mod transcript;
+mod unittest;
 
 pub use check_run::{CheckRun, Exit};
 pub use report::read_report;

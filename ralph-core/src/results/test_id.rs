@@ -53,6 +53,10 @@ impl TestId {
         {
             return function;
         }
+        if let Some(found) = regex!(r"^[\w:\\]+(?:#|::)(test\w*)( with data set |$)").captures(name)
+        {
+            return found.get(1).map_or(name, |method| method.as_str());
+        }
         if name.contains(' ') {
             return name;
         }
@@ -62,8 +66,9 @@ impl TestId {
     /// The file of tests that holds it, where its runner says. pytest names an example in a
     /// docstring with dots, and the file of that is the product's.
     pub fn file(&self) -> Option<ProjectPath> {
-        let file =
-            regex!(r"^(?:(\S+\.py)::test[\w]*(?:$|\[)|(\S+\.py)::\w+::|(\S+\.[cm]?[jt]sx?) › )");
+        let file = regex!(
+            r"^(?:(\S+\.py)::test[\w]*(?:$|\[)|(\S+\.py)::\w+::|(\S+\.(?:[cm]?[jt]sx?|rb)) › )"
+        );
         let found = file.captures(&self.0)?;
         found
             .iter()

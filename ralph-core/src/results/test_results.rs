@@ -65,6 +65,20 @@ impl TestResults {
         self.tests.is_empty()
     }
 
+    /// A runner in a folder of the project names files from there. This names them from the project.
+    pub fn place_under(&mut self, folder: &str) {
+        let prefix = format!("{folder}/");
+        for (id, statuses) in std::mem::take(&mut self.tests) {
+            let is_relative = !folder.is_empty() && id.file().is_some() && !id.starts_with(&prefix);
+            let id = if is_relative {
+                format!("{prefix}{id}").into()
+            } else {
+                id
+            };
+            self.tests.insert(id, statuses);
+        }
+    }
+
     /// Takes from `earlier` each test that did not run here.
     pub(super) fn fill_in(&mut self, earlier: Self) {
         let ran =

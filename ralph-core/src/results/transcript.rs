@@ -2,8 +2,10 @@
 
 use super::go::GoTest;
 use super::libtest::Libtest;
+use super::minitest::Minitest;
 use super::nextest::Nextest;
 use super::test_results::TestResults;
+use super::unittest::Unittest;
 
 /// Reads a check's output line by line, in bounded memory. Each reader sees every line, since one
 /// check may start several runners.
@@ -13,6 +15,8 @@ pub struct Transcript {
     libtest: Libtest,
     nextest: Nextest,
     go: GoTest,
+    minitest: Minitest,
+    unittest: Unittest,
 }
 
 impl Transcript {
@@ -22,6 +26,8 @@ impl Transcript {
         self.libtest.line(line, &mut self.results);
         self.nextest.line(line, &mut self.results);
         self.go.line(line, &mut self.results);
+        self.minitest.line(line, &mut self.results);
+        self.unittest.line(line, &mut self.results);
     }
 
     /// What was reported.

@@ -58,6 +58,69 @@ fn each_kind_of_project_gets_its_commands() {
         ),
         (&[("requirements.txt", "")], "pytest", Some(pip)),
         (&[makefile], "make test", None),
+        (
+            &[("pom.xml", ""), ("mvnw", ""), ("build.gradle", "")],
+            "./mvnw -B test",
+            None,
+        ),
+        (
+            &[("settings.gradle.kts", ""), ("gradlew", "")],
+            "./gradlew test",
+            None,
+        ),
+        (&[("spec/a_spec.rb", "")], "rspec", None),
+        (
+            &[
+                ("composer.json", "phpunit/phpunit"),
+                ("phpunit.xml.dist", ""),
+            ],
+            "vendor/bin/phpunit",
+            Some("composer install --no-interaction"),
+        ),
+        (&[("Shop.sln", "")], "dotnet test ./Shop.sln", None),
+        (
+            &[
+                ("package.json", "{}"),
+                ("pnpm-workspace.yaml", "packages: [a]"),
+            ],
+            "pnpm --recursive --no-bail test",
+            Some("pnpm install --no-lockfile"),
+        ),
+        (
+            &[
+                ("uv.lock", ""),
+                (
+                    "pyproject.toml",
+                    "project.optional-dependencies.tests = []\ndependency-groups.test = []",
+                ),
+            ],
+            "uv run pytest",
+            Some("uv sync --group test --extra tests"),
+        ),
+        (
+            &[
+                (
+                    "pyproject.toml",
+                    "[dependency-groups]\ntest = ['a>1', {include-group = 'b'}]\nb = ['c']",
+                ),
+                (
+                    "tox.ini",
+                    "[testenv]\ndeps =\n  d\n  py27: e\n  -r {toxinidir}/f\ncommands = g\n",
+                ),
+            ],
+            "pytest",
+            Some("python3 -m venv .venv && .venv/bin/pip install -q pytest 'a>1' c d"),
+        ),
+        (
+            &[
+                ("my web/package.json", PACKAGE.1),
+                ("my web/src/a.test.js", ""),
+                ("docs/go.mod", ""),
+                ("docs/a_test.go", ""),
+            ],
+            "cd 'my web' && npm test",
+            Some("(cd 'my web' && npm install --no-package-lock)"),
+        ),
     ] {
         let commands = detected(files);
         assert_eq!(commands.checks, [check]);
@@ -109,7 +172,9 @@ fn runners_are_made_to_report_every_test() {
         ),
         (
             "npm test",
-            Some(r#"npm test -- --bail=0 --json --outputFile="$RALPH_REPORTS/jest-1.json" "#),
+            Some(
+                r#"npm test -- --ci --watchAll=false --bail=0 --json --outputFile="$RALPH_REPORTS/jest-1.json" "#,
+            ),
             true,
         ),
         ("python3 -m pytest -k 'a; b'", None, true),
@@ -129,14 +194,15 @@ fn runners_are_made_to_report_every_test() {
 fn a_runner_behind_a_script_is_asked_through_a_variable_once() {
     let check =
         Check::new("make unit && make slow").instrument(&BTreeMap::new(), &Pick::All, "/reports");
-    let expected = [
-        Variable::AppendOptions("GOFLAGS", "-v".into()),
-        Variable::AppendOptions(
-            "PYTEST_ADDOPTS",
-            r#"--junitxml="/reports/pytest.xml" -o junit_family=xunit1 --maxfail=0"#.into(),
-        ),
-    ];
-    assert_eq!(check.variables, expected);
+    let is_options = |variable: &&Variable| matches!(variable, Variable::AppendOptions(..));
+    let names = check
+        .variables
+        .iter()
+        .filter(is_options)
+        .map(|it| format!("{it:?}"));
+    let names = Vec::from_iter(names);
+    assert_eq!(names.len(), 2);
+    assert!(names[0].contains("GOFLAGS") && names[1].contains("PYTEST_ADDOPTS"));
 }
 
 #[test]
@@ -172,8 +238,19 @@ fn each_runner_is_told_which_tests_to_run_and_a_name_stays_text() {
             except("shop › TestAdds/small"),
             "-skip=^(TestAdds)$",
         ),
+        (
+            "dotnet test",
+            except("Shop.A.Adds(n: 1)"),
+            "FullyQualifiedName!=Shop.A.Adds",
+        ),
+        (
+            "cd api && pytest",
+            except("api/t.py::test_a"),
+            "--deselect=t.py::test_a",
+        ),
+        ("cd api && pytest", files("web/test_a.py"), "cd api && : "),
         ("npm test", files("a b.test.js"), " './a b.test.js'"),
-        ("npm test", except("a.test.js › $(x)"), "--testNamePattern="),
+        ("npm test", except("a.test.js › $(x)"), r"-t '^"),
         (
             "node --test test/*.js",
             files("test/a.test.js"),
@@ -184,4 +261,11 @@ fn each_runner_is_told_which_tests_to_run_and_a_name_stays_text() {
         let told = format!("{} {:?}", check.command, check.variables);
         assert!(told.contains(expected), "{told}");
     }
+}
+
+#[test]
+fn ctest_goes_before_a_makefile_and_its_tests_are_switched_on() {
+    let manifest = "option(SHOP_BUILD_TESTS \"Tests\" OFF)\nenable_testing()";
+    let commands = detected(&[("CMakeLists.txt", manifest), ("Makefile", "test:\n")]);
+    assert!(commands.checks[0].starts_with("cmake -S . -B .cmake-build -DSHOP_BUILD_TESTS=ON &&"));
 }

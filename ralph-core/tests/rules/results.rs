@@ -49,3 +49,28 @@ fn a_report_that_cannot_be_read_is_not_an_empty_one() {
         assert!(results.broken[0].starts_with("a test report cannot be read"));
     }
 }
+
+/// This follows the format's schema. No real runner wrote it.
+#[test]
+fn a_trx_report_is_read_test_by_test() {
+    let report = r#"<TestRun><Results>
+        <UnitTestResult testName="Shop.A.Adds" outcome="Passed" />
+        <UnitTestResult testName="Shop.A.Sums" outcome="Timeout"><Output /></UnitTestResult>
+        <UnitTestResult testName="Shop.A.Waits" outcome="NotExecuted" />
+    </Results></TestRun>"#;
+    let mut results = TestResults::default();
+    read_report(report, "/project", &mut results);
+    let read = Vec::from_iter(
+        results
+            .iter()
+            .map(|(id, status)| format!("{status:?} {id}")),
+    );
+    assert_eq!(
+        read,
+        [
+            "Passed Shop.A.Adds",
+            "Failed Shop.A.Sums",
+            "Skipped Shop.A.Waits"
+        ]
+    );
+}

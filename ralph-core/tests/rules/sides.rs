@@ -1,7 +1,7 @@
 //! Which files are tests, which are only words, and which never land.
 
 use ralph_core::evidence::{
-    AddedSecret, Patterns, Sides, TestPaths, WrittenFile, is_code, may_land,
+    AddedSecret, Patterns, Sides, TestPaths, WrittenFile, is_code, objection_to,
 };
 
 use crate::task::Task;
@@ -156,7 +156,11 @@ fn secrets_and_huge_files_never_land_unless_a_task_names_a_fixture() {
             is_listed,
             adds,
         };
-        assert_eq!(may_land(&file, &TestPaths::default()), expected, "{file:?}");
+        assert_eq!(
+            objection_to(&file, &TestPaths::default()).is_none(),
+            expected,
+            "{file:?}"
+        );
     }
 }
 

@@ -1,8 +1,5 @@
 //! Claude Code's command line.
 
-use std::fs::OpenOptions;
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -204,11 +201,7 @@ fn quoted(word: &str) -> String {
 
 fn write_scratch(launch: &Launch, name: &str, text: &str) -> Result<PathBuf> {
     let path = launch.scratch.join(name);
-    files::remove(&path)?;
-    let mut options = OpenOptions::new();
-    let file = options.write(true).create_new(true).mode(0o700).open(&path);
-    file.and_then(|mut file| file.write_all(text.as_bytes()))
-        .at(&path)?;
+    files::write_program(&path, text)?;
     Ok(path)
 }
 

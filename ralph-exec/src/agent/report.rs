@@ -28,6 +28,7 @@ pub fn read_report(message: &str) -> AgentReport {
     AgentReport {
         blocked: blocked(&report["blocked"], notes.as_deref()),
         notes,
+        subject: short_text(&report["subject"]),
         claim: claim(&report),
         answers: report["answers"]
             .as_array()

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
+use ralph_core::regex;
 use ralph_core::text::{head, one_line, tail};
 use tokio::time::{Instant, sleep_until};
 use walkdir::WalkDir;
@@ -200,7 +201,10 @@ impl<'a> Listener<'a> {
                 }
             }
             Output::Stderr(line) => {
-                self.stderr.push(&line);
+                // The frames of a stack trace would push out the error above them.
+                if !regex!(r"^\s+at \S").is_match(&line) {
+                    self.stderr.push(&line);
+                }
                 (self.show_activity)(&line);
             }
             Output::Exit(_) => {}

@@ -50,6 +50,7 @@ fn owned(words: &[&str]) -> Vec<String> {
 }
 
 impl Template {
+    /// A request that nobody approves would end its session, so Ralph's sandbox takes their place.
     pub(super) fn opencode() -> Self {
         Self {
             env: owned(&[
@@ -67,7 +68,7 @@ impl Template {
                 ".config/opencode/AGENTS.md",
             ]),
             ..Self::built_in(
-                &["opencode", "run", "--model={model}"],
+                &["opencode", "run", "--auto", "--model={model}"],
                 ".local/share/opencode/auth.json",
             )
         }

@@ -175,6 +175,7 @@ fn a_report_is_only_the_json_that_ends_the_message() {
 "#;
     let expected = AgentReport {
         notes: Some("a b".into()),
+        subject: None,
         blocked: None,
         claim: Some(Claim::Kind(Kind::Chore)),
         answers: vec![],

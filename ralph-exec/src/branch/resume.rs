@@ -4,6 +4,7 @@ use ralph_core::CommitId;
 
 use super::locate::{Span, catch_up, locate};
 use super::reconcile::{Corrections, ParkedTasks};
+use super::replay::replay;
 use super::run_branch::RunBranch;
 use crate::error::Result;
 use crate::git::Repo;
@@ -41,6 +42,18 @@ pub fn opening_events(
     }
 
     let mut span = locate(branch, journaled)?;
+    let users_branch = branch.repo.current_branch()?;
+    if started_by == StartedBy::Person
+        && users_branch == journaled.from
+        && users_branch.is_some()
+        && let Some(head) = branch.repo.head()?
+        && let Some(replayed) = replay(branch, &span, &head, &source.paths())?
+    {
+        branch.advance(&span.tip, &replayed.tip)?;
+        span = replayed;
+        let text = "your branch was rewritten, so the run's commits were carried over to it".into();
+        corrections.emit(Event::Notice { text });
+    }
     // Running the command again is how a person asks for another try.
     let parked = match started_by {
         StartedBy::Person => ParkedTasks::GetNewAttempts,
@@ -48,7 +61,6 @@ pub fn opening_events(
     };
     corrections.reconcile(branch, source, &span, parked)?;
 
-    let users_branch = branch.repo.current_branch()?;
     // Until work has landed, the run starts from whichever branch the user is on.
     let may_change_origin = journaled.from.is_none() || span.base == span.tip;
     let from = if may_change_origin {

@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ralph_core::commit_message::Style;
 use ralph_core::{CommitId, RepoPath, TreeId};
 
+use super::wording::own_message;
 use crate::error::{Error, Result};
 use crate::git::{self, NewCommit, Repo};
 use crate::model::TextFile;
@@ -14,6 +16,7 @@ pub struct RunBranch {
     pub name: String,
     /// Whether its commits are signed.
     pub sign: bool,
+    pub style: Style,
     /// The prefix of the refs that keep the run's unlanded work.
     pub refs: String,
     /// The folder of the run's own worktrees.
@@ -117,7 +120,7 @@ impl RunBranch {
         let commit = NewCommit {
             tree,
             parents,
-            message,
+            message: &own_message(&self.repo, &self.style, message)?,
             sign: self.sign,
         }
         .store(&self.repo.objects)?;

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use ralph_core::CommitId;
 use ralph_core::checks::Check;
-use ralph_core::ecosystem::Pick;
+use ralph_core::ecosystem::{Pick, Variable};
 use ralph_core::results::{CheckRun, Exit};
 
-use super::reports::ReportPlaces;
+use super::reports::Reports;
 use super::stored::{Habit, RunKey, StoredResults};
 use crate::error::Result;
 use crate::git::{self, Repo};
@@ -21,7 +21,7 @@ use crate::workspace::{
 /// Runs the checks of one job, all in one worktree.
 pub struct Checker<'a> {
     pub repo: &'a Repo,
-    worktrees: &'a Worktrees,
+    pub worktrees: &'a Worktrees,
     pub environments: &'a Environments,
     shell: Shell<'a>,
     rules: &'a Rules,
@@ -152,9 +152,12 @@ impl<'a> Checker<'a> {
     fn run_in(&self, checkout: &mut Checkout, check: &Check, pick: &Pick) -> Result<CheckRun> {
         let Checkout { commit, place, .. } = &*checkout;
         let reports = place.reports();
-        let script = git::read_project(self.repo, commit, |files| {
+        let mut script = git::read_project(self.repo, commit, |files| {
             check.instrument(files, pick, &reports.to_string_lossy())
         })?;
+        let folder = place.worktree.project.join(check.folder());
+        let folder = Variable::Set("RALPH_CHECK_FOLDER", folder.to_string_lossy().into());
+        script.variables.push(folder);
 
         // With one check there is nothing for another to build on.
         let is_unknown = self.rules.checks.len() > 1
@@ -170,9 +173,10 @@ impl<'a> Checker<'a> {
             time_limit: self.time_limit.get(),
             ..self.shell
         };
-        let report_places = ReportPlaces::before_run(&place.worktree.project, &reports)?;
+        let reports = Reports::before_run(&place.worktree.project, &reports, &script.helpers)?;
         let mut run = shell.run(place, &check.command, &script)?;
-        report_places.read_into(&mut run.results, self.shell.log)?;
+        reports.read_into(&mut run.results, self.shell.log)?;
+        run.results.place_under(check.folder());
         tracing::debug!(%commit, check = check.command, ?pick, exit = ?run.exit, "checked");
 
         if let Some(before) = outputs_before {

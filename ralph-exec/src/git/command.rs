@@ -40,6 +40,7 @@ static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| which::which("git").unwrap_
 pub struct Git {
     folder: PathBuf,
     env: Vec<(&'static str, OsString)>,
+    settings: Vec<String>,
     acts_as_user: bool,
     time_limit: Duration,
 }
@@ -49,6 +50,7 @@ impl Git {
         Self {
             folder: folder.as_ref().into(),
             env: vec![],
+            settings: vec![],
             acts_as_user: false,
             time_limit: TIME_LIMIT,
         }
@@ -64,6 +66,12 @@ impl Git {
 
     pub fn with_variable(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
         self.env.push((name, value.into()));
+        self
+    }
+
+    /// `setting` is `name=value`, and holds over any other.
+    pub fn with_setting(mut self, setting: impl Into<String>) -> Self {
+        self.settings.push(setting.into());
         self
     }
 
@@ -176,6 +184,9 @@ impl Git {
             for setting in NEUTRAL_SETTINGS {
                 command.args(["-c", setting]);
             }
+        }
+        for setting in &self.settings {
+            command.args(["-c", setting]);
         }
         command
             .args(args)

@@ -55,6 +55,8 @@ pub fn merge(git: &Git, ours: &CommitId, theirs: &CommitId) -> Result<MergedTree
         "--write-tree",
         "--name-only",
         "--no-messages",
+        // Amending a repository's first commit leaves nothing in common.
+        "--allow-unrelated-histories",
         "-z",
         ours,
         theirs,

@@ -2,11 +2,13 @@
 
 mod command;
 mod commits;
+mod hook;
 mod objects;
 mod private_dir;
 mod pruning;
 mod repo;
 mod snapshot;
+mod submodules;
 mod tree_files;
 mod trees;
 mod worktree;

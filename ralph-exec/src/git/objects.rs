@@ -61,7 +61,7 @@ impl Entry {
 pub type Listing = BTreeMap<Vec<u8>, Entry>;
 
 /// The parts of a commit that Ralph reads.
-pub(super) struct Commit {
+pub struct Commit {
     pub tree: TreeId,
     pub first_parent: Option<CommitId>,
     pub message: String,
@@ -96,7 +96,7 @@ impl Objects {
         Ok(self.commit(commit)?.tree)
     }
 
-    pub(super) fn commit(&self, id: &CommitId) -> Result<Commit> {
+    pub fn commit(&self, id: &CommitId) -> Result<Commit> {
         let bytes = self.read(Kind::Commit, id)?;
         let commit = CommitRef::from_bytes(&bytes, self.store.object_hash())
             .map_err(|error| unreadable(id, error))?;

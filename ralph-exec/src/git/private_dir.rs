@@ -61,10 +61,17 @@ impl PrivateGit {
             fs::create_dir_all(folder.join(name)).at(&folder)?;
         }
         let format = if head.len() == 64 { "sha256" } else { "sha1" };
-        let config = format!(
+        let mut config = format!(
             "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {format}\n\
              [submodule]\nactive = .\n"
         );
+        if let Some(sparse) = &repo.sparse {
+            config += &format!(
+                "[core]\nsparseCheckout = true\nsparseCheckoutCone = {}\n",
+                sparse.is_cone
+            );
+            fs::write(folder.join("info/sparse-checkout"), &sparse.patterns).at(&folder)?;
+        }
         let objects = repo.common_dir.join("objects");
         for (name, text) in [
             ("HEAD", &format!("{head}\n")),

@@ -2,12 +2,15 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use ralph_core::{CommitId, ProjectFolder, RepoPath};
 
 use super::command::Git;
+use super::hook::MessageHook;
 use super::objects::Objects;
 use crate::error::{AtPath, Error, Result};
+use crate::os::files;
 
 const OLDEST_GIT: [u32; 2] = [2, 38];
 
@@ -19,6 +22,30 @@ pub struct Repo {
     pub project: ProjectFolder,
     pub git: Git,
     pub objects: Objects,
+    /// Set if the user has checked out only a part of it.
+    pub sparse: Option<Sparse>,
+    message_hook: OnceLock<Option<MessageHook>>,
+}
+
+/// Which part of a repository is checked out.
+pub struct Sparse {
+    /// The text of `info/sparse-checkout`.
+    pub patterns: String,
+    pub is_cone: bool,
+}
+
+impl Sparse {
+    fn of(root: &Path, git_dir: &Path) -> Result<Option<Self>> {
+        let Some(patterns) = files::read_text(&git_dir.join("info/sparse-checkout"))? else {
+            return Ok(None);
+        };
+        let is_on = |name| {
+            let setting = Git::as_user(root).ask(&["config", "--type=bool", name])?;
+            Ok::<_, Error>(setting.as_deref() == Some("true"))
+        };
+        let is_cone = is_on("core.sparseCheckoutCone")?;
+        Ok(is_on("core.sparseCheckout")?.then_some(Self { patterns, is_cone }))
+    }
 }
 
 /// A branch that exists.
@@ -39,6 +66,7 @@ impl Repo {
             "--show-object-format",
             "--show-toplevel",
             "--git-common-dir",
+            "--git-dir",
             "--show-prefix",
         ];
         let places = git.run(&args).map_err(|error| match error {
@@ -47,9 +75,12 @@ impl Repo {
             }
             other => other,
         })?;
-        let (format, root, common_dir, prefix) = match places.lines().collect::<Vec<_>>()[..] {
-            [format, root, common_dir] => (format, root, common_dir, ""),
-            [format, root, common_dir, prefix] => (format, root, common_dir, prefix),
+        let (format, root, common_dir, git_dir, prefix) = match places.lines().collect::<Vec<_>>()[..]
+        {
+            [format, root, common_dir, git_dir] => (format, root, common_dir, git_dir, ""),
+            [format, root, common_dir, git_dir, prefix] => {
+                (format, root, common_dir, git_dir, prefix)
+            }
             _ => {
                 return Err(Error::Git {
                     command: "rev-parse".into(),
@@ -63,6 +94,8 @@ impl Repo {
             root: root.into(),
             project: ProjectFolder::new(prefix),
             objects: Objects::open(git.clone(), &common_dir, format)?,
+            sparse: Sparse::of(root.as_ref(), git_dir.as_ref())?,
+            message_hook: OnceLock::new(),
             common_dir,
             git,
         })
@@ -188,6 +221,19 @@ impl Repo {
     pub fn is_busy(&self) -> Result<bool> {
         let lock = self.git.run(&["rev-parse", "--git-path", "index.lock"])?;
         Ok(self.root.join(lock).exists())
+    }
+
+    /// `message` as the user's `commit-msg` hook leaves it. The first call decides which hook that is.
+    pub fn past_message_hook(&self, message: &str) -> Result<String> {
+        let hook = match self.message_hook.get() {
+            Some(hook) => hook,
+            None => {
+                let found = MessageHook::find(&self.root)?;
+                self.message_hook.get_or_init(|| found)
+            }
+        };
+        hook.as_ref()
+            .map_or(Ok(message.into()), |hook| hook.apply(message))
     }
 
     pub fn wants_signing(&self) -> Result<bool> {

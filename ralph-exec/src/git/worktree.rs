@@ -2,17 +2,14 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use ralph_core::CommitId;
-use walkdir::{DirEntry, WalkDir};
 
 use super::command::Git;
 use super::repo::Repo;
+use super::submodules;
 use crate::error::{AtPath, BestEffort, Error, Result};
 use crate::os::files::{self, entries, name_of, unless_missing};
-
-const SUBMODULE_TIME: Duration = Duration::from_mins(30);
 
 pub struct Worktree<'a> {
     repo: &'a Repo,
@@ -44,10 +41,16 @@ impl<'a> Worktree<'a> {
         if !is_ours || !root.is_dir() || !git_dir.join("HEAD").is_file() {
             return Ok(None);
         }
-        let git = Git::new(&root)
+        let mut git = Git::new(&root)
             .with_variable("GIT_DIR", &git_dir)
             .with_variable("GIT_WORK_TREE", &root)
             .with_variable("GIT_INDEX_FILE", folder.join("index"));
+        if let Some(sparse) = &repo.sparse {
+            git = git
+                .with_setting("core.sparseCheckout=true")
+                .with_setting(format!("core.sparseCheckoutCone={}", sparse.is_cone))
+                .with_setting("index.sparse=false");
+        }
         Ok(Some(Self {
             repo,
             project: repo.project_dir_in(&root),
@@ -90,6 +93,7 @@ impl<'a> Worktree<'a> {
     /// Commands in the worktree see them as changes on top of `head`.
     pub fn reset(&self, commit: &CommitId, head: &CommitId, kept: &[String]) -> Result<()> {
         self.unlock()?;
+        self.follow_checkout()?;
         self.git.run(&["read-tree", "-u", "--reset", commit])?;
         let mut clean = vec!["clean", "-ffdxq"];
         for pattern in kept {
@@ -98,7 +102,24 @@ impl<'a> Worktree<'a> {
         self.git.run(&clean)?;
         self.restore_git_state(head)?;
         fs::create_dir_all(&self.project).at(&self.project)?;
-        self.update_submodules()
+        submodules::update(&self.git, &self.root, &self.git_dir, &self.repo.root)
+    }
+
+    /// Takes over what git keeps for each worktree apart, and a new one would lack.
+    fn follow_checkout(&self) -> Result<()> {
+        if let Some(sparse) = &self.repo.sparse {
+            let file = files::clear_place(&self.git_dir, "info/sparse-checkout".as_ref())?;
+            fs::write(&file, &sparse.patterns).at(&file)?;
+        }
+        let (keys, link) = (
+            self.repo.common_dir.join("git-crypt"),
+            self.git_dir.join("git-crypt"),
+        );
+        if keys.is_dir() && !link.exists() {
+            files::remove(&link)?;
+            std::os::unix::fs::symlink(keys, &link).at(&link)?;
+        }
+        Ok(())
     }
 
     /// The commit that commands in the worktree see as `HEAD`.
@@ -164,85 +185,6 @@ impl<'a> Worktree<'a> {
         fs::write(&lock, format!("{commit}\n")).at(&lock)?;
         fs::rename(&lock, &head).at(&head)
     }
-
-    fn update_submodules(&self) -> Result<()> {
-        if !self.root.join(".gitmodules").is_file() {
-            return Ok(());
-        }
-        self.remove_forged_git_dirs()?;
-        let settings = self.local_submodule_urls()?;
-        let mut args: Vec<&str> = vec![];
-        for setting in &settings {
-            args.extend(["-c", setting]);
-        }
-        args.extend(["submodule", "update", "--init", "--recursive"]);
-        args.extend(["--force", "--checkout"]);
-        let updated = Git::new(&self.root).run_within(&args, SUBMODULE_TIME)?;
-        if !updated.succeeded() {
-            return Err(Error::Git {
-                command: "submodule update".into(),
-                message: updated.complaint(),
-            });
-        }
-        Ok(())
-    }
-
-    /// A submodule's `.git` lies within reach of confined code, and git is about to obey the
-    /// settings that it leads to. A submodule whose `.git` leads elsewhere is checked out anew.
-    fn remove_forged_git_dirs(&self) -> Result<()> {
-        let index = self.git.run(&["ls-files", "-z", "--stage"])?;
-        let submodules = index
-            .split('\0')
-            .filter(|entry| entry.starts_with("160000 "))
-            .filter_map(|entry| entry.split_once('\t'));
-        let own = self.git_dir.join("modules");
-        let is_forged = |link: &DirEntry| {
-            let pointer = fs::read_to_string(link.path()).ok();
-            let target = pointer
-                .as_deref()
-                .and_then(|text| text.strip_prefix("gitdir: "));
-            let target = target.map(|target| link.path().with_file_name(target.trim_end()));
-            let real = target.and_then(|target| target.canonicalize().ok());
-            !link.file_type().is_file() || !real.is_some_and(|real| real.starts_with(&own))
-        };
-        for (_, path) in submodules {
-            let folder = self.root.join(path);
-            let mut links = WalkDir::new(&folder).into_iter().flatten();
-            if links.any(|entry| entry.file_name() == ".git" && is_forged(&entry)) {
-                files::remove(&folder)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Settings that use the user's own clones where they exist, so that no login is needed.
-    fn local_submodule_urls(&self) -> Result<Vec<String>> {
-        let list = [
-            "config",
-            "-f",
-            ".gitmodules",
-            "--name-only",
-            "--get-regexp",
-            r"^submodule\..*\.path$",
-        ];
-        let Some(keys) = self.git.ask(&list)? else {
-            return Ok(vec![]);
-        };
-        let names = keys
-            .lines()
-            .filter_map(|key| key.strip_prefix("submodule.")?.strip_suffix(".path"));
-        let mut settings = vec![];
-        for name in names {
-            let clone = self.repo.common_dir.join("modules").join(name);
-            if clone.is_dir() {
-                settings.push(format!("submodule.{name}.url={}", clone.display()));
-            }
-        }
-        if !settings.is_empty() {
-            settings.push("protocol.file.allow=always".into());
-        }
-        Ok(settings)
-    }
 }
 
 /// Named as the user's checkout is, since some tools take a project's name from its folder.
@@ -258,7 +200,7 @@ pub fn move_worktree(repo: &Repo, old: &Path, new: &Path) -> Result<()> {
     fs::rename(old, new).at(old)?;
     let folder = new.canonicalize().at(new)?;
     let root = root_in(repo, &folder);
-    let old_root = entries(&folder.join("tree"))?.pop();
+    let old_root = roots_in(&folder)?.pop();
     let (Some(old_root), Some(old_git_dir)) =
         (old_root, files::read_text(&folder.join("git-dir"))?)
     else {
@@ -290,7 +232,7 @@ pub fn move_worktree(repo: &Repo, old: &Path, new: &Path) -> Result<()> {
 
 /// Removes a worktree's folder, and the repository's record of it.
 pub fn remove_worktree(git: &Git, folder: &Path) -> Result<()> {
-    let roots = entries(&folder.join("tree"))?;
+    let roots = roots_in(folder)?;
     files::remove(folder)?;
     for root in roots {
         // Git may have pruned its record already.
@@ -298,4 +240,11 @@ pub fn remove_worktree(git: &Git, folder: &Path) -> Result<()> {
             .or_warn("remove git's record of a worktree");
     }
     Ok(())
+}
+
+/// The worktree in `folder`, if there is one, without the links beside it.
+fn roots_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut roots = entries(&folder.join("tree"))?;
+    roots.retain(|root| !root.is_symlink());
+    Ok(roots)
 }

@@ -1,8 +1,7 @@
 //! What follows when an agent has ended.
 
 use ralph_core::TaskId;
-use ralph_core::evidence::{Basis, Refusal, WaivedBy};
-use ralph_core::text::some_of;
+use ralph_core::evidence::{Basis, Objection, Refusal, WaivedBy, list_objections};
 
 use super::decisions::Decisions;
 use super::task_state::TaskState;
@@ -15,9 +14,10 @@ pub fn decide(run: &mut Decisions, task: &TaskState, agent: &str, result: AgentR
         return;
     };
     if let Some(LeftOut { files, saved_in }) = &result.left_out {
-        let files = some_of(files);
-        let text = format!("left out for a secret or its size, and saved in {saved_in}: {files}");
-        run.notice(format!("{id}: {text}"));
+        let files = list_objections(files);
+        run.notice(format!(
+            "{id}: {files}. That was left out, and saved in {saved_in}"
+        ));
     }
     if result.ending == Ending::Done {
         completed(run, task, earlier, result);
@@ -69,6 +69,16 @@ fn completed(run: &mut Decisions, task: &TaskState, earlier: &Candidate, result:
             candidate,
             question: result.report.blocked,
         }
+    } else if let Some(question) = result
+        .left_out
+        .as_ref()
+        .and_then(|it| cannot_be_done_without(task, it))
+    {
+        let question = Some(question);
+        Stage::Parked {
+            candidate,
+            question,
+        }
     } else if let Some(LeftOut { files, saved_in }) = result.left_out {
         // The rest might pass, and would then be ticked as if all of it had landed.
         let refusal = Refusal::FilesLeftOut { files, saved_in };
@@ -92,6 +102,17 @@ fn completed(run: &mut Decisions, task: &TaskState, earlier: &Candidate, result:
         Stage::for_finished_work(candidate, run.limits.audit)
     };
     run.move_to(id, stage);
+}
+
+/// No agent can mend the size or the name of a file that the task asks for.
+fn cannot_be_done_without(task: &TaskState, left_out: &LeftOut) -> Option<String> {
+    let (path, objection) = left_out.files.iter().find(|(path, objection)| {
+        *objection != Objection::AddsSecret
+            && task.entry.files.iter().any(|named| path == named.as_str())
+    })?;
+    Some(format!(
+        "The task names {path}, which {objection} and may not land. Where should it go?"
+    ))
 }
 
 /// A claim waives nothing: it becomes a question for the auditor.

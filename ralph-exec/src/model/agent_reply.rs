@@ -50,6 +50,9 @@ pub struct Session {
 pub struct AgentReport {
     /// For the agents that come after it.
     pub notes: Option<String>,
+    /// What its work changes, if the task's title would not do as the subject of the commit.
+    #[serde(default)]
+    pub subject: Option<String>,
     /// A question that only a person can answer.
     pub blocked: Option<String>,
     /// Why it thinks that the task needs no failing test.

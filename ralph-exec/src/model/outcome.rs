@@ -1,6 +1,6 @@
 //! What comes of each kind of job.
 
-use ralph_core::evidence::{AuditVerdict, Exception, MutantReport, RedProof, Refusal};
+use ralph_core::evidence::{AuditVerdict, Exception, MutantReport, Objection, RedProof, Refusal};
 use ralph_core::results::Suite;
 use ralph_core::{CommitId, ProjectPath, Usage};
 use serde::{Deserialize, Serialize};
@@ -103,8 +103,8 @@ pub struct AgentResult {
 /// Files that add a secret or are too large.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LeftOut {
-    /// Their paths.
-    pub files: Vec<ProjectPath>,
+    /// Each, with what keeps it out.
+    pub files: Vec<(ProjectPath, Objection)>,
     /// Where a person finds them.
     pub saved_in: String,
 }

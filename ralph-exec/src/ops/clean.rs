@@ -1,6 +1,6 @@
 //! Freeing the disk that a run uses.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::takeover::is_persons_worktree;
 use crate::error::Result;
@@ -21,6 +21,8 @@ pub enum Cleaned {
     Trimmed,
     /// Its worktrees and logs are gone. The rest stays until its messages have been delivered.
     Undelivered,
+    /// Its worktrees and logs are gone. The rest stays for the files in this folder, which no commit has.
+    HoldsLeftOut(PathBuf),
 }
 
 /// With `force`, the run goes even if it holds unmerged work or a message.
@@ -45,10 +47,12 @@ pub fn clean(
             || state.tasks.iter().any(is_unfinished)
             || refs.contains("/foreign-")
             || refs.contains("/unclaimed-")
-            || run.left_out().exists()
             || !entries(&worktrees)?.is_empty();
         if holds_work {
             return Ok(Cleaned::Trimmed);
+        }
+        if run.left_out().exists() {
+            return Ok(Cleaned::HoldsLeftOut(run.left_out()));
         }
         let messages = notify::undelivered(run);
         if messages.iter().any(|message| !message.is_given_up) {

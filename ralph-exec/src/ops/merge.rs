@@ -7,7 +7,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::clean::remove_idle_worktrees;
-use crate::branch::{self, MergeResult, RunBranch};
+use crate::branch::{self, MergeResult, RunBranch, Span};
 use crate::checks::chosen_or_detected;
 use crate::error::{Error, Result};
 use crate::git::{self, Git, Repo};
@@ -70,11 +70,22 @@ pub fn merge(
         });
     }
     let base = branch::base_for_user(repo, &journaled, &tip)?.unwrap_or(base);
-    let (events, state) = branch::settle(branch, source, &journaled, base, tip.clone())?;
+    let (events, state) = branch::settle(branch, source, &journaled, base.clone(), tip.clone())?;
     journal.write(events)?;
 
     let plan = source.files(&state);
+    let span = Span {
+        base,
+        tip: tip.clone(),
+    };
+    let replayed = match &head {
+        Some(head) if !repo.is_ancestor(&tip, head)? => {
+            branch::replay(branch, &span, head, &source.paths())?
+        }
+        _ => None,
+    };
     let commit = match &head {
+        _ if let Some(replayed) = &replayed => replayed.tip.clone(),
         Some(head) if repo.is_ancestor(&tip, head)? => head.clone(),
         Some(head) if !repo.is_ancestor(head, &tip)? => {
             merge_commit(branch, plan.clone(), [head, &tip])?
@@ -98,6 +109,10 @@ pub fn merge(
     }
     if head.as_ref() != Some(&commit) {
         fast_forward(repo, &plan, &commit)?;
+    }
+    if let Some(Span { base, tip }) = replayed {
+        branch.advance(&span.tip, &tip)?;
+        journal.write(branch::settle(branch, source, &state, base, tip)?.0)?;
     }
     // Git has ticked a committed copy. This ticks one that is edited, untracked or elsewhere.
     source.tick_original(&state)?;

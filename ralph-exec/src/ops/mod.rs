@@ -15,6 +15,6 @@ pub(crate) use clean::clean;
 pub use merge::Merged;
 pub(crate) use merge::{MergeChecks, merge};
 pub(crate) use orders::give_order;
-pub(crate) use preflight::{Preflight, require_measurable_limits};
+pub(crate) use preflight::{Preflight, require_copied_files, require_measurable_limits};
 pub(crate) use preview::preview_prompt;
 pub(crate) use takeover::{hand_back, take_over};

@@ -13,6 +13,7 @@ use crate::git::Repo;
 use crate::machine::State;
 use crate::model::{Limits, Rules, Selection};
 use crate::source::TaskSource;
+use crate::workspace::checkout;
 
 /// A run that is about to start.
 pub struct Preflight<'a> {
@@ -88,10 +89,9 @@ fn require_checks(branch: &RunBranch, rules: &Rules, plan_paths: &[RepoPath]) ->
     Ok(())
 }
 
-fn require_copied_files(repo: &Repo, copy: &[String]) -> Result<()> {
+pub fn require_copied_files(repo: &Repo, copy: &[String]) -> Result<()> {
     for path in copy {
-        let is_within_project = !path.contains("..") && !path.starts_with('/');
-        if !is_within_project || !repo.project_dir().join(path).is_file() {
+        if checkout::named_by(repo, path)?.is_empty() {
             return Err(Error::CopyNotFound(path.clone()));
         }
     }

@@ -10,6 +10,7 @@ use ralph_core::tree::ProjectFiles;
 use crate::error::Result;
 use crate::git::Git;
 use crate::os::files::{entries, name_of, unless_missing};
+use crate::os::sandbox::named_outside_home;
 
 /// The project that `folder` is in: the nearest folder with settings or a plan, or else with a
 /// manifest, or else the top of the repository.
@@ -46,6 +47,11 @@ fn has_only_users_commits(git: &Git, file: &str) -> Result<bool> {
         .lines()
         .all(|email| user.contains(&format!("<{email}>")));
     Ok(all_are_users && authors(&["--not", "--remotes"])? == all)
+}
+
+/// Whether this set-up command names a path that the sandbox would open for it.
+pub fn setup_opens_paths(command: &str) -> bool {
+    !named_outside_home(command).is_empty()
 }
 
 /// The usual commands for the project in `folder`, going by its files on disk. A run goes by its

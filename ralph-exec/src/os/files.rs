@@ -1,7 +1,8 @@
 //! Small file operations that tell a missing file from one that cannot be read.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
@@ -79,6 +80,15 @@ pub fn read_json_hint<T: DeserializeOwned>(path: &Path) -> Option<T> {
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     let json = serde_json::to_vec(value).at(path)?;
     write_atomically(path, json).at(path)
+}
+
+/// Writes a file that only the user can read and run, in place of whatever was there.
+pub fn write_program(path: &Path, text: &str) -> Result<()> {
+    remove(path)?;
+    let mut options = fs::OpenOptions::new();
+    let file = options.write(true).create_new(true).mode(0o700).open(path);
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .at(path)
 }
 
 /// Removes a file, a link or a whole folder, if there is one.

@@ -60,6 +60,7 @@ impl Run {
         }
         blocking(move || {
             run.reference.require_own_branch(&run.branch.repo)?;
+            run.branch.style = branch::style_that_hook_takes(&run.branch.repo, run.branch.style)?;
             let preflight = Preflight {
                 branch: &run.branch,
                 source: &run.source,
@@ -127,6 +128,7 @@ impl Run {
                 Some(sign) => sign,
                 None => repo.wants_signing()?,
             },
+            style: branch::choose_style(&repo, options.commit_template.as_deref())?,
             refs: reference.refs(),
             worktrees: local_runner.worktrees.pool.root().into(),
             repo,

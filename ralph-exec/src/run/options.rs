@@ -14,7 +14,7 @@ use crate::branch::StartedBy;
 use crate::machine::State;
 use crate::model::{AgentChoice, BaselineStatus, Limits, Roles, Roster, Rules, Setup, Step};
 use crate::notify::Sink;
-use crate::os::sandbox::matches_any;
+use crate::os::sandbox::{matches_any, named_outside_home};
 use crate::runner::{Runner, RunnerOptions};
 use crate::store::registry;
 
@@ -65,7 +65,7 @@ pub struct Options {
     /// Installs dependencies in a worktree. By default that of the kind of project; an empty
     /// command is none.
     pub setup: Option<String>,
-    /// Ignored files to copy into each worktree. They are never committed.
+    /// Ignored files, folders or patterns to copy into each worktree. They are never committed.
     pub copy: Vec<String>,
     /// Ignored paths that survive in a worktree between tasks, as `.gitignore` patterns.
     pub keep: Vec<String>,
@@ -85,6 +85,8 @@ pub struct Options {
     pub pass_env: Vec<String>,
     /// Whether commits are signed. By default as `commit.gpgsign` says.
     pub sign: Option<bool>,
+    /// The subject of each commit, with `{title}`, `{id}` and `{type}` in it. By default as in the history.
+    pub commit_template: Option<String>,
     /// Who is told when something happens.
     pub sinks: Vec<Sink>,
     /// Whether they are told of each landing too.
@@ -138,6 +140,7 @@ impl Options {
             caches: vec![],
             pass_env: vec![],
             sign: None,
+            commit_template: None,
             sinks: vec![],
             wake_on_landing: false,
             prompts: Prompts::default(),
@@ -256,7 +259,15 @@ impl Options {
             keep: self.keep.clone(),
             sandbox: self.sandbox,
             offline: self.offline,
-            read: self.read.clone(),
+            read: [
+                self.read.clone(),
+                Vec::from_iter(
+                    self.setup
+                        .iter()
+                        .flat_map(|setup| named_outside_home(setup)),
+                ),
+            ]
+            .concat(),
             caches: self.caches.clone(),
             pass_env: self.pass_env.clone(),
             data: self.data.clone(),

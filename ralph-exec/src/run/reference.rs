@@ -323,7 +323,8 @@ fn name_for(repo: &Repo, branch: &str, folder: &RunFolder, data: &Path) -> Strin
     }
 }
 
-/// The branch of the plan's latest run, wherever the plan was then, or else a free one that is named after the plan.
+/// The branch of the plan's latest run, wherever the plan was then, or else a free one that is named
+/// after the plan.
 fn branch_for_plan(repo: &Repo, plan: &Path) -> Result<String> {
     let runs = RunRef::of_repository(repo)?;
     if let Some(latest) = runs.iter().find(|run| run.plan == plan) {
@@ -335,11 +336,17 @@ fn branch_for_plan(repo: &Repo, plan: &Path) -> Result<String> {
         }
     }
     let name = plan_name(repo, plan);
-    let mut branch = format!("ralph/{name}");
+    // Git keeps branches as files, so `ralph` cannot be a folder too.
+    let prefix = if repo.branch("ralph")?.is_some() {
+        "ralph-"
+    } else {
+        "ralph/"
+    };
+    let mut branch = format!("{prefix}{name}");
     let mut number = 1;
     while runs.iter().any(|run| run.branch == branch) {
         number += 1;
-        branch = format!("ralph/{name}-{number}");
+        branch = format!("{prefix}{name}-{number}");
     }
     Ok(branch)
 }

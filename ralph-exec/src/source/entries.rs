@@ -166,7 +166,9 @@ fn effects_of_edit(earlier: &TaskState, edited: &TaskEntry) -> Vec<Event> {
         let text = format!("{id} has new criteria, so it starts again");
         vec![Event::Notice { text }, move_to(Stage::Waiting)]
     } else if is_reworded {
-        let text = format!("{id} was reworded, so it starts again");
+        let text = format!(
+            "{id} was reworded, so it starts again. If it asks for nothing new, tick it yourself"
+        );
         vec![Event::Notice { text }, move_to(Stage::Waiting)]
     } else if is_queued && earlier.entry.verify != edited.verify {
         // This disowns a gate that is running the old commands.

@@ -8,8 +8,8 @@ use ralph_core::prompts::Prompts;
 use ralph_core::{CommitId, RepoPath, Usage};
 
 use super::accepted_tip::earlier_results;
-use crate::agent::{PromptFacts, PromptVariables};
-use crate::branch::{RunBranch, landing_message};
+use crate::agent::{PromptFacts, PromptVariables, read_report};
+use crate::branch::{Account, RunBranch, landing_message};
 use crate::error::{Error, Result};
 use crate::git::{self, Repo};
 use crate::machine::{ActiveJob, JobEnd, State, TaskState};
@@ -233,13 +233,25 @@ impl Requests<'_> {
         })?;
         let audit = candidate.audit.passed();
         let is_in_doubt = audit.is_some_and(|audit| audit.doubts().next().is_some());
+        // A spec that cannot be read by now costs the commit only its reason.
+        let text = source
+            .task_text(&task.entry)
+            .map(|text| format!("{}\n\n{}", text.detail, text.spec));
+        let account = Account {
+            task: &task.entry,
+            kind: candidate.basis.kind(),
+            text: text.as_deref().unwrap_or(""),
+            report: &read_report(&candidate.last_words),
+            evidence,
+            audit,
+        };
         Ok(Job::GreenGate(Box::new(GreenGateRequest {
             rules,
             scope: task.entry.scope(),
             candidate: candidate.clone(),
             tip: state.opened_tip().clone(),
             ticked_plan: source.ticked(state, (!is_in_doubt).then_some(&task.entry.id)),
-            message: landing_message(&task.entry, evidence, audit, &self.branch.name),
+            message: landing_message(&account, self.branch),
             sign: self.branch.sign,
         })))
     }

@@ -10,7 +10,7 @@ use ralph_core::text::stable_hash;
 
 use super::caches::Filled;
 use super::pool::Purpose;
-use super::prepared::{Environments, seeds_for};
+use super::prepared::Environments;
 use super::shell::Shell;
 use super::worktrees::Worktrees;
 use crate::error::{AtPath, Result};
@@ -48,7 +48,7 @@ impl Order<'_> {
     fn seed(&self, purpose: Purpose, progress: &mut Filled) -> Result<()> {
         let caches = self.environments.caches(purpose);
         let downloaded = self.environments.caches(Purpose::Downloads);
-        for seed in git::read_project(self.repo, self.commit, seeds_for)? {
+        for seed in git::read_project(self.repo, self.commit, ecosystem::seeds)? {
             if !progress.seeded.insert((purpose, seed.folder)) {
                 continue;
             }

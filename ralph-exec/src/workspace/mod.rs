@@ -1,8 +1,10 @@
 //! The worktrees in which agents and checks run, and what each has to itself.
 
 mod caches;
+pub mod checkout;
 mod downloads;
 mod logins;
+mod own_home;
 mod pool;
 mod prepared;
 mod recovery;

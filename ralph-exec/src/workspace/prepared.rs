@@ -1,19 +1,21 @@
 //! A worktree made ready for commands: its variables, its confinement, and a home folder, a git
 //! directory and a temporary folder of its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::env;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use parking_lot::Mutex;
 use ralph_core::CommitId;
 use ralph_core::ecosystem::{self, Seed, Variable};
 use ralph_core::text::stable_hash;
-use ralph_core::tree::ProjectFiles;
 use tempfile::TempDir;
 
 use super::caches::{Caches, Filled};
+use super::checkout;
 use super::logins::Logins;
+use super::own_home;
 use super::pool::{Lease, Purpose};
 use super::reservations::Reservations;
 use crate::error::{AtPath, Error, Result};
@@ -23,9 +25,6 @@ use crate::os::sandbox::home::{self, Entry};
 use crate::os::secrets::Secrets;
 use crate::os::{Access, Confinement};
 use crate::store::RunFolder;
-
-/// Where tools that Ralph does not know keep their downloads, on Linux and on macOS.
-const ALWAYS_KEPT_IN_HOME: [&str; 2] = [".cache", "Library"];
 
 /// Gives each worktree of a run the surroundings in which its commands run.
 pub struct Environments {
@@ -37,6 +36,9 @@ pub struct Environments {
     /// `None` with no sandbox.
     private_git: Option<PrivateGit>,
     caches: PathBuf,
+    siblings: BTreeSet<PathBuf>,
+    /// From the top of the repository.
+    imported: BTreeSet<PathBuf>,
     run: RunFolder,
     reservations: Reservations,
 }
@@ -72,6 +74,10 @@ impl Environments {
                 confinement.allow(path, Access::Read);
             }
         }
+        let siblings = checkout::siblings(repo)?;
+        for sibling in &siblings {
+            confinement.allow_without_secrets(sibling);
+        }
         let logins = Logins::of_user();
         secrets.extend(logins.values.iter().cloned());
 
@@ -84,6 +90,8 @@ impl Environments {
             logins,
             filled: Mutex::default(),
             private_git,
+            siblings,
+            imported: checkout::imported_folders(repo),
             caches: std::path::absolute(caches).at(data)?,
             reservations: Reservations::new(&run.id, number_locks, data.join("ports")),
             run,
@@ -115,6 +123,13 @@ impl Environments {
             Variable::Set("RALPH_PORT_LAST", reservation.ports.end().to_string()),
             Variable::Set("TMPDIR", temporary.path().to_string_lossy().into()),
         ];
+        if !self.imported.is_empty() {
+            let folders = self
+                .imported
+                .iter()
+                .map(|folder| worktree.root.join(folder));
+            variables.push(Variable::PrependFolders("PYTHONPATH", folders.collect()));
+        }
         let seeds = git::read_project(repo, commit, |files| {
             // These put the project's own programs first, which must never get a login.
             if lease.purpose != Purpose::Downloads {
@@ -124,10 +139,11 @@ impl Environments {
                     variables.extend(downloads.flat_map(|download| download.then));
                 }
             }
-            seeds_for(files)
+            ecosystem::seeds(files)
         })?;
 
         let mut confinement = self.confinement.clone();
+        self.link_siblings(repo, &worktree, &mut confinement)?;
         if let Some(git) = &self.private_git {
             confinement.allow(&worktree.root, Access::Write);
             confinement.allow(temporary.path(), Access::Write);
@@ -136,21 +152,50 @@ impl Environments {
             self.give_home(&worktree, lease.purpose, &seeds, &mut confinement)?;
         }
 
-        let own = confinement.variables();
-        let mut env = vec![];
+        if let Some(home) = &confinement.home {
+            variables.extend(ecosystem::home_variables(home));
+        }
+
+        let mut own = confinement.variables();
+        let mut env = BTreeMap::new();
         for variable in variables {
             if let (name, Some(value)) = new_value(variable, &own)? {
-                env.push((name.to_owned(), value));
+                own.insert(name.into(), value.clone());
+                env.insert(name.to_owned(), value);
             }
         }
         Ok(PreparedWorktree {
             worktree,
             confinement,
-            env,
+            env: env.into_iter().collect(),
             number: reservation.number,
             purpose: lease.purpose,
             temporary,
         })
+    }
+
+    /// Makes `../core` lead from the worktree to where it leads from the checkout.
+    fn link_siblings(
+        &self,
+        repo: &Repo,
+        worktree: &Worktree,
+        confinement: &mut Confinement,
+    ) -> Result<()> {
+        for sibling in &self.siblings {
+            let Some(within) = repo
+                .root
+                .parent()
+                .and_then(|above| sibling.strip_prefix(above).ok())
+            else {
+                continue;
+            };
+            let outermost = within.iter().next().expect("a sibling has a name");
+            let link = worktree.root.with_file_name(outermost);
+            files::remove(&link)?;
+            symlink(repo.root.with_file_name(outermost), &link).at(&link)?;
+            confinement.allow(worktree.root.with_file_name(within), Access::Read);
+        }
+        Ok(())
     }
 
     fn give_home(
@@ -176,7 +221,7 @@ impl Environments {
             self.logins.give_to(confinement);
         }
 
-        let home = empty_home(worktree)?;
+        let home = own_home::emptied(worktree)?;
         confinement.allow(&home, Access::Write);
         confinement.home = Some(home);
         confinement.furnish_home()
@@ -188,49 +233,6 @@ impl PreparedWorktree<'_> {
     pub fn reports(&self) -> PathBuf {
         self.temporary.path().join("reports")
     }
-
-    /// What the set-up command has put in the home folder lasts as long as the rest of its work.
-    pub(super) fn keep_home_as_it_is(&self) -> Result<()> {
-        let Some(home) = &self.confinement.home else {
-            return Ok(());
-        };
-        files::write_json(&kept_in_home(&self.worktree), &names_in(home)?)
-    }
-}
-
-pub(super) fn seeds_for(files: &dyn ProjectFiles) -> Vec<Seed> {
-    let mut seeds = ecosystem::home(|home| home.seeds);
-    let names = files.list("");
-    seeds.retain(|seed| names.iter().any(|name| name == seed.used_with));
-    seeds
-}
-
-/// Nothing that one command left there may be what makes a later check pass.
-fn empty_home(worktree: &Worktree) -> Result<PathBuf> {
-    let home = files::make_real_folder(&worktree.folder, "home".as_ref())?;
-    let mut kept = Vec::from(ALWAYS_KEPT_IN_HOME.map(PathBuf::from));
-    kept.extend(
-        files::read_json_hint::<Vec<PathBuf>>(&kept_in_home(worktree))
-            .into_iter()
-            .flatten(),
-    );
-    for name in names_in(&home)? {
-        if !kept.contains(&name) {
-            files::remove(&home.join(name))?;
-        }
-    }
-    Ok(home)
-}
-
-fn kept_in_home(worktree: &Worktree) -> PathBuf {
-    worktree.folder.join("installed-in-home")
-}
-
-fn names_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(folder).at(folder)?;
-    entries
-        .map(|entry| Ok(entry.at(folder)?.file_name().into()))
-        .collect()
 }
 
 /// A variable's name, and what this change makes of the value that it has in `own`.

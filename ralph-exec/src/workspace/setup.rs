@@ -4,10 +4,12 @@ use std::fs;
 use std::path::PathBuf;
 
 use ralph_core::checks::Instrumented;
+use ralph_core::ecosystem::Variable;
 use ralph_core::results::{CheckRun, Exit};
 use ralph_core::{CommitId, ecosystem};
 
 use super::downloads::Order;
+use super::own_home;
 use super::pool::Purpose;
 use super::prepared::{Environments, PreparedWorktree};
 use super::shell::Shell;
@@ -79,6 +81,8 @@ impl Installation<'_> {
         }
         let script = Instrumented {
             command: command.into(),
+            // Package managers then ask no questions.
+            variables: vec![Variable::Set("CI", "true".into())],
             ..Instrumented::default()
         };
         let mut run = shell.run(self.place, command, &script)?;
@@ -91,7 +95,9 @@ impl Installation<'_> {
             }
             return Ok(Some(run));
         }
-        self.place.keep_home_as_it_is()?;
+        if let Some(home) = &self.place.confinement.home {
+            own_home::keep_as_it_is(worktree, home)?;
+        }
         let has_built = self.worktrees.remember_set_up_outputs(worktree)?;
         let stamp = if has_built {
             for_this_source

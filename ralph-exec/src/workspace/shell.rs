@@ -4,9 +4,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use ralph_core::checks::Instrumented;
+use ralph_core::regex;
 use ralph_core::results::{CheckRun, Exit, Transcript};
 use ralph_core::text::{head, tail};
-use ralph_core::{ecosystem, regex};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
@@ -94,13 +94,18 @@ fn command(place: &PreparedWorktree, script: &Instrumented) -> Result<Command> {
         .arg(&place.worktree.project)
         .envs(place.env.iter().cloned())
         .env("RALPH_REPORTS", place.reports());
-    let own = place.confinement.variables();
-    let variables = ecosystem::output_variables().into_iter();
-    for variable in variables.chain(script.variables.iter().cloned()) {
+    let mut own = place.confinement.variables();
+    own.extend(place.env.iter().cloned());
+    for variable in script.variables.iter().cloned() {
         match new_value(variable, &own)? {
-            (name, Some(value)) => command.env(name, value),
-            (name, None) => command.env_remove(name),
-        };
+            (name, Some(value)) => {
+                command.env(name, &value);
+                own.insert(name.into(), value);
+            }
+            (name, None) => {
+                command.env_remove(name);
+            }
+        }
     }
     Ok(command)
 }

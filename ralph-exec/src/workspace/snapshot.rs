@@ -1,9 +1,10 @@
 //! Making a commit of the files in a worktree, less what must not land.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ralph_core::evidence::{TestPaths, WrittenFile, may_land};
+use ralph_core::evidence::{Objection, TestPaths, WrittenFile, objection_to};
 use ralph_core::{CommitId, ProjectPath, regex};
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +26,9 @@ pub struct Occupant {
     pub known: Vec<CommitId>,
     /// The task's `files`, which may look like secrets.
     pub named: Vec<String>,
+    /// The task's id and title, by which a person finds its saved work.
+    #[serde(default)]
+    pub task: String,
 }
 
 impl Occupant {
@@ -35,6 +39,7 @@ impl Occupant {
             base,
             known: vec![],
             named,
+            task: String::new(),
         }
     }
 
@@ -67,7 +72,7 @@ pub struct SnapshotRules<'a> {
     /// Patterns for what tools generate, and for what is kept between tasks.
     pub excluded: Vec<String>,
     /// The files that Ralph copied in.
-    pub copied: &'a [String],
+    pub copied: &'a BTreeSet<ProjectPath>,
     pub secrets: &'a Secrets,
 }
 
@@ -76,7 +81,7 @@ pub struct Snapshot {
     /// Whether the files differ from those of every commit that the occupant knew.
     pub is_new: bool,
     /// Files that may not land as they are. The commit has them as they were, if at all.
-    pub left_out: Vec<ProjectPath>,
+    pub left_out: Vec<(ProjectPath, Objection)>,
 }
 
 pub fn snapshot(
@@ -99,10 +104,9 @@ pub fn snapshot(
         if file.is_new && (is_in_cache || is_litter(&path, &on_disk, rules.copied)) {
             continue;
         }
-        if file_may_land(repo, worktree, &file, &path, occupant, rules)? {
-            taken.push(file);
-        } else {
-            left_out.push(path);
+        match screen(repo, worktree, &file, &path, occupant, rules)? {
+            Some(objection) => left_out.push((path, objection)),
+            None => taken.push(file),
         }
     }
 
@@ -115,7 +119,7 @@ pub fn snapshot(
         None => NewCommit {
             tree: &tree,
             parents: &[&occupant.base],
-            message: &format!("Work of job {}", occupant.job),
+            message: format!("Work of job {} {}", occupant.job, occupant.task).trim_end(),
             sign: false,
         }
         .store(&repo.objects)?,
@@ -139,8 +143,7 @@ fn cache_folders(changed: &[ChangedFile]) -> Vec<PathBuf> {
 }
 
 /// What Ralph copied in, and the empty stand-ins that claude's sandbox leaves when it is killed.
-fn is_litter(path: &ProjectPath, on_disk: &Path, copied: &[String]) -> bool {
-    let is_copied = |name: &String| *path == name.trim_start_matches("./");
+fn is_litter(path: &ProjectPath, on_disk: &Path, copied: &BTreeSet<ProjectPath>) -> bool {
     let stand_in = || {
         regex!(
             r"(?x) (^|/) \.( bash_profile | bashrc | gitconfig | gitmodules | idea | mcp\.json
@@ -148,23 +151,34 @@ fn is_litter(path: &ProjectPath, on_disk: &Path, copied: &[String]) -> bool {
         )
     };
     let is_empty = on_disk.symlink_metadata().is_ok_and(|file| file.len() == 0);
-    copied.iter().any(is_copied) || (is_empty && stand_in().is_match(path))
+    copied.contains(path) || (is_empty && stand_in().is_match(path))
 }
 
-fn file_may_land(
+fn screen(
     repo: &Repo,
     worktree: &Worktree,
     file: &ChangedFile,
     path: &ProjectPath,
     occupant: &Occupant,
     rules: &SnapshotRules,
-) -> Result<bool> {
+) -> Result<Option<Objection>> {
     let on_disk = worktree.root.join(&file.path);
-    let metadata = unless_missing(on_disk.symlink_metadata()).at(&on_disk)?;
-    // A link has no content of its own.
-    let Some(metadata) = metadata.filter(|file| file.is_file()) else {
-        return Ok(true);
+    let Some(metadata) = unless_missing(on_disk.symlink_metadata()).at(&on_disk)? else {
+        return Ok(None);
     };
+    // A secret can stand in a new name or in a link, which has no other content.
+    let mut names = String::from(if file.is_new { path } else { "" });
+    if metadata.is_symlink() {
+        names += &on_disk.read_link().at(&on_disk)?.to_string_lossy();
+    }
+    for secret in rules.secrets.found_in(&names) {
+        if !repo.holds_text(&occupant.base, secret)? {
+            return Ok(Some(Objection::AddsSecret));
+        }
+    }
+    if !metadata.is_file() {
+        return Ok(None);
+    }
     let written = WrittenFile {
         path,
         is_new: file.is_new,
@@ -172,5 +186,5 @@ fn file_may_land(
         is_listed: occupant.named.iter().any(|named| named == path.as_str()),
         adds: added_secret(repo, &on_disk, &occupant.base, rules.secrets)?,
     };
-    Ok(may_land(&written, rules.tests))
+    Ok(objection_to(&written, rules.tests))
 }

@@ -1,5 +1,6 @@
 //! A run's worktrees: giving one the files of a commit, and saving its work before it is reused.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use ralph_core::evidence::TestPaths;
 use ralph_core::{CommitId, ProjectPath, ecosystem, regex};
+use regex::Captures;
 
 use super::pool::Pool;
 use super::snapshot::{Occupant, Snapshot, SnapshotRules, snapshot};
@@ -38,7 +40,7 @@ pub struct Worktrees {
     /// The user's patterns for ignored paths that survive between tasks.
     keep: Vec<String>,
     /// Ignored files of the user's checkout that each worktree gets a copy of.
-    copy: Vec<String>,
+    copy: BTreeSet<ProjectPath>,
     secrets: Secrets,
     /// Git's own locks do not survive several worktrees being added at once.
     creating: Mutex<()>,
@@ -51,7 +53,7 @@ impl Worktrees {
         root: PathBuf,
         max_agents: usize,
         keep: Vec<String>,
-        copy: Vec<String>,
+        copy: BTreeSet<ProjectPath>,
         secrets: Secrets,
     ) -> Self {
         Self {
@@ -102,7 +104,7 @@ impl Worktrees {
     ) -> Result<()> {
         worktree.reset(commit, head, &self.spared_patterns(worktree, spared)?)?;
         for path in &self.copy {
-            copy_in(&self.repo.project_dir().join(path), worktree, path)?;
+            copy_in(&self.repo.project_dir().join(path.as_str()), worktree, path)?;
         }
         Ok(())
     }
@@ -136,12 +138,6 @@ impl Worktrees {
     pub fn outputs(&self, worktree: &Worktree, spared: Spared) -> Result<Vec<String>> {
         let mut patterns = self.spared_patterns(worktree, spared)?;
         patterns.extend(self.patterns(ecosystem::places(|places| places.generated)));
-        let prefix = self.repo.project.prefix();
-        patterns.extend(
-            self.copy
-                .iter()
-                .map(|path| format!("/{prefix}{}", path.trim_start_matches("./"))),
-        );
         let mut args = vec![
             "ls-files",
             "-z",
@@ -153,13 +149,27 @@ impl Worktrees {
             args.extend(["-x", pattern]);
         }
         let listing = worktree.git.run(&args)?;
-        Ok(listing.split_terminator('\0').map(String::from).collect())
+        let is_copy = |path: &&str| self.copies(&self.repo.project.to_project(&(*path).into()));
+        Ok(listing
+            .split_terminator('\0')
+            .filter(|path| !is_copy(path))
+            .map(String::from)
+            .collect())
+    }
+
+    /// Whether each worktree gets this file of the checkout, or something in this folder.
+    pub fn copies(&self, path: &ProjectPath) -> bool {
+        // A folder's files come straight after it in the set.
+        let next = self.copy.range(path.clone()..).next();
+        next.is_some_and(|copied| {
+            copied == path || (path.ends_with('/') && copied.starts_with(&**path))
+        })
     }
 
     /// What was copied in is for the checks, and may hold secrets.
     pub fn remove_copies(&self, worktree: &Worktree) -> Result<()> {
         for path in &self.copy {
-            files::remove(&worktree.project.join(path))?;
+            files::remove(&worktree.project.join(path.as_str()))?;
         }
         Ok(())
     }
@@ -198,7 +208,7 @@ impl Worktrees {
             }
             self.snapshot_under_ref(worktree, occupant, tests)
         })?;
-        for path in &snapshot.left_out {
+        for (path, _) in &snapshot.left_out {
             self.save_left_out(worktree, occupant.job, path)?;
         }
         Occupant::remove(&worktree.folder)?;
@@ -227,7 +237,12 @@ impl Worktrees {
         if let Some(folder) = copy.parent() {
             fs::create_dir_all(folder).at(folder)?;
         }
-        fs::copy(worktree.root.join(path.as_str()), &copy).at(&copy)?;
+        // A link could lead out of the sandbox, so it is not followed.
+        let original = worktree.root.join(path.as_str());
+        match original.read_link() {
+            Ok(target) => fs::write(&copy, target.as_os_str().as_encoded_bytes()).at(&copy)?,
+            Err(_) => drop(fs::copy(&original, &copy).at(&copy)?),
+        }
         Ok(())
     }
 
@@ -237,8 +252,11 @@ impl Worktrees {
 
     /// What the snapshot of `job` left out, if anything, and where that is.
     pub fn left_out(&self, job: JobId, snapshot: &Snapshot) -> Option<LeftOut> {
+        let hidden = |(path, objection): &(ProjectPath, _)| {
+            (self.secrets.redact(path.to_string()).into(), *objection)
+        };
         (!snapshot.left_out.is_empty()).then(|| LeftOut {
-            files: snapshot.left_out.clone(),
+            files: snapshot.left_out.iter().map(hidden).collect(),
             saved_in: self.left_out_folder(job).display().to_string(),
         })
     }
@@ -268,7 +286,7 @@ impl Worktrees {
         let commit = &snapshot.commit;
         let name = format!("{}/unclaimed-{}", self.run.refs(), commit.short(12));
         git::keep(&self.repo, &name, commit)?;
-        for path in &snapshot.left_out {
+        for (path, _) in &snapshot.left_out {
             self.save_left_out(worktree, occupant.job, path)?;
         }
         Occupant::remove(&worktree.folder)?;
@@ -279,9 +297,12 @@ impl Worktrees {
     /// and then the user's own.
     fn patterns(&self, of_ecosystems: Vec<&str>) -> Vec<String> {
         let prefix = self.repo.project.prefix();
-        let in_project = |pattern: &str| match pattern.strip_prefix('/') {
-            Some(rest) => format!("/{prefix}{rest}"),
-            None => pattern.to_owned(),
+        let in_project = |pattern: &str| {
+            regex!("^(!?)/")
+                .replace(pattern, |found: &Captures| {
+                    format!("{}/{prefix}", &found[1])
+                })
+                .into()
         };
         let patterns = of_ecosystems.into_iter().map(in_project);
         patterns.chain(self.keep.iter().cloned()).collect()
@@ -297,6 +318,7 @@ fn copy_in(original: &Path, worktree: &Worktree, path: &str) -> Result<()> {
     let within = worktree.project.strip_prefix(&worktree.root);
     let within = within.expect("the project is in its worktree").join(path);
     let copy = files::clear_place(&worktree.root, &within)?;
-    fs::copy(original, &copy).at(original)?;
+    // The user may have removed it since the run began.
+    files::unless_missing(fs::copy(original, &copy)).at(original)?;
     Ok(())
 }

@@ -67,6 +67,44 @@ fn each_runner_leaves_out_a_known_failure() {
 }
 
 #[test]
+fn a_runner_is_reached_anywhere_in_a_script() {
+    for script in [
+        "jest --bail && echo done",
+        "vitest run --globals && true",
+        "mocha --bail '*.test.js'",
+    ] {
+        looks_behind_a_known_failure(script, "");
+    }
+}
+
+#[test]
+fn each_package_of_a_workspace_is_read_test_by_test() {
+    let manifest =
+        |name: &str, script: &str| json!({"name": name, "scripts": {"test": script}}).to_string();
+    let mut world = World::with(&[
+        ("package.json", r#"{"workspaces": ["packages/*"]}"#),
+        ("packages/a/package.json", &manifest("a", "jest")),
+        ("packages/a/old.test.js", "it('old', () => {});"),
+        (
+            "packages/b/package.json",
+            &manifest("b", "vitest run --globals"),
+        ),
+        ("packages/b/old.test.js", "it('old', () => {});"),
+        ("PRD.md", "- [ ] T1 Add two\n"),
+    ]);
+    world.set("RALPH_SETUP", "true");
+    world.agent(
+        r#"cd packages/b
+        echo "it('is two', () => expect(require('./two')).toBe(2));" > two.test.js
+        if [ $RALPH_ROLE = tests ]; then echo > two.js; else echo 'module.exports = 2' > two.js; fi"#,
+    );
+    world.ralph("exec").exits(0).refuses_for(&[]);
+    world
+        .ralph("report")
+        .says("packages/b/two.test.js › is two");
+}
+
+#[test]
 fn node_gives_single_results() {
     gives_single_results("node --test", "const { it } = require('node:test');");
 }

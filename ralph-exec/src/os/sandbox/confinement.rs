@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use ralph_core::files::has_secret_name;
+
 use super::home::{self, Contents, Entry};
 use super::variables::{self, matches_any, own_variables};
 use super::view::{Access, View};
@@ -61,6 +63,17 @@ impl Confinement {
     /// Lets the command reach `path`, if that exists.
     pub fn allow(&mut self, path: impl AsRef<Path>, access: Access) {
         self.view.set(path.as_ref(), access);
+    }
+
+    /// Lets the command read a folder that may be another project, less what that keeps to itself.
+    pub(crate) fn allow_without_secrets(&mut self, folder: &Path) {
+        self.allow(folder, Access::Read);
+        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            if name == ".git" || has_secret_name(&name.to_string_lossy()) {
+                self.allow(entry.path(), Access::Hidden);
+            }
+        }
     }
 
     /// As [`allow`](Self::allow). What lies in the user's home folder is found in the command's too.

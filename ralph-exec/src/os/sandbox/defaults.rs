@@ -64,6 +64,7 @@ pub fn for_this_machine(settings: &SandboxSettings<'_>) -> Confinement {
         let is_system = path.starts_with("/dev") || path.starts_with("/proc") || path == "/tmp";
         if !is_in_private && !is_system && !holds_private(path, &confinement.private) {
             confinement.share(path, Access::Read);
+            confinement.allow_without_secrets(path);
         }
     }
 
@@ -89,4 +90,24 @@ fn add_toolchains(confinement: &mut Confinement) {
             confinement.home_contents.put(path, Entry::Link(users));
         }
     }
+}
+
+/// The paths that `command` spells out, beyond the system and outside the user's home folder.
+pub fn named_outside_home(command: &str) -> Vec<String> {
+    let system = toolchains::system();
+    let home = Vec::from_iter(env::home_dir().and_then(|home| home.canonicalize().ok()));
+    let is_wanted = |real: &PathBuf| {
+        let is_sandboxs_own =
+            real.starts_with("/dev") || real.starts_with("/proc") || real.ends_with("tmp");
+        let is_private =
+            holds_private(real, &home) || home.iter().any(|home| real.starts_with(home));
+        system.access(real) == Access::Hidden
+            && !real.starts_with("/etc")
+            && !is_sandboxs_own
+            && !is_private
+    };
+    let real = paths_in(command).filter_map(|path| Path::new(path).canonicalize().ok());
+    real.filter(is_wanted)
+        .map(|path| path.to_string_lossy().into())
+        .collect()
 }

@@ -13,7 +13,7 @@ mod view;
 mod walls;
 
 pub use confinement::Confinement;
-pub use defaults::{SandboxSettings, for_this_machine};
+pub use defaults::{SandboxSettings, for_this_machine, named_outside_home};
 pub use variables::{matches_any, own_variables};
 pub use view::Access;
-pub use walls::{variable_wall, walls_in, withheld_variables};
+pub use walls::{is_about_a_missing_file, variable_wall, walls_in, withheld_variables};

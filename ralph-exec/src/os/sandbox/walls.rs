@@ -17,11 +17,7 @@ const MAX_WALLS: usize = 5;
 pub fn walls_in(output: &str, confinement: &Confinement) -> Vec<String> {
     let mut walls = BTreeSet::new();
     if confinement.enabled {
-        let is_about_a_file = regex!(
-            r"(?ix) no\ such | not\ found | not\ exist | nonexistent | cannot | can't | could\ not | unable
-                | missing | denied | not\ permitted | read-only | \bE(NOENT|ROFS|ACCES|PERM)\b"
-        );
-        for line in output.lines().filter(|line| is_about_a_file.is_match(line)) {
+        for line in output.lines().filter(|line| is_about_a_missing_file(line)) {
             walls.extend(paths_on(line).filter_map(|path| path_wall(path, line, confinement)));
         }
     }
@@ -35,12 +31,21 @@ pub fn walls_in(output: &str, confinement: &Confinement) -> Vec<String> {
     walls.into_iter().take(MAX_WALLS).collect()
 }
 
+/// Whether a line of output may say that a file could not be had.
+pub fn is_about_a_missing_file(line: &str) -> bool {
+    let complaint = regex!(
+        r"(?ix) no\ such | not\ found | not\ exist | nonexistent | cannot | can't | could\ not | unable
+            | missing | denied | not\ permitted | read-only | \bE(NOENT|ROFS|ACCES|PERM)\b"
+    );
+    complaint.is_match(line)
+}
+
 /// The names of the user's variables that the command lacks, less those that it gets in another way.
 pub fn withheld_variables(confinement: &Confinement) -> Vec<String> {
     let given = confinement.variables();
     let moving = ecosystem::home(|home| home.moved_by);
     let is_replaced = |name: &str| {
-        regex!("^(_|HOME|TMPDIR|(OLD)?PWD|SHLVL|NO_COLOR|RALPH_.*)$").is_match(name)
+        regex!("^(_|HOME|TMPDIR|(OLD)?PWD|SHLVL|RALPH_.*)$").is_match(name)
             || moving.iter().any(|(variable, _)| *variable == name)
     };
     own_variables()

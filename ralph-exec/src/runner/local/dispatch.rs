@@ -16,14 +16,15 @@ use crate::checks::{Checker, StoredResults};
 use crate::error::{AtPath, Error, Result};
 use crate::git::{self, Repo};
 use crate::model::{
-    AgentRequest, AgentResult, Ending, GreenGateResult, Job, JobId, Outcome, Rules,
+    AgentRequest, AgentResult, BaselineRequest, BaselineResult, Ending, GreenGateResult, Job,
+    JobId, Outcome, Rules,
 };
 use crate::os::lock::{self, Lock};
 use crate::os::sandbox::{self, SandboxSettings, matches_any, own_variables};
 use crate::os::{Confinement, blocking};
 use crate::runner::interface::{Runner, RunnerError};
 use crate::store::{Log, RunFolder, usage_limits};
-use crate::workspace::{self, Environments, Shell, Worktrees};
+use crate::workspace::{self, Environments, Shell, Worktrees, checkout};
 
 /// Does jobs on this machine, in worktrees of one repository. A run uses one unless it is given
 /// another runner. Clones of it share their worktrees.
@@ -65,6 +66,8 @@ impl LocalRunner {
         let secrets = own_variables()
             .filter(|(name, _)| secrets.contains(name) || matches_any(&options.pass_env, name))
             .map(|(_, value)| value);
+        let copy = checkout::files_to_copy(&repo, &options.copy)?;
+        let secrets = secrets.chain(checkout::secrets_in(&repo, &copy)?);
         let confinement = sandbox::for_this_machine(&SandboxSettings {
             enabled: options.sandbox,
             offline: options.offline,
@@ -82,7 +85,7 @@ impl LocalRunner {
             std::path::absolute(run.worktrees(&options.data)).at(&options.data)?,
             options.jobs,
             options.keep.clone(),
-            options.copy.clone(),
+            copy,
             environments.secrets.clone(),
         );
         Ok(Self {
@@ -134,6 +137,16 @@ impl LocalRunner {
             log,
             cancel,
         }
+    }
+
+    pub(crate) fn check_baseline(
+        &self,
+        id: JobId,
+        request: &BaselineRequest,
+        cancel: &CancellationToken,
+    ) -> Result<BaselineResult> {
+        let log = self.log(id);
+        baseline::run(&self.checker(&request.rules, &log, cancel), request)
     }
 
     fn carry_out(&self, id: JobId, job: &Job, cancel: &CancellationToken) -> Result<Outcome> {

@@ -46,6 +46,7 @@ fn judge(
         gate,
         submission,
         request,
+        message: submission.repo.past_message_hook(&request.message)?,
         landing_ref: format!("{}-landing", run.saved_work(job)),
     };
     if submission.work.base == request.tip {
@@ -64,6 +65,7 @@ struct Arrival<'a> {
     request: &'a GreenGateRequest,
     /// Holds the landing commit while it is checked, which may take many minutes.
     landing_ref: String,
+    message: String,
 }
 
 impl Arrival<'_> {
@@ -110,7 +112,7 @@ impl Arrival<'_> {
         let commit = NewCommit {
             tree: &git::with_files(objects, tree, &request.ticked_plan)?,
             parents: &[&request.tip],
-            message: &request.message,
+            message: &self.message,
             sign: request.sign,
         }
         .store(objects)?;

@@ -67,6 +67,7 @@ impl<'a> Launcher<'a> {
             base: candidate.base.clone(),
             known: vec![candidate.frozen.clone(), start],
             named: request.scope.files.clone(),
+            task: format!("on {}: {}", request.task, head(&request.title, 100)),
         };
         occupant.write(&place.worktree.folder)?;
         let reply = Handle::current().block_on(self.converse(request, &place, continuation));
@@ -88,7 +89,9 @@ impl<'a> Launcher<'a> {
         let activity = Activity {
             changed_files: snapshot.is_new,
             said_something: !message.trim().is_empty(),
-            may_be_idle: request.attempt.follows_refusal || request.role == Step::Audit,
+            may_be_idle: request.attempt.follows_refusal
+                || request.role == Step::Audit
+                || candidate.head != candidate.frozen,
         };
         Ok(AgentResult {
             head: snapshot.commit,
@@ -205,7 +208,8 @@ fn task_variables(request: &AgentRequest) -> Vec<(String, String)> {
 struct Activity {
     changed_files: bool,
     said_something: bool,
-    /// After a refusal an agent may give up, and a silent auditor is simply asked again.
+    /// After a refusal an agent may give up, saved work may be complete already, and a silent
+    /// auditor is simply asked again.
     may_be_idle: bool,
 }
 

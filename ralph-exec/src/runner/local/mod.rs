@@ -5,6 +5,7 @@ mod advise;
 mod audit;
 mod baseline;
 mod conflicts;
+mod differences;
 mod dispatch;
 mod experiments;
 mod green_gate;
