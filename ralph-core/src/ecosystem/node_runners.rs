@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::interface::{CheckStep, HELPERS, Helper, Pick, REPORT_PIPE};
+use super::interface::{CheckStep, HELPERS, Helper, Pick};
 use super::launchers::{any_of, invocation, package_script, package_scripts, quoted, steps};
 use super::variable::Variable;
 use crate::ids::ProjectPath;
@@ -128,11 +128,12 @@ fn runs_node_test(code: &str) -> bool {
     regex!(r"\b(node|tsx)\b.* --test( |$)").is_match(code) && !code.contains("--test-reporter")
 }
 
+/// Node syncs its report to disk, which it cannot do with a pipe.
 fn node_test_reporters(step: &CheckStep<'_>) -> Variable {
     let options = format!(
         "--test-reporter=spec --test-reporter-destination=stdout \
          --test-reporter=junit --test-reporter-destination={}",
-        step.quoted_report(REPORT_PIPE)
+        step.quoted_report("node.xml")
     );
     Variable::AppendOptions("NODE_OPTIONS", options)
 }
