@@ -1,5 +1,7 @@
 //! JavaScript and TypeScript: npm, pnpm, yarn and bun, with vitest, jest or `node --test`.
 
+use std::path::Path;
+
 use super::home::{Download, Home, Seed};
 use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Places};
 use super::launchers::package_scripts;
@@ -10,6 +12,7 @@ use crate::regex;
 use crate::tree::ProjectFiles;
 
 const MANIFEST: &str = "package.json";
+const PNPM_HOME: &str = ".local/share/pnpm";
 
 /// The keys of the manifest that hold scripts, or a runner's or a linter's settings.
 const CHECK_KEYS: &[&str] = &[
@@ -36,8 +39,7 @@ const HOME: Home = Home {
         ".cache/node-gyp",
         ".cache/pnpm",
         ".cache/yarn",
-        ".local/share/pnpm",
-        "Library/pnpm",
+        PNPM_HOME,
         ".yarn/berry",
         ".bun/install/cache",
     ],
@@ -131,6 +133,12 @@ impl Ecosystem for Node {
             ],
             then: vec![Variable::Set("npm_config_prefer_offline", "true".into())],
         })
+    }
+
+    /// pnpm makes relative links in its folder, which lead nowhere if that is itself behind a link.
+    fn home_variables(&self, home: &Path) -> Vec<Variable> {
+        let real = home.join(PNPM_HOME).canonicalize();
+        Vec::from_iter(real.map(|real| Variable::Set("PNPM_HOME", real.to_string_lossy().into())))
     }
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {

@@ -52,7 +52,9 @@ pub fn objection_to(file: &WrittenFile<'_>, tests: &TestPaths) -> Option<Objecti
     if file.is_new && file.bytes > MAX_NEW_FILE_BYTES {
         return Some(Objection::TooLarge);
     }
-    if file.is_new && !is_fixture && has_secret_name(file.path) {
+    // direnv's script is often committed, and is judged by what it holds.
+    let is_store = has_secret_name(file.path) && file.path.file_name() != ".envrc";
+    if file.is_new && !is_fixture && is_store {
         return Some(Objection::SecretName);
     }
     match file.adds? {

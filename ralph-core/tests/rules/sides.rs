@@ -138,6 +138,7 @@ fn secrets_and_huge_files_never_land_unless_a_task_names_a_fixture() {
     for (path, is_new, bytes, adds, is_listed, expected) in [
         ("notes.txt", true, 5, None, false, true),
         (".env.example", true, 4, None, false, true),
+        (".envrc", true, 9, None, false, true),
         ("tests/.env", true, 4, None, false, true),
         ("tests/key.txt", true, 40, token, true, true),
         (".env", false, 4, None, false, true),
