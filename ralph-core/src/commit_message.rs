@@ -57,6 +57,11 @@ impl Style {
         let subject = match self {
             Self::Template(template) => regex!(r"\{(title|id|type)\}")
                 .replace_all(template, |found: &regex::Captures| match &found[1] {
+                    "title"
+                        if regex!(r"^(\{type\}|[a-z]+)(\(.*\))?: \{title\}").is_match(template) =>
+                    {
+                        uncapitalised(&title)
+                    }
                     "title" => title.clone(),
                     "id" => change.id.into(),
                     _ => type_of(change).into(),
@@ -73,7 +78,7 @@ impl Style {
             }
             Self::Conventional { .. } | Self::Plain => title,
         };
-        shortened(&subject)
+        shortened(&subject, WIDTH)
     }
 }
 
@@ -115,9 +120,9 @@ fn uncapitalised(text: &str) -> String {
         .into()
 }
 
-/// Cut at a word, if it is too long.
-fn shortened(subject: &str) -> String {
-    let Some((end, _)) = subject.char_indices().nth(WIDTH) else {
+/// `subject`, cut at a word if it has more than `width` characters.
+pub fn shortened(subject: &str, width: usize) -> String {
+    let Some((end, _)) = subject.char_indices().nth(width) else {
         return subject.into();
     };
     let cut = subject[..end]

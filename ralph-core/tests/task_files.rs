@@ -101,6 +101,7 @@ fn the_shape_of_a_file_says_what_a_task_is() {
     let two = |one: &str, other: &str| format!("## {one}\n- [ ] a\n- [ ] b\n## {other}\n- [ ] c\n");
     for (text, expected) in [
         (two("Задача 1: X", "Задача 2: Y"), "X; Y"),
+        (two("Задача 1. X", "Задача 2. Y"), "X; Y"),
         (two("任务1：X", "任务2：Y"), "X; Y"),
         (
             two("Task 1: X", "Task 2: Y").replace("## ", "##\u{a0}"),
@@ -208,4 +209,23 @@ fn only_case_punctuation_and_slips_keep_a_titles_meaning() {
     ] {
         assert_eq!(says_the_same(a, b), expected, "{a}");
     }
+}
+
+#[test]
+fn a_code_block_under_verify_holds_its_commands() {
+    let plan = parse(
+        "a.md",
+        "- [ ] A\n  - verify:\n    ```sh\n    a 1\n    ```\n",
+    );
+    assert_eq!(plan.tasks[0].verify, ["a 1"]);
+}
+
+#[test]
+fn phases_may_number_their_tasks_apart() {
+    let phase = "- tasks: [{id: 1, title: A}, {id: 2, title: B, needs: [1]}]\n";
+    let plan = parse("a.yaml", &phase.repeat(2));
+    assert_eq!(
+        (&*plan.tasks[3].id, &*plan.tasks[3].needs[0]),
+        ("2.2", "2.1")
+    );
 }

@@ -51,7 +51,8 @@ pub enum Error {
     SigningFailed(String),
     #[error(
         "your commit-msg hook refuses `{subject}`: {complaint}. \
-         Set `commit-template` in ralph.toml to a subject that it takes, such as \"SHOP-1 {{title}}\""
+         Set `commit-template` in ralph.toml to a subject that it takes, such as \"{{id}} {{title}}\". \
+         If it wants a sign-off, run `git config format.signOff true`"
     )]
     MessageRefused { subject: String, complaint: String },
     #[error(

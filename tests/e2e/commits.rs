@@ -57,6 +57,27 @@ fn a_hook_that_no_style_passes_asks_for_a_template_before_any_work() {
     world.ralph("exec").exits(0);
     assert_eq!(
         subjects(&world),
-        "SHOP-T1 Build apple\nSHOP-plan Add the plan\n"
+        "SHOP-T1 Build apple\nSHOP-T1 Add the plan\n"
+    );
+}
+
+#[test]
+fn a_hooks_limit_on_length_and_its_sign_off_are_met() {
+    let world = with_hook("^.{1,50}$");
+    world.sh(r#"printf '\ngrep -q ^Signed-off-by "$1"\n' >> .git/hooks/commit-msg"#);
+    world.plan("- [ ] Build apple for all of the buyers who keep asking for it every week\n");
+    world
+        .ralph("exec")
+        .exits(2)
+        .says("git config format.signOff true");
+    world.git("config format.signOff true");
+    world.ralph("exec").exits(0);
+    has(
+        &subjects(&world),
+        "Build apple for all of the buyers who keep asking\n",
+    );
+    has(
+        &world.git(&format!("log -1 {BRANCH}")),
+        "ralph/prd\n    Signed-off-by: Test <",
     );
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nix::sys::signal::Signal;
 use ralph_exec::{AgentProgram, CancellationToken, Options, Run, Template};
 
-use crate::world::{BRANCH, RALPH, Ran, World, finish, has, is_alive, lacks, signal, until};
+use crate::world::{BRANCH, Ran, World, finish, has, is_alive, lacks, signal, until};
 
 const TWO: &str = "- [ ] T1 Build apple\n- [ ] T2 Build pear\n";
 
@@ -189,6 +189,7 @@ fn a_killed_foreground_run_is_reported_by_the_monitor() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_disk_that_fills_up_stops_the_run_cleanly() {
+    let ralph = crate::world::RALPH;
     let mut world = World::shell(TWO);
     world.set("XDG_DATA_HOME", world.root.join("small").display());
     world.agent_except(
@@ -209,9 +210,9 @@ fn a_disk_that_fills_up_stops_the_run_cleanly() {
             set -e
             mkdir "$XDG_DATA_HOME"
             mount -t tmpfs -o size=200m small "$XDG_DATA_HOME"
-            {RALPH} exec --no-sandbox || echo "status $?"
+            {ralph} exec --no-sandbox || echo "status $?"
             rm "$XDG_DATA_HOME/filler"
-            {RALPH} exec --no-sandbox
+            {ralph} exec --no-sandbox
             "#
         ),
     );

@@ -218,7 +218,11 @@ fn edits_during_a_run_are_picked_up_without_losing_what_landed() {
 #[test]
 fn a_task_whose_meaning_was_edited_does_not_keep_its_tick() {
     let plan = "- [ ] T1 Build apple\n  - [ ] Guests may eat it\n";
-    for (word, edited) in [("Build", "Never Build"), ("may", "may not")] {
+    for (word, edited) in [
+        ("Build", "Never Build"),
+        ("may", "may not"),
+        ("it\n", "it\n  - verify: `false`\n"),
+    ] {
         let world = World::shell(plan);
         world.ralph("exec").exits(0);
         world.plan(&plan.replace(word, edited));

@@ -194,7 +194,10 @@ async fn rehearse(project: &Path, settings: &Settings, checks: Vec<String>) -> R
             tail(&refusal.output(), MAX_OUTPUT_BYTES)
         ))),
         Some(BaselineResult::Sound { baseline, suite }) => {
-            let mut text = format!("{} tests pass", suite.tests_with(Status::Passed).len());
+            let mut text = format!(
+                "tests that pass: {}",
+                suite.tests_with(Status::Passed).len()
+            );
             if !baseline.known_failures.is_empty() {
                 text += &format!(
                     "\nthese fail already: {}",

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::interface::{CheckStep, HELPERS, Helper, Pick};
 use super::launchers::{any_of, invocation, package_script, package_scripts, quoted, steps};
+use super::subprojects;
 use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
@@ -12,6 +13,11 @@ use crate::results::TestId;
 const PRELOAD: Helper = Helper {
     name: "runners.cjs",
     text: include_str!("helpers/runners.cjs"),
+};
+
+const REPORTER: Helper = Helper {
+    name: "node-test.cjs",
+    text: include_str!("helpers/node-test.cjs"),
 };
 
 /// `modules` are the picked files that are JavaScript's, if files are picked.
@@ -39,8 +45,21 @@ fn instrument_from_within(step: &mut CheckStep<'_>, modules: Option<&[ProjectPat
         return;
     };
     let code = reached_code(step.code(), package_scripts(Some(&package)));
-    if runs_node_test(&code) {
-        step.variables.push(node_test_reporters(step));
+    let of_package = |folder: String| {
+        package_scripts(
+            step.files
+                .read(&format!("{folder}/package.json"))
+                .as_deref(),
+        )
+        .remove("test")
+    };
+    let of_packages = Vec::from_iter(
+        subprojects::folders(step.files)
+            .into_iter()
+            .filter_map(of_package),
+    );
+    if runs_node_test(&format!("{code}\n{}", of_packages.join("\n"))) {
+        add_node_test_reporter(step);
     }
     if step.files.has("turbo.json") {
         // Turborepo would keep these variables from the runners, or replay what they printed.
@@ -128,18 +147,19 @@ fn runs_node_test(code: &str) -> bool {
     regex!(r"\b(node|tsx)\b.* --test( |$)").is_match(code) && !code.contains("--test-reporter")
 }
 
-/// Node syncs its report to disk, which it cannot do with a pipe.
-fn node_test_reporters(step: &CheckStep<'_>) -> Variable {
+fn add_node_test_reporter(step: &mut CheckStep<'_>) {
     let options = format!(
         "--test-reporter=spec --test-reporter-destination=stdout \
-         --test-reporter=junit --test-reporter-destination={}",
-        step.quoted_report("node.xml")
+         --test-reporter={} --test-reporter-destination=stdout",
+        step.quoted_report(&format!("{HELPERS}/{}", REPORTER.name))
     );
-    Variable::AppendOptions("NODE_OPTIONS", options)
+    step.variables
+        .push(Variable::AppendOptions("NODE_OPTIONS", options));
+    step.helpers.push(REPORTER);
 }
 
 fn instrument_node_test(step: &mut CheckStep<'_>, modules: Option<&[ProjectPath]>) {
-    step.variables.push(node_test_reporters(step));
+    add_node_test_reporter(step);
     let code = match (step.pick, modules) {
         (_, Some(modules)) => with_files(step.code(), modules),
         (Pick::Except(tests), None) => without_tests(step.code(), tests),

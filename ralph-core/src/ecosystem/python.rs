@@ -89,26 +89,30 @@ impl Ecosystem for Python {
         let (check, setup) = if files.has("uv.lock") {
             ("uv run pytest", Some(wanted.uv_sync()))
         } else if files.has("poetry.lock") {
-            let install = "POETRY_VIRTUALENVS_IN_PROJECT=1 poetry install";
-            ("poetry run pytest", Some(install.into()))
+            ("poetry run pytest", Some(wanted.poetry_install()))
         } else {
             ("pytest", wanted.pip_install())
         };
         Commands {
             setup,
-            ..Commands::check(check)
+            ..Commands::check(wanted.variables() + check)
         }
     }
 
     fn detect_in_subfolder(&self, files: &dyn ProjectFiles) -> Commands {
         let mut commands = self.detect(files);
-        if commands.checks == ["pytest"] {
-            let folder = if commands.setup.is_some() {
-                ".venv/bin/"
-            } else {
-                ""
-            };
-            commands.checks = vec![format!("PYTHONPATH=src:. {folder}pytest")];
+        let folder = if commands.setup.is_some() {
+            ".venv/bin/"
+        } else {
+            ""
+        };
+        for check in &mut commands.checks {
+            if let Some(start) = check
+                .strip_suffix("pytest")
+                .filter(|start| !start.ends_with("run "))
+            {
+                *check = format!("{start}PYTHONPATH=src:. {folder}pytest");
+            }
         }
         commands
     }

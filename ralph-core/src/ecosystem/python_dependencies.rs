@@ -14,6 +14,8 @@ pub struct Dependencies {
     requirement_files: Vec<String>,
     /// The `deps` of tox's usual environment, less those for only some of its variants.
     of_tox: Vec<String>,
+    /// Its `setenv`, likewise.
+    tox_variables: Vec<String>,
     has_setup_script: bool,
 }
 
@@ -22,12 +24,22 @@ impl Dependencies {
         let pyproject = files
             .read("pyproject.toml")
             .and_then(|text| toml::from_str(&text).ok());
+        let pyproject = pyproject.unwrap_or(Value::Null);
+        let in_toml = &pyproject["tool"]["tox"]["env_run_base"];
+        let mut of_tox = strings(&in_toml["deps"]);
+        let mut tox_variables = vec![];
+        for (name, value) in in_toml["set_env"].as_object().into_iter().flatten() {
+            tox_variables.extend(value.as_str().map(|value| format!("{name}={value}")));
+        }
+        if let Some(settings) = files.read("tox.ini") {
+            of_tox.extend(tox_setting(&settings, &["deps"]));
+            tox_variables.extend(tox_setting(&settings, &["setenv", "set_env"]));
+        }
         Self {
-            pyproject: pyproject.unwrap_or(Value::Null),
+            pyproject,
             requirement_files: requirement_files(files),
-            of_tox: files
-                .read("tox.ini")
-                .map_or_else(Vec::new, |text| tox_requirements(&text)),
+            of_tox,
+            tox_variables,
             has_setup_script: files.has("setup.py"),
         }
     }
@@ -63,6 +75,35 @@ impl Dependencies {
             "python3 -m venv .venv && .venv/bin/pip install -q pytest".into(),
         );
         Some(arguments.join(" "))
+    }
+
+    /// What tox sets for the tests, as the start of a shell command. A value that only tox can work out
+    /// is left out.
+    pub fn variables(&self) -> String {
+        let plain = regex!(r"^(\w+)\s*=\s*([^{}]*)$");
+        let found = self
+            .tox_variables
+            .iter()
+            .filter_map(|line| plain.captures(line));
+        found
+            .map(|found| format!("{}={} ", &found[1], quoted(&found[2])))
+            .collect()
+    }
+
+    /// Poetry installs every group by itself, unless that is optional.
+    pub fn poetry_install(&self) -> String {
+        let mut command = String::from("POETRY_VIRTUALENVS_IN_PROJECT=1 poetry install");
+        let groups = &self.pyproject["tool"]["poetry"]["group"];
+        for name in GROUPS
+            .into_iter()
+            .filter(|name| groups[name]["optional"] == true)
+        {
+            command += &format!(" --with {name}");
+        }
+        if let Some(extra) = self.extra_for_tests() {
+            command += &format!(" --extras {extra}");
+        }
+        command
     }
 
     /// uv installs the group `dev` by itself.
@@ -179,14 +220,22 @@ fn requirement_files(files: &dyn ProjectFiles) -> Vec<String> {
     [matching(regex!(r"^requirements\.txt$")), for_tests].concat()
 }
 
-fn tox_requirements(settings: &str) -> Vec<String> {
-    let deps = regex!(
-        r"(?mR)^\[testenv\][^\n]*\n(?:[^\[][^\n]*\n|\n)*?deps\s*=((?:.*\r?\n?)(?:[ \t]+.*\r?\n?)*)"
-    );
-    let lines = deps.captures(settings).and_then(|found| found.get(1));
-    lines
-        .into_iter()
-        .flat_map(|lines| lines.as_str().lines())
-        .filter_map(by_name)
-        .collect()
+/// The lines of one setting in `[testenv]`.
+fn tox_setting(settings: &str, names: &[&str]) -> Vec<String> {
+    let lines = settings
+        .lines()
+        .skip_while(|line| line.trim() != "[testenv]")
+        .skip(1);
+    let mut is_wanted = false;
+    let mut values = vec![];
+    for mut line in lines.take_while(|line| !line.starts_with('[')) {
+        if !line.starts_with([' ', '\t'])
+            && let Some((name, value)) = line.split_once('=')
+        {
+            is_wanted = names.contains(&name.trim());
+            line = value;
+        }
+        values.extend(is_wanted.then(|| line.trim().to_owned()));
+    }
+    values
 }

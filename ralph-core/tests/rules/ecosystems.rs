@@ -105,11 +105,27 @@ fn each_kind_of_project_gets_its_commands() {
                 ),
                 (
                     "tox.ini",
-                    "[testenv]\ndeps =\n  d\n  py27: e\n  -r {toxinidir}/f\ncommands = g\n",
+                    "[testenv]\ndeps =\n  d\n  py27: e\n  -r {toxinidir}/f\nsetenv = MODE=a b\n  X={envdir}\ncommands = g\n",
                 ),
             ],
-            "pytest",
+            "MODE='a b' pytest",
             Some("python3 -m venv .venv && .venv/bin/pip install -q pytest 'a>1' c d"),
+        ),
+        (
+            &[(
+                "pyproject.toml",
+                "[tool.tox.env_run_base]\ndeps = ['six']\nset_env.A = '1'",
+            )],
+            "A=1 pytest",
+            Some("python3 -m venv .venv && .venv/bin/pip install -q pytest six"),
+        ),
+        (
+            &[
+                ("poetry.lock", ""),
+                ("pyproject.toml", "tool.poetry.group.test.optional = true"),
+            ],
+            "poetry run pytest",
+            Some("POETRY_VIRTUALENVS_IN_PROJECT=1 poetry install --with test"),
         ),
         (
             &[

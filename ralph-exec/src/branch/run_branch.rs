@@ -17,6 +17,8 @@ pub struct RunBranch {
     /// Whether its commits are signed.
     pub sign: bool,
     pub style: Style,
+    /// The id that a template gets for a commit of no task, such as that of the plan.
+    pub first_task: String,
     /// The prefix of the refs that keep the run's unlanded work.
     pub refs: String,
     /// The folder of the run's own worktrees.
@@ -120,7 +122,7 @@ impl RunBranch {
         let commit = NewCommit {
             tree,
             parents,
-            message: &own_message(&self.repo, &self.style, message)?,
+            message: &own_message(&self.repo, &self.style, &self.first_task, message)?,
             sign: self.sign,
         }
         .store(&self.repo.objects)?;

@@ -26,10 +26,17 @@ pub fn choose_style(repo: &Repo, template: Option<&str>) -> Result<Style> {
     ))
 }
 
-/// `style`, if the user's hook takes it. A history may be older than its hook, so Conventional Commits
-/// are tried too.
-pub fn style_that_hook_takes(repo: &Repo, style: Style) -> Result<Style> {
-    let if_taken = |style: Style| own_message(repo, &style, "Add the plan").map(|_| style);
+/// `style`, if the user's hook takes it for these tasks. A history may be older than its hook, so
+/// Conventional Commits are tried too.
+pub fn style_that_hook_takes(repo: &Repo, style: Style, tasks: &[Change]) -> Result<Style> {
+    // A hook may take seconds, so it sees only the first title and the longest.
+    let longest = tasks.iter().skip(1).max_by_key(|task| task.title.len());
+    let if_taken = |style: Style| {
+        for task in tasks.first().into_iter().chain(longest) {
+            repo.past_message_hook(&style.subject(task))?;
+        }
+        Ok(style)
+    };
     let is_capitalised = false;
     match if_taken(style.clone()) {
         Err(refusal) if style == Style::Plain => {
@@ -39,14 +46,14 @@ pub fn style_that_hook_takes(repo: &Repo, style: Style) -> Result<Style> {
     }
 }
 
-/// The message of a commit that belongs to no task. A merge keeps git's usual words.
-pub fn own_message(repo: &Repo, style: &Style, message: &str) -> Result<String> {
+/// The message of a commit that belongs to no task, for which `id` stands in. A merge keeps git's usual words.
+pub fn own_message(repo: &Repo, style: &Style, id: &str, message: &str) -> Result<String> {
     if message.starts_with("Merge ") {
         return Ok(message.into());
     }
     let (title, body) = message.split_once("\n\n").unwrap_or((message, ""));
     let change = Change {
-        id: "plan",
+        id,
         title,
         kind: Kind::Chore,
     };

@@ -3,10 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use ralph_core::commit_message::shortened;
+
 use super::command::Git;
 use crate::error::{AtPath, Error, Result};
 
 const TIME_LIMIT: Duration = Duration::from_mins(1);
+const ADVISED_SUBJECT_WIDTH: usize = 50;
 
 /// It runs in the user's checkout and unconfined, as it does for their own commits.
 pub struct MessageHook {
@@ -32,6 +35,16 @@ impl MessageHook {
         if checked_out(&self.checkout)?.as_ref() != Some(&self.branch) {
             return Ok(message.into());
         }
+        // Where a hook limits the length, the limit is seldom below git's own advice.
+        let (subject, rest) = message.split_at(message.find('\n').unwrap_or(message.len()));
+        let short = shortened(subject, ADVISED_SUBJECT_WIDTH);
+        match self.run(message) {
+            Err(refusal) if short != subject => self.run(&(short + rest)).or(Err(refusal)),
+            verdict => verdict,
+        }
+    }
+
+    fn run(&self, message: &str) -> Result<String> {
         let file = tempfile::NamedTempFile::new().at("a temporary file")?;
         std::fs::write(&file, format!("{message}\n")).at(&file)?;
         let run = [

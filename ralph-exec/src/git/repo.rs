@@ -232,8 +232,28 @@ impl Repo {
                 self.message_hook.get_or_init(|| found)
             }
         };
-        hook.as_ref()
-            .map_or(Ok(message.into()), |hook| hook.apply(message))
+        match hook {
+            Some(hook) => hook.apply(&self.signed_off(message)?),
+            None => Ok(message.into()),
+        }
+    }
+
+    /// With a `Signed-off-by`, if the user's settings ask for one. A hook may insist on it.
+    fn signed_off(&self, message: &str) -> Result<String> {
+        if self
+            .git
+            .ask(&["config", "--type=bool", "format.signOff"])?
+            .as_deref()
+            != Some("true")
+        {
+            return Ok(message.into());
+        }
+        let identity = self.git.run(&["var", "GIT_COMMITTER_IDENT"])?;
+        let name_and_address = identity.split_inclusive('>').next().unwrap_or(&identity);
+        let trailer = format!("--trailer=Signed-off-by: {name_and_address}");
+        let add = ["interpret-trailers", "--no-divider", &trailer];
+        self.git
+            .run_with_input(&add, format!("{message}\n").as_bytes())
     }
 
     pub fn wants_signing(&self) -> Result<bool> {

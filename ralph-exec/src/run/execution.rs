@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use ralph_core::TaskId;
+use ralph_core::commit_message::Change;
 use tokio_util::sync::CancellationToken;
 
 use super::options::Options;
@@ -60,7 +61,18 @@ impl Run {
         }
         blocking(move || {
             run.reference.require_own_branch(&run.branch.repo)?;
-            run.branch.style = branch::style_that_hook_takes(&run.branch.repo, run.branch.style)?;
+            let open = run
+                .state
+                .tasks
+                .iter()
+                .filter(|task| !task.is_landed_or_ticked());
+            let changes = Vec::from_iter(open.map(|task| Change {
+                id: &task.entry.id,
+                title: task.entry.title(),
+                kind: task.entry.kind.unwrap_or_default(),
+            }));
+            run.branch.style =
+                branch::style_that_hook_takes(&run.branch.repo, run.branch.style, &changes)?;
             let preflight = Preflight {
                 branch: &run.branch,
                 source: &run.source,
@@ -129,6 +141,12 @@ impl Run {
                 None => repo.wants_signing()?,
             },
             style: branch::choose_style(&repo, options.commit_template.as_deref())?,
+            first_task: state
+                .tasks
+                .iter()
+                .take(1)
+                .map(|task| task.entry.id.as_str())
+                .collect(),
             refs: reference.refs(),
             worktrees: local_runner.worktrees.pool.root().into(),
             repo,

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use ralph_core::checklist::Kind;
+use ralph_core::commit_message::Change;
 use ralph_core::evidence::TestPaths;
 use tokio_util::sync::CancellationToken;
 
@@ -30,7 +32,15 @@ pub async fn rehearse(
         };
         ops::require_copied_files(&repo, &options.copy)?;
         let style = branch::choose_style(&repo, options.commit_template.as_deref())?;
-        branch::style_that_hook_takes(&repo, style)?;
+        // A template may need a real task's id, and there may be no plan yet.
+        if options.commit_template.is_none() {
+            let sample = Change {
+                id: "T1",
+                title: "Add a feature",
+                kind: Kind::Behaviour,
+            };
+            branch::style_that_hook_takes(&repo, style, &[sample])?;
+        }
 
         let folder = RunFolder::new(&repo, NAME);
         folder.create()?;

@@ -153,7 +153,16 @@ fn effects_of_edit(earlier: &TaskState, edited: &TaskEntry) -> Vec<Event> {
         stage,
     };
     let was_started = earlier.entry.selection == Selection::Open && earlier.stage != Stage::Waiting;
-    let asks_for_more = was_started && has_new_criteria(&earlier.entry, edited);
+    let has_new_verify = edited
+        .verify
+        .iter()
+        .any(|command| !earlier.entry.verify.contains(command));
+    // A run that an earlier version began has read fewer of the plan's commands.
+    let has_landed_unticked = earlier.landing().is_some()
+        && earlier.entry.criteria.is_some()
+        && edited.selection != Selection::Ticked;
+    let asks_for_more = was_started
+        && (has_new_criteria(&earlier.entry, edited) || (has_new_verify && has_landed_unticked));
     // A task that was read back from the branch has only its commit's word for its title.
     let is_reworded = was_started
         && earlier.entry.boxes != usize::MAX

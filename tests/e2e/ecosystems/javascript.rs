@@ -87,7 +87,7 @@ fn each_package_of_a_workspace_is_read_test_by_test() {
         ("packages/a/old.test.js", "it('old', () => {});"),
         (
             "packages/b/package.json",
-            &manifest("b", "vitest run --globals"),
+            &manifest("b", "vitest run --globals --passWithNoTests"),
         ),
         ("packages/b/old.test.js", "it('old', () => {});"),
         ("PRD.md", "- [ ] T1 Add two\n"),

@@ -107,6 +107,35 @@ fn two_languages_in_folders_of_their_own() {
 }
 
 #[test]
+fn node_test_in_each_package_of_a_workspace() {
+    let mut world = World::empty();
+    world.set("RALPH_SETUP", "true");
+    let one = "require('node:test')('one', () => {});";
+    Sample {
+        files: &[
+            ("package.json", r#"{"workspaces": ["packages/*"]}"#),
+            (
+                "packages/a/package.json",
+                r#"{"name": "a", "scripts": {"test": "node --test"}}"#,
+            ),
+            (
+                "packages/b/package.json",
+                r#"{"name": "b", "scripts": {"test": "node --test"}}"#,
+            ),
+            ("packages/b/one.test.js", one),
+        ],
+        known_failure: None,
+        test: (
+            "packages/a/two.test.js",
+            "require('node:test')('two', () => require('assert').equal(require('./two'), 2));",
+        ),
+        code: ("packages/a/two.js", "module.exports = VALUE"),
+        id: "two",
+    }
+    .lands_in(world, "");
+}
+
+#[test]
 fn cargo_at_any_verbosity() {
     let sample = Sample {
         files: &[

@@ -1,6 +1,6 @@
 //! The `key: value` lines under a task.
 
-use super::commands::{Wording, parse_commands};
+use super::commands::{Wording, commands_in_block, parse_commands};
 use super::references::{
     document_path, ids_in_list, ids_in_prose, paths_in_list, paths_leading_item,
 };
@@ -20,12 +20,20 @@ pub struct Findings {
 }
 
 /// Reads the lines of a task's detail into it. The items nested under an empty `files:` or `verify:`
-/// are its value.
-pub fn read_fields<'a>(lines: impl Iterator<Item = &'a str>, task: &mut Task) -> Findings {
+/// are its value. Each line comes with whether it is code or a comment.
+pub fn read_fields<'a>(lines: impl Iterator<Item = (&'a str, bool)>, task: &mut Task) -> Findings {
     let mut findings = Findings::default();
     // The empty field that the current line is under, if any, with its indent.
     let mut outer: Option<(Field, usize)> = None;
-    for line in lines.filter(|line| !line.trim().is_empty()) {
+    let mut block = vec![];
+    for (line, is_code) in lines.filter(|(line, _)| !line.trim().is_empty()) {
+        if is_code {
+            let is_command = outer.as_ref().is_some_and(|(field, _)| {
+                field.key == "verify" && field.wording == Wording::Native
+            }) && !regex!(r"^\s*(```|~~~|<!--)").is_match(line);
+            block.extend(is_command.then(|| line.trim()));
+            continue;
+        }
         let indent = line.len() - line.trim_start().len();
         outer.take_if(|(_, outer_indent)| indent <= *outer_indent);
         let field = match &outer {
@@ -51,6 +59,7 @@ pub fn read_fields<'a>(lines: impl Iterator<Item = &'a str>, task: &mut Task) ->
             findings.faults.extend(field.apply(task).err());
         }
     }
+    task.verify.extend(commands_in_block(&block));
     findings
 }
 

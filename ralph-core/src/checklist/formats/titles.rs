@@ -44,7 +44,7 @@ impl TaskName {
     /// Of a heading that is a word, a number and a colon in any language, with that word.
     pub fn of_numbered_heading(text: &str) -> Option<(String, Self)> {
         let numbered = regex!(
-            r"(?x) ^[^\pL\pN]* (?<word>[\pL\pM]+) \s?[\#№]? (?<id>\d+(?:\.\d+)*) [*_]* \s? [:：] [\s*_]* (?<title>.+)"
+            r"(?x) ^[^\pL\pN]* (?<word>[\pL\pM]+) \s?[\#№]? (?<id>\d+(?:\.\d+)*) [*_]* \s? ([:：]|\.\s) [\s*_]* (?<title>.+)"
         );
         let found = numbered.captures(text)?;
         let name = Self {

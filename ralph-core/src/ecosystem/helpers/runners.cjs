@@ -27,13 +27,18 @@ function flagsFor(runner, pick) {
     runner === "vitest"
       ? ["--reporter=default", "--reporter=json", `--outputFile.json=${reportPath()}`]
       : ["--ci", "--bail=0", "--json", `--outputFile=${reportPath()}`];
-  if (pick.namePattern) {
+  // vitest refuses an option that is given twice.
+  const given = (/** @type {RegExp} */ option) => process.argv.some((argument) => option.test(argument));
+  if (pick.namePattern && !given(/^(-t$|--testNamePattern)/)) {
     flags.push("-t", pick.namePattern);
   }
   // In a workspace, most packages have none of the picked files.
   if (pick.files?.length) {
     const project = process.env.RALPH_CHECK_FOLDER ?? "";
-    flags.push("--passWithNoTests", ...pick.files.map((file) => path.join(project, file)));
+    flags.push(...pick.files.map((file) => path.join(project, file)));
+    if (!given(/^--pass-?with-?no-?tests/i)) {
+      flags.push("--passWithNoTests");
+    }
   }
   return flags;
 }

@@ -104,6 +104,7 @@ impl<'a> Marking<'a> {
                 return Err(Unreadable {
                     offset: field.node.span.start,
                     message: format!("`{}` is neither true nor false", field.key),
+                    hint: "write one of them, without quotes",
                 });
             }
         };

@@ -90,7 +90,8 @@ pub fn entries_of(list: &Node) -> Result<&[Node], Unreadable> {
     match stray {
         Some(stray) => Err(Unreadable {
             offset: stray.span.start,
-            message: "expected a list of objects, each with a `title`".into(),
+            message: "expected a list of objects".into(),
+            hint: "write each task as an object with a `title`",
         }),
         None => Ok(list.items()),
     }
@@ -107,6 +108,7 @@ fn describe(entry: &Node) -> Result<Task, Unreadable> {
         return Err(Unreadable {
             offset: entry.span.start,
             message: "this task has no title".into(),
+            hint: "add a `title`",
         });
     };
     let mut task = Task {

@@ -50,6 +50,7 @@ fn read<'a, T: Deserialize<'a>>(text: &str, part: &'a str) -> Result<T, Unreadab
         Unreadable {
             offset: offset_of(part, text) + lines_before.map(str::len).sum::<usize>(),
             message: format!("this is not valid JSON: {error}"),
+            hint: "mend it; JSON has no comments, no code fence and no comma after the last item",
         }
     })
 }

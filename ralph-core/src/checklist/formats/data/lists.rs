@@ -38,10 +38,8 @@ pub fn read_data(
         lines: LineIndex::of(&document.text),
         plan,
     };
-    reader.read().map_err(|Unreadable { offset, message }| {
-        let hint = "mend it; a task has a `title`, and true or false without quotes for whether it is done";
-        reader.diagnostic(offset, &message, hint)
-    })
+    let read = reader.read();
+    read.map_err(|fault| reader.diagnostic(fault.offset, &fault.message, fault.hint))
 }
 
 struct Reader<'a> {
@@ -149,6 +147,8 @@ impl Reader<'_> {
         for list in lists {
             self.read_list(&list.node, &list.key, &name)?;
         }
+        let (earlier, own) = self.plan.tasks.split_at_mut(first_task);
+        keep_ids_apart(earlier, own, self.plan.epics.len() + 1);
         let own_mark = done_field(phase);
         let is_prose = |field: &&Field| {
             lists
@@ -233,6 +233,25 @@ fn lists_in(map: &Node) -> Vec<&Field> {
             || items.iter().any(can_be_done)
     };
     map.fields().iter().filter(holds_tasks).collect()
+}
+
+/// A phase that numbers its tasks from the start again has its own number put before theirs.
+fn keep_ids_apart(earlier: &[Task], own: &mut [Task], phase: usize) {
+    let mut ids: HashSet<TaskId> = own.iter().map(|task| task.id.clone()).collect();
+    ids.retain(|id| !id.is_empty());
+    if !earlier.iter().any(|task| ids.contains(&task.id)) {
+        return;
+    }
+    for task in own {
+        for id in task
+            .needs
+            .iter_mut()
+            .chain([&mut task.id])
+            .filter(|id| ids.contains(*id))
+        {
+            *id = format!("{phase}.{id}").into();
+        }
+    }
 }
 
 /// A reference to a subtask, such as `3.2`, waits for its whole task.

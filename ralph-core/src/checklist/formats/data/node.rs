@@ -30,12 +30,18 @@ pub struct Field {
 pub struct Unreadable {
     pub offset: usize,
     pub message: String,
+    pub hint: &'static str,
 }
 
 impl Unreadable {
     pub fn too_deep(offset: usize) -> Self {
         let message = format!("values nest deeper than the limit of {MAX_DEPTH}");
-        Self { offset, message }
+        let hint = "flatten them";
+        Self {
+            offset,
+            message,
+            hint,
+        }
     }
 }
 

@@ -30,7 +30,8 @@ pub fn parse(text: &str, start: usize) -> Result<Node, Unreadable> {
             (_, span) if root.is_some() => {
                 return Err(refusal(
                     &span,
-                    "a second YAML document starts here, and a plan is one",
+                    "a second YAML document starts here",
+                    "join them into one",
                 ));
             }
             (event, span) => root = Some(reader.node(event, span, 0)?),
@@ -55,6 +56,7 @@ impl<'a> Reader<'a> {
             Some(Err(error)) => Err(Unreadable {
                 offset: offset(error.marker().index()),
                 message: format!("this is not valid YAML: {}", error.info()),
+                hint: "mend it; YAML is indented with plain spaces, and has no code fence",
             }),
             None => Ok((Event::StreamEnd, self.text.len()..self.text.len())),
         }
@@ -92,7 +94,8 @@ impl<'a> Reader<'a> {
             _ => {
                 return Err(refusal(
                     &span,
-                    "Ralph does not follow YAML aliases, so this must be written out",
+                    "Ralph does not follow YAML aliases",
+                    "write it out",
                 ));
             }
         };
@@ -138,9 +141,10 @@ fn plain(text: &str) -> Value {
     }
 }
 
-fn refusal(span: &Range<usize>, message: &str) -> Unreadable {
+fn refusal(span: &Range<usize>, message: &str, hint: &'static str) -> Unreadable {
     Unreadable {
         offset: span.start,
         message: message.into(),
+        hint,
     }
 }

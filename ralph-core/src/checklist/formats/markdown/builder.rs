@@ -112,11 +112,8 @@ impl<'a> TaskBuilder<'a> {
             .trim_end()
             .into();
         task.criteria.extend(criteria_without_boxes(&task.detail));
-        let lines = self
-            .outline
-            .lines_in(detail)
-            .filter(|line| !line.is_code_or_comment)
-            .map(|line| line.text);
+        let lines = self.outline.lines_in(detail);
+        let lines = lines.map(|line| (line.text, line.is_code_or_comment));
         let findings = read_fields(lines, &mut task);
         self.faults.extend(findings.faults);
         self.plan.warnings.extend(findings.warnings);
