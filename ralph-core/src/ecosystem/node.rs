@@ -48,7 +48,8 @@ const HOME: Home = Home {
         Seed::index(MANIFEST, ".npm/_cacache/index-v5"),
         Seed::index(MANIFEST, ".cache/node/corepack"),
         Seed::archives("pnpm-lock.yaml", ".local/share/pnpm/store"),
-        Seed::archives("yarn.lock", ".yarn/berry/cache"),
+        // Yarn runs code from within these, and knows a package by its real path.
+        Seed::index(".yarnrc.yml", ".yarn/berry/cache"),
         Seed::index("yarn.lock", ".cache/yarn"),
     ],
     settings: &[
@@ -135,10 +136,17 @@ impl Ecosystem for Node {
         })
     }
 
-    /// pnpm makes relative links in its folder, which lead nowhere if that is itself behind a link.
+    /// pnpm and Yarn write relative paths to their folders, which lead nowhere if those are behind links.
     fn home_variables(&self, home: &Path) -> Vec<Variable> {
-        let real = home.join(PNPM_HOME).canonicalize();
-        Vec::from_iter(real.map(|real| Variable::Set("PNPM_HOME", real.to_string_lossy().into())))
+        let real = |(name, folder)| {
+            let real = home.join::<&str>(folder).canonicalize().ok()?;
+            Some(Variable::Set(name, real.to_string_lossy().into()))
+        };
+        let folders = [
+            ("PNPM_HOME", PNPM_HOME),
+            ("YARN_GLOBAL_FOLDER", ".yarn/berry"),
+        ];
+        folders.into_iter().filter_map(real).collect()
     }
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {
