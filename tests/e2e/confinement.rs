@@ -222,3 +222,15 @@ fn a_secret_in_a_name_or_a_link_never_lands() {
         .never_says("dummy-");
     ran.says("[hidden].json adds a secret, link adds a secret");
 }
+
+#[test]
+fn an_ignored_file_that_the_task_names_is_saved_and_not_ticked() {
+    let world = World::shell("- [ ] Build apple\n  - files: src/apple.sh, src/data/rows.txt\n");
+    world.commit(&[(".gitignore", "data/")]);
+    world.agent("honest; mkdir -p src/data; echo rows > src/data/rows.txt; echo > src/data/scrap");
+    world
+        .ralph("exec")
+        .exits(1)
+        .says("src/data/rows.txt, which is ignored by git");
+    assert_eq!(world.sh("cat .git/ralph/*/left-out/*/src/data/*"), "rows\n");
+}

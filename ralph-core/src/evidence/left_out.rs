@@ -44,6 +44,8 @@ pub enum Objection {
     SecretName,
     #[error("adds a secret")]
     AddsSecret,
+    #[error("is ignored by git")]
+    Ignored,
 }
 
 /// What keeps a file from being committed as it now is, if anything does.

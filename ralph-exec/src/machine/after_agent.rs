@@ -104,7 +104,7 @@ fn completed(run: &mut Decisions, task: &TaskState, earlier: &Candidate, result:
     run.move_to(id, stage);
 }
 
-/// No agent can mend the size or the name of a file that the task asks for.
+/// An agent can take a secret out of a file that the task asks for, but can mend nothing else.
 fn cannot_be_done_without(task: &TaskState, left_out: &LeftOut) -> Option<String> {
     let (path, objection) = left_out.files.iter().find(|(path, objection)| {
         *objection != Objection::AddsSecret

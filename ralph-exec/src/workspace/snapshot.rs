@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ralph_core::evidence::{Objection, TestPaths, WrittenFile, objection_to};
-use ralph_core::{CommitId, ProjectPath, regex};
+use ralph_core::{CommitId, ProjectPath, RepoPath, regex};
 use serde::{Deserialize, Serialize};
 
 use super::screening::{added_secret, stored_bytes};
@@ -111,6 +111,9 @@ pub fn snapshot(
     }
 
     let tree = git::write_tree(worktree, &taken)?;
+    for path in named_but_ignored(worktree, occupant, rules)? {
+        left_out.push((repo.project.to_project(&path), Objection::Ignored));
+    }
     // A known commit may have been pruned since a crash, and is then no match.
     let has_tree = |commit: &&CommitId| repo.objects.tree_of(commit).is_ok_and(|own| own == tree);
     let known = occupant.known.iter().find(has_tree);
@@ -129,6 +132,37 @@ pub fn snapshot(
         is_new: known.is_none(),
         left_out,
     })
+}
+
+/// Any other ignored file is taken for the output of a build, but the task asks for these.
+fn named_but_ignored(
+    worktree: &Worktree,
+    occupant: &Occupant,
+    rules: &SnapshotRules,
+) -> Result<Vec<RepoPath>> {
+    let mut written = vec![];
+    for name in &occupant.named {
+        let file = worktree.project.join(name);
+        let is_within = !name.starts_with('/') && !name.contains("..");
+        if is_within && file.is_file() && !rules.copied.contains(name.as_str()) {
+            written.push(file.to_string_lossy().into_owned());
+        }
+    }
+    if written.is_empty() {
+        return Ok(vec![]);
+    }
+    let mut args = vec![
+        "--literal-pathspecs",
+        "ls-files",
+        "-z",
+        "-o",
+        "-i",
+        "--exclude-standard",
+        "--",
+    ];
+    args.extend(written.iter().map(String::as_str));
+    let listing = worktree.git.run(&args)?;
+    Ok(listing.split_terminator('\0').map(RepoPath::from).collect())
 }
 
 /// Tools mark their caches with a file of this name.
