@@ -19,6 +19,17 @@ pub struct Check {
     pub command: String,
 }
 
+/// What a check is for. Ralph learns that by running it, and never from its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    /// It reports single tests, and so can be run for a few of them alone.
+    Tests,
+    /// It tells only its exit code, and leaves files that later checks may need.
+    Build,
+    /// It tells only its exit code, as a linter does.
+    Other,
+}
+
 /// A check, ready to run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Instrumented {

@@ -460,7 +460,8 @@ fn headings_speak_only_for_what_is_under_them() {
         [
             "[ ] 1 A",
             "[ ] US-004 B",
-            "[ ] T3 Meet the remaining criteria"
+            "[ ] T3 Meet the remaining criteria",
+            "[ ] T4 Meet the criteria that seem optional"
         ]
     );
     assert!(parse(text).tasks.iter().all(|task| !task.optional));

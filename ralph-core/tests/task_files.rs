@@ -229,3 +229,27 @@ fn phases_may_number_their_tasks_apart() {
         ("2.2", "2.1")
     );
 }
+
+#[test]
+fn only_a_mark_lets_a_plan_be_complete_with_a_task_left_open() {
+    for (text, is_skipped, is_complete) in [
+        ("- [ ] Dark mode (optional)", true, true),
+        ("- [ ] **(Optional)** Dark mode", true, true),
+        ("- [ ]* Dark mode", true, true),
+        ("- [ ] Take an (optional) limit", false, false),
+        ("## Optional\n- [ ] Implement `map`", true, false),
+        ("## Optional features\n- [ ] Gate serde", true, false),
+        ("## Optional\n- [ ] Dark mode (optional)", true, true),
+        ("## Future work (optional)\n- [ ] Dark mode", true, true),
+        (
+            "## Task 1: a\n- [x] b\n## Future work\n- [ ] c",
+            true,
+            false,
+        ),
+    ] {
+        let plan = Checklist::parse("PRD.md", format!("# Plan\n- [x] Done\n\n{text}\n")).unwrap();
+        let open = plan.tasks.iter().find(|task| !task.done).unwrap();
+        assert_eq!(open.optional, is_skipped, "{text}");
+        assert_eq!(plan.progress().complete, is_complete, "{text}");
+    }
+}

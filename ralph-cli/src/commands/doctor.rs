@@ -204,10 +204,12 @@ async fn rehearse(project: &Path, settings: &Settings, checks: Vec<String>) -> R
                     some_of(&baseline.known_failures)
                 );
             }
-            if !baseline.by_exit_code.is_empty() {
+            let others = suite.runs.iter().filter(|run| !run.is_per_test());
+            let others = Vec::from_iter(others.map(|run| run.command.as_str()));
+            if !others.is_empty() {
                 text += &format!(
                     "\nthese pass, and tell only their exit code: {}",
-                    baseline.by_exit_code.join(", ")
+                    others.join(", ")
                 );
             }
             Ok(text)

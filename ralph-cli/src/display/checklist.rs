@@ -53,7 +53,9 @@ fn task_line(task: &Task) -> String {
 
 fn task_notes(task: &Task) -> Vec<String> {
     let mut notes = Vec::new();
-    if task.optional {
+    if task.is_guessed_optional {
+        notes.push("seems optional".to_owned());
+    } else if task.optional {
         notes.push("optional".to_owned());
     }
     match task.kind {

@@ -200,7 +200,7 @@ fn task_phase(task: &TaskState) -> TaskPhase {
         _ if task.is_accepted => TaskPhase::Ticked,
         (Stage::Landed { .. }, _) | (_, Selection::Manual) => TaskPhase::ForAPerson,
         (_, Selection::Ticked) => TaskPhase::Ticked,
-        (_, Selection::Optional) => TaskPhase::Optional,
+        (_, Selection::Optional | Selection::SeemsOptional) => TaskPhase::Optional,
         (stage, Selection::Open) => open_task_phase(stage),
         _ => TaskPhase::NotChosen,
     }
@@ -234,6 +234,9 @@ fn task_detail(task: &TaskState, phase: TaskPhase, state: &State) -> Option<Stri
         },
         TaskPhase::Landed => task.landing().map(|landing| landing.evidence.to_string()),
         TaskPhase::ForAPerson => Some(left_for_person(task)),
+        TaskPhase::Optional if task.is_required() => Some(
+            "only its heading makes it seem so. End that with `(optional)`, or pass `--optional` to run it".into(),
+        ),
         TaskPhase::Optional => Some("`--optional` runs it".into()),
         TaskPhase::Skipped => Some(format!("`ralph retry {id}` takes it up again")),
         TaskPhase::TakenOver => Some(format!("`ralph hand-back {id}` returns it")),

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::graph::Graph;
 use super::plan::Checklist;
-use super::task::Task;
+use super::task::{Optional, Task};
 use crate::diagnostic::{Diagnostic, Diagnostics, nearest};
 use crate::ids::TaskId;
 use crate::text::one_line;
@@ -136,7 +136,7 @@ fn resolve_needs(task: &mut Task, ids: &Ids, faults: &mut Vec<Diagnostic>) {
 fn make_untitled_tasks_optional(plan: &mut Checklist) {
     for task in &mut plan.tasks {
         if task.title.is_empty() {
-            task.optional = true;
+            task.mark_optional(Optional::Stated);
             let hint = "write the task after the box, or remove it";
             plan.warnings
                 .push(task.fault("this box has no title", hint));

@@ -94,9 +94,9 @@ fn guesses(tasks: &[Task]) -> Vec<Diagnostic> {
         "if an agent can do one, reword it or give it a `kind`",
     );
     let optional = warning(
-        open().filter(|task| task.is_optional_by_heading).collect(),
-        "their heading calls these optional, so they are skipped",
-        "if they are required, reword the heading",
+        open().filter(|task| task.is_guessed_optional).collect(),
+        "by their heading these seem optional, so they are skipped, and the plan is not complete",
+        "if they are optional, end the heading with `(optional)`; if they are required, reword it",
     );
     manual.into_iter().chain(optional).collect()
 }

@@ -62,7 +62,10 @@ impl Checklist {
         Progress {
             done: self.tasks.iter().filter(|task| task.done).count(),
             total: self.tasks.len(),
-            complete: self.tasks.iter().all(|task| task.done || task.optional),
+            complete: self
+                .tasks
+                .iter()
+                .all(|task| task.done || task.may_stay_open()),
         }
     }
 

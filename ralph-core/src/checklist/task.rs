@@ -32,6 +32,9 @@ pub struct Task {
     pub line: usize,
     /// Skipped unless asked for.
     pub optional: bool,
+    /// Whether that is only a guess from wording, so that the plan is not complete without it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_guessed_optional: bool,
     /// The kind, where the file states or implies one.
     pub kind: Option<Kind>,
     /// Tasks that must land first.
@@ -73,8 +76,6 @@ pub struct Task {
     /// Whether a field or a tag gives its kind, and not only its wording.
     #[serde(skip)]
     pub(super) states_kind: bool,
-    #[serde(skip)]
-    pub(super) is_optional_by_heading: bool,
     /// How to tick each open box that an agent may close.
     #[serde(skip)]
     pub(super) ticks: Vec<Tick>,
@@ -83,6 +84,23 @@ pub struct Task {
     pub(super) manual_ticks: Vec<Tick>,
     #[serde(skip)]
     pub(super) order: OrderHints,
+}
+
+/// Whether a title or a heading makes tasks optional. The surest is last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Optional {
+    #[default]
+    No,
+    /// Its words suggest so, but may be about the work itself.
+    Guessed,
+    /// It has a mark that means nothing else.
+    Stated,
+}
+
+impl Optional {
+    pub fn stated_if(is_marked: bool) -> Self {
+        if is_marked { Self::Stated } else { Self::No }
+    }
 }
 
 /// The edit that ticks one open box.
@@ -119,6 +137,18 @@ impl Task {
     /// How many boxes a tick changes.
     pub fn open_boxes(&self) -> usize {
         self.ticks.len()
+    }
+
+    /// Whether the plan can be complete without it.
+    pub fn may_stay_open(&self) -> bool {
+        self.optional && !self.is_guessed_optional
+    }
+
+    /// What the file states outweighs a guess.
+    pub(super) fn mark_optional(&mut self, optional: Optional) {
+        let is_stated = self.may_stay_open() || optional == Optional::Stated;
+        self.optional |= optional != Optional::No;
+        self.is_guessed_optional = self.optional && !is_stated;
     }
 
     /// Whether it is open, required, and not left for a person.

@@ -54,7 +54,7 @@ impl Checklist {
 fn completes_epic(tasks: &[Task], becomes_done: &[bool]) -> bool {
     let mut tasks = tasks.iter().zip(becomes_done);
     becomes_done.contains(&true)
-        && tasks.all(|(task, becomes_done)| task.done || task.optional || *becomes_done)
+        && tasks.all(|(task, becomes_done)| task.done || task.may_stay_open() || *becomes_done)
 }
 
 fn apply_ticks(document: &Document, mut ticks: Vec<&Tick>) -> Document {

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use ralph_core::CommitId;
-use ralph_core::checks::Check;
+use ralph_core::checks::{Check, Role};
 use ralph_core::ecosystem::{Pick, Variable};
 use ralph_core::results::{CheckRun, Exit};
 
 use super::reports::Reports;
-use super::stored::{Habit, RunKey, StoredResults};
+use super::stored::{RunKey, StoredResults};
 use crate::error::Result;
 use crate::git::{self, Repo};
 use crate::model::Rules;
@@ -134,17 +134,17 @@ impl<'a> Checker<'a> {
     /// The checks before `check` that it may build on. One that Ralph knows nothing of may even
     /// use what another put in a cache, as a script may run what `cargo build` made.
     fn prerequisites(&self, check: &Check) -> Vec<&'a Check> {
-        let is_opaque = self.rules.checks.contains(check)
-            && self.stored.habit(check) != Some(Habit::ReportsTests);
+        let is_opaque =
+            self.rules.checks.contains(check) && self.stored.role(check) != Some(Role::Tests);
         let earlier = self
             .rules
             .checks
             .iter()
             .take_while(|earlier| *earlier != check);
-        let is_needed = |earlier: &&Check| match self.stored.habit(earlier) {
-            Some(Habit::Builds) => true,
-            Some(Habit::Exits) => is_opaque,
-            Some(Habit::ReportsTests) | None => false,
+        let is_needed = |earlier: &&Check| match self.stored.role(earlier) {
+            Some(Role::Build) => true,
+            Some(Role::Other) => is_opaque,
+            Some(Role::Tests) | None => false,
         };
         earlier.filter(is_needed).collect()
     }
@@ -162,7 +162,7 @@ impl<'a> Checker<'a> {
         // With one check there is nothing for another to build on.
         let is_unknown = self.rules.checks.len() > 1
             && self.rules.checks.contains(check)
-            && self.stored.habit(check).is_none();
+            && self.stored.role(check).is_none();
         let outputs = || {
             self.worktrees
                 .outputs(&place.worktree, Spared::SetUpOutputs)
@@ -181,17 +181,11 @@ impl<'a> Checker<'a> {
 
         if let Some(before) = outputs_before {
             if run.is_per_test() {
-                self.stored.set_habit(check, Habit::ReportsTests);
+                self.stored.set_role(check, Role::Tests);
             } else if run.is_clean() {
                 let has_built = outputs()? != before;
-                self.stored.set_habit(
-                    check,
-                    if has_built {
-                        Habit::Builds
-                    } else {
-                        Habit::Exits
-                    },
-                );
+                self.stored
+                    .set_role(check, if has_built { Role::Build } else { Role::Other });
             }
         }
         checkout.has_run.push(check.clone());

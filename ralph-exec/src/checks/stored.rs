@@ -4,11 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use ralph_core::TreeId;
-use ralph_core::checks::Check;
+use ralph_core::checks::{Check, Role};
 use ralph_core::ecosystem::Pick;
 use ralph_core::results::CheckRun;
 use ralph_core::text::stable_hash;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::error::BestEffort;
 use crate::os::files::read_json_hint;
@@ -27,16 +27,6 @@ impl RunKey {
     }
 }
 
-/// What a check has been seen to do.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Habit {
-    ReportsTests,
-    /// It tells only its exit code.
-    Exits,
-    /// It tells only its exit code, and leaves files that later checks may need.
-    Builds,
-}
-
 impl StoredResults {
     pub fn read(&self, key: &RunKey) -> Option<CheckRun> {
         read_json_hint(&self.0.join(&key.0))
@@ -46,17 +36,17 @@ impl StoredResults {
         self.store(self.0.join(&key.0), run);
     }
 
-    pub fn habit(&self, check: &Check) -> Option<Habit> {
-        read_json_hint(&self.habit_file(check))
+    pub fn role(&self, check: &Check) -> Option<Role> {
+        read_json_hint(&self.role_file(check))
     }
 
-    pub fn set_habit(&self, check: &Check, habit: Habit) {
-        self.store(self.habit_file(check), &habit);
+    pub fn set_role(&self, check: &Check, role: Role) {
+        self.store(self.role_file(check), &role);
     }
 
-    fn habit_file(&self, check: &Check) -> PathBuf {
+    fn role_file(&self, check: &Check) -> PathBuf {
         self.0
-            .join(format!("habit-{:x}", stable_hash(&check.command)))
+            .join(format!("role-{:x}", stable_hash(&check.command)))
     }
 
     fn store(&self, path: PathBuf, value: &impl Serialize) {

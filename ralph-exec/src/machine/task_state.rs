@@ -97,6 +97,7 @@ impl TaskState {
         let is_dismissed = self.stage == Stage::Skipped && self.entry.origin != Origin::Plan;
         match self.entry.selection {
             Selection::Open | Selection::Ticked | Selection::Manual => !is_dismissed,
+            Selection::SeemsOptional => true,
             Selection::Optional | Selection::Unchosen => self.is_done(),
             Selection::Removed => false,
         }

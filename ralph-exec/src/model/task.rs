@@ -78,6 +78,8 @@ pub enum Selection {
     Manual,
     /// Optional, and not asked for.
     Optional,
+    /// Only its heading makes it seem optional. It is not worked on, and the run does not finish.
+    SeemsOptional,
     /// Not among the chosen tasks.
     Unchosen,
     /// No longer in the plan.

@@ -114,12 +114,15 @@ fn is_named(id: &TaskId, members: &[Task], choice: &TaskChoice) -> bool {
 }
 
 fn selection(task: &Task, is_named: bool, choice: &TaskChoice) -> Selection {
+    let is_asked_for = choice.optional || is_named;
     if task.done {
         Selection::Ticked
-    } else if task.optional && !choice.optional && !is_named {
+    } else if task.may_stay_open() && !is_asked_for {
         Selection::Optional
     } else if !choice.only.is_empty() && !is_named {
         Selection::Unchosen
+    } else if task.optional && !is_asked_for {
+        Selection::SeemsOptional
     } else if task.kind == Some(Kind::Manual) {
         Selection::Manual
     } else {

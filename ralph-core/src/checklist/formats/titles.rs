@@ -1,7 +1,7 @@
 //! What the title of a task says: its id, its tags, and whether it needs a person.
 
 use super::references::ids_in_prose;
-use crate::checklist::task::{Kind, Task};
+use crate::checklist::task::{Kind, Optional, Task};
 use crate::regex;
 
 /// The text of a heading or a box, split into id and title.
@@ -90,7 +90,7 @@ pub fn read_title(task: &mut Task) {
     let title = task.title.to_lowercase();
     task.has_own_id = !task.id.is_empty();
     task.order.parallel = task.title.contains("[P]");
-    task.optional |= is_tagged_optional(&title);
+    task.mark_optional(optional_tag(&title));
     task.ends_red |= only_writes_failing_tests(&title);
     if let Some((_, rest)) = title.split_once("depends on") {
         let end = rest.find(')').unwrap_or(rest.len());
@@ -102,8 +102,13 @@ pub fn read_title(task: &mut Task) {
     }
 }
 
-fn is_tagged_optional(title: &str) -> bool {
-    title.contains("(optional)") || title.contains("[optional]") || title.starts_with("optional:")
+/// A tag stands at either end. Within a title, as in "Take an (optional) limit", it is a word.
+pub fn optional_tag(title: &str) -> Optional {
+    let tag = regex!(
+        r"(?i)^(\[\w+\]|[\s*_])*([(\[]optional[)\]]|optional:)|[(\[]optional[)\]][\s*_.:]*$"
+    );
+    // The plain search comes first, so that most plans never compile the pattern.
+    Optional::stated_if(title.to_lowercase().contains("optional") && tag.is_match(title))
 }
 
 fn only_writes_failing_tests(title: &str) -> bool {

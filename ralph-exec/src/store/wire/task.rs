@@ -81,6 +81,7 @@ enum Selection {
     Ticked,
     Manual,
     Optional,
+    SeemsOptional,
     Unchosen,
     Removed,
 }
@@ -90,6 +91,7 @@ mirror_enum!(Selection = model::Selection {
     Ticked = Ticked,
     Manual = Manual,
     Optional = Optional,
+    SeemsOptional = SeemsOptional,
     Unchosen = Unchosen,
     Removed = Removed,
 });

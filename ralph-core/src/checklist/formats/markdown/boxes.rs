@@ -7,7 +7,7 @@ use super::outline::{Item, Outline};
 use super::scope::Scope;
 use crate::checklist::formats::titles::TaskName;
 use crate::checklist::plan::Epic;
-use crate::checklist::task::{Task, TaskUnit};
+use crate::checklist::task::{Optional, Task, TaskUnit};
 use crate::diagnostic::{Diagnostic, Remedy};
 use crate::regex;
 
@@ -73,7 +73,7 @@ fn read_siblings(
 fn add_box_task(builder: &mut TaskBuilder, mut task: Task, item: &Item, epic: Option<&Scope>) {
     if let Some(epic) = epic {
         task.group = epic.group.clone();
-        task.optional |= epic.optional;
+        task.mark_optional(epic.optional);
     }
     let name = TaskName::of_box(&builder.outline.item_title(item));
     builder.add_task(task, name, item.title.end);
@@ -87,7 +87,8 @@ fn read_epic(
     unit: Option<TaskUnit>,
 ) {
     let title = builder.outline.item_title(item);
-    let optional = item.checkbox.optional || outer_epic.is_some_and(|outer| outer.optional);
+    let inherited = outer_epic.map_or(Optional::No, |outer| outer.optional);
+    let optional = inherited.max(Optional::stated_if(item.checkbox.optional));
     let first_task = builder.plan.tasks.len();
     read_siblings(
         builder,

@@ -9,7 +9,7 @@ use crate::checklist::formats::criteria::criteria_without_boxes;
 use crate::checklist::formats::fields::read_fields;
 use crate::checklist::formats::titles::{TaskName, needs_person, read_title};
 use crate::checklist::plan::Checklist;
-use crate::checklist::task::{Kind, OrderHints, Task, Tick};
+use crate::checklist::task::{Kind, Optional, OrderHints, Task, Tick};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 
 /// Adds the tasks of one document to a plan.
@@ -54,7 +54,7 @@ impl<'a> TaskBuilder<'a> {
             self.add_criterion(criterion, &mut task);
         }
         if let Some(own_box) = own_box {
-            task.optional |= own_box.optional;
+            task.mark_optional(Optional::stated_if(own_box.optional));
             task.ticks.extend(self.tick(own_box));
         }
         if task.ticks.is_empty() {
@@ -72,8 +72,8 @@ impl<'a> TaskBuilder<'a> {
         Task {
             file: self.document.path.clone(),
             line: self.outline.lines.number(span.start),
-            optional: scope.optional,
-            is_optional_by_heading: scope.optional,
+            optional: scope.optional != Optional::No,
+            is_guessed_optional: scope.optional == Optional::Guessed,
             kind: scope.manual.then_some(Kind::Manual),
             ends_red: scope.tests_first,
             order: OrderHints {

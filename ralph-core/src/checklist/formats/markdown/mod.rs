@@ -119,7 +119,7 @@ fn warn_of_doubtful_headings(builder: &mut TaskBuilder) {
         let boxes = &outline.items[outline.items_in(&outline.section_without_subsections(index))];
         if words.eq_ignore_ascii_case("future") && boxes.iter().any(|item| !item.checkbox.done) {
             let message = "the tasks under `Future` are read as required";
-            let hint = "if they are for later, call the heading `Future work`";
+            let hint = "if they are for later, call the heading `Future work (optional)`";
             builder.warn(builder.diagnostic(heading.span.start, message, hint));
         }
     }

@@ -1,6 +1,8 @@
 //! What headings say about the tasks under them.
 
 use super::outline::Outline;
+use crate::checklist::formats::titles::optional_tag;
+use crate::checklist::task::Optional;
 use crate::regex;
 use crate::text::head;
 
@@ -13,7 +15,7 @@ pub struct Scope {
     /// The phase, or else the nearest heading or epic.
     pub group: String,
     pub in_phase: bool,
-    pub optional: bool,
+    pub optional: Optional,
     /// The tasks are for a person.
     pub manual: bool,
     /// The tasks write tests that are meant to fail.
@@ -22,7 +24,7 @@ pub struct Scope {
 
 impl Scope {
     /// The scope under an epic's box.
-    pub fn of_epic(title: &str, optional: bool) -> Self {
+    pub fn of_epic(title: &str, optional: Optional) -> Self {
         Self {
             group: head(title, MAX_GROUP_BYTES),
             optional,
@@ -38,7 +40,12 @@ impl Scope {
         let mut scope = self.clone();
         scope.tests_first |= announces_tests_first(&words);
         scope.manual |= announces_manual_steps(&words);
-        scope.optional |= announces_optional_work(&words);
+        if announces_optional_work(&words) {
+            scope.optional = scope
+                .optional
+                .max(Optional::Guessed)
+                .max(optional_tag(title));
+        }
         if !self.in_phase {
             scope.in_phase = words.starts_with("phase");
             scope.group = head(title, MAX_GROUP_BYTES);
@@ -90,7 +97,7 @@ fn announces_manual_steps(words: &str) -> bool {
 
 fn announces_optional_work(words: &str) -> bool {
     let optional = regex!(
-        r"^(optional|(optional|future) (tasks|work|ideas|enhancements|improvements|features)|nice.to.haves?|out of scope|stretch goals?)$"
+        r"^(optional|(optional|future) (tasks|work|ideas|enhancements|improvements|features)|nice.to.haves?|out of scope|stretch goals?)( [(\[]optional)?$"
     );
     optional.is_match(words)
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::builder::TaskBuilder;
 use super::outline::{Heading, Item, Outline};
 use crate::checklist::formats::titles::TaskName;
-use crate::checklist::task::TaskUnit;
+use crate::checklist::task::{Optional, TaskUnit};
 use crate::diagnostic::Remedy;
 
 /// These number groups of tasks, in the languages in which that is most often seen.
@@ -188,7 +188,7 @@ pub fn read_sections(builder: &mut TaskBuilder, sections: &[TaskSection], unit: 
     }
     warn_of_headings_without_boxes(builder);
     let outside = items_outside(builder.outline, sections);
-    add_closing_task(builder, outside, unit);
+    add_closing_tasks(builder, &outside, unit);
 }
 
 fn add_section_task(builder: &mut TaskBuilder, section: &TaskSection) {
@@ -230,13 +230,26 @@ fn items_outside<'a>(outline: &'a Outline, sections: &[TaskSection]) -> Vec<&'a 
     outside
 }
 
-/// Boxes outside all task sections are acceptance criteria for the plan as a whole.
-fn add_closing_task(builder: &mut TaskBuilder, outside: Vec<&Item>, unit: Option<TaskUnit>) {
-    let (optional, required): (Vec<&Item>, Vec<&Item>) = outside
-        .into_iter()
-        .partition(|item| builder.scope_at(item.span.start).optional);
-    let is_optional = required.is_empty();
-    let criteria = if is_optional { optional } else { required };
+/// Boxes outside all task sections are acceptance criteria for the plan as a whole. Those that are
+/// optional, or seem so, are a task apart.
+fn add_closing_tasks(builder: &mut TaskBuilder, outside: &[&Item], unit: Option<TaskUnit>) {
+    for (optional, title) in [
+        (Optional::No, "Meet the remaining criteria"),
+        (Optional::Guessed, "Meet the criteria that seem optional"),
+        (Optional::Stated, "Meet the optional criteria"),
+    ] {
+        let mut criteria = outside.to_vec();
+        criteria.retain(|item| builder.scope_at(item.span.start).optional == optional);
+        add_closing_task(builder, title, criteria, unit);
+    }
+}
+
+fn add_closing_task(
+    builder: &mut TaskBuilder,
+    title: &str,
+    criteria: Vec<&Item>,
+    unit: Option<TaskUnit>,
+) {
     let Some(first) = criteria.first() else {
         return;
     };
@@ -253,10 +266,8 @@ fn add_closing_task(builder: &mut TaskBuilder, outside: Vec<&Item>, unit: Option
     }
 
     let mut task = builder.new_task(start..start, None, criteria);
-    task.title = "Meet the remaining criteria".into();
+    task.title = title.into();
     task.detail = titles.iter().map(|title| format!("- {title}\n")).collect();
-    task.optional = is_optional;
-    task.is_optional_by_heading = is_optional;
     // The heading over the first criterion does not speak for the others.
     task.ends_red = false;
     if task.open_boxes() > 0 {
