@@ -123,3 +123,13 @@ fn all_that_the_tests_phase_wrote_is_frozen_but_stubs_dependencies_and_prose() {
     assert_eq!(proof.picked, ["tests/test_two.py"]);
     assert_eq!(proof.output, "$ pytest\nwhat it printed");
 }
+
+#[test]
+fn that_holds_where_the_written_file_cannot_be_run_alone() {
+    let project = "checks/test_a/bad.py <- bad: one = 2 | tests/test_worse.py <- worse: fail";
+    let red = verdict(
+        Task::new("pytest", project),
+        "checks/test_a/bad.py <- bad: one = 3",
+    );
+    assert_eq!(red, "checks/test_a/bad.py::test_bad");
+}

@@ -45,7 +45,7 @@ pub fn judge_red(gate: &mut Gate) -> Result<RedProof, GateError> {
         if let Some(run) = now.runs.iter().find(|run| !has_loaded(run)) {
             return Err(Refusal::NotRed(Box::new(Refusal::of_check(run))).into());
         }
-        let failed = failing_tests(&earlier, &now, &pick);
+        let failed = failing_tests(&earlier, &now, &pick, &written);
         if !failed.is_empty() || now.runs.iter().any(fails_by_exit_code) {
             gate.sides.learn_from(&now);
             return prove(gate, &now, failed, &pick);
@@ -115,13 +115,15 @@ fn is_new(id: &TestId, earlier: &Tests) -> bool {
 }
 
 /// A known failure counts only if it is in a file that was written, and no test there is new.
-fn failing_tests(earlier: &Tests, now: &Suite, pick: &Pick) -> Vec<TestId> {
+fn failing_tests(earlier: &Tests, now: &Suite, pick: &Pick, written: &Written) -> Vec<TestId> {
     let mut failed = now.tests_with(Status::Failed);
     failed.retain(|id| !id.is_doc_test());
     let is_known = |id: &TestId| earlier.get(id) == Some(&Status::Failed);
     let has_new_tests = now.tests().keys().any(|id| is_new(id, earlier));
-    if *pick == Pick::All || has_new_tests || !failed.iter().all(is_known) {
+    if has_new_tests || !failed.iter().all(is_known) {
         failed.retain(|id| !is_known(id));
+    } else if *pick == Pick::All {
+        failed.retain(|id| id.file().is_some_and(|file| written.files.contains(&file)));
     }
     failed
 }
