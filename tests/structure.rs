@@ -18,6 +18,7 @@ const CORE: &[&str] = &[
     "prompts",
     "ids",
     "tree",
+    "services",
     "checklist",
     "commit_message",
     "results",

@@ -56,6 +56,11 @@ pub enum Command {
         #[arg(long)]
         no_sandbox: bool,
     },
+    /// Start the product's services on the run branch, so that you can try it
+    Serve {
+        #[command(flatten)]
+        run: RunArg,
+    },
     /// Plan a goal, ask for approval, and execute it
     #[command(after_help = "Example:\n  ralph run \"add CSV export\" --yes --detach")]
     Run {

@@ -22,7 +22,7 @@ const GROUPS: [Group; 5] = [
     },
     Group {
         title: "Follow a run",
-        commands: "status watch attach logs wait report",
+        commands: "status watch attach logs wait report serve",
     },
     Group {
         title: "Steer a run",

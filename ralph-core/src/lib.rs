@@ -24,6 +24,7 @@ pub mod files;
 mod ids;
 pub mod prompts;
 pub mod results;
+pub mod services;
 pub mod text;
 pub mod tree;
 mod usage;

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use ralph_core::evidence::{GateError, LabError, Objection, Refusal, list_objections};
+use ralph_core::services::ServiceFailure;
 use ralph_core::text::some_of;
 use ralph_core::{Diagnostic, Diagnostics, ProjectPath, RepoPath, TaskId};
 
@@ -120,6 +121,19 @@ pub enum Error {
         walls.join(". ")
     )]
     BehindWalls { command: String, walls: Vec<String> },
+    #[error(
+        "{0}. Mend that, then run the same command again\n{output}",
+        output = .0.output
+    )]
+    ServiceFailed(ServiceFailure),
+    #[error("{0}. Mend the `services` setting")]
+    InvalidServices(String),
+    #[error(
+        "with no network, no command could reach the services. Allow the network, or have the checks start what they need"
+    )]
+    ServicesOffline,
+    #[error("this run has no services to start. Describe how to run the product under `services`")]
+    NoServices,
     #[error("tmux is not on PATH")]
     TmuxMissing,
     #[error("tmux failed: {0}")]

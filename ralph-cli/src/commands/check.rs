@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use ralph_core::Diagnostic;
-use ralph_core::checklist::{Checklist, Task, TaskUnit};
+use ralph_core::checklist::{Checklist, Requirement, Task, TaskUnit};
 use ralph_exec::project::detect;
 use serde::Serialize;
 
@@ -23,6 +23,8 @@ struct JsonOutput<'a> {
     complete: bool,
     reading: &'a str,
     checks: &'a [String],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    requirements: &'a [Requirement],
     critical_path: Vec<&'a str>,
     /// How many the plan can keep busy.
     agents: usize,
@@ -74,6 +76,7 @@ fn print_json(plan: &Checklist, warnings: &[Diagnostic]) -> Result<()> {
         complete: progress.complete,
         reading: &plan.reading,
         checks: &plan.checks,
+        requirements: &plan.requirements,
         critical_path: critical_path.iter().map(|task| task.id.as_str()).collect(),
         agents,
         warnings,

@@ -153,9 +153,10 @@ async fn examine_checks(
     can_run: bool,
 ) {
     let detected = detect(project);
+    let plan = read_plan(project);
     let mut checks = settings.checks.clone();
     if checks.is_empty() {
-        checks = checks_in_plan(project);
+        checks.clone_from(&plan.checks);
     }
     if checks.is_empty() {
         checks = detected.checks;
@@ -168,7 +169,11 @@ async fn examine_checks(
         return;
     }
     // A set-up command may be what installs the programs.
-    if detected.setup.is_none()
+    if detected
+        .setup
+        .or(plan.setup.clone())
+        .or(settings.setup.clone())
+        .is_none()
         && let Some(program) = first_missing_program(project, &checks)
     {
         let failure = Failure::new(format!(
@@ -180,13 +185,13 @@ async fn examine_checks(
     findings.required("checks", Ok(checks.join("\n  ")));
     if can_run {
         errln!("Running them as a run would, which takes as long as they do…");
-        findings.required("trial", rehearse(project, settings, checks).await);
+        findings.required("trial", rehearse(project, settings, &plan).await);
     }
 }
 
-async fn rehearse(project: &Path, settings: &Settings, checks: Vec<String>) -> Result<String> {
+async fn rehearse(project: &Path, settings: &Settings, plan: &Checklist) -> Result<String> {
     let mut options = settings::run_options(settings, project, PathBuf::new())?;
-    options.checks = checks;
+    options.fill_in_from(plan);
     match ralph_exec::rehearse(options, signals::cancel_on_interrupt()?).await? {
         None => Ok("there is no commit to try them on".into()),
         Some(BaselineResult::Red { refusal, .. }) => Err(Failure::new(format!(
@@ -212,24 +217,27 @@ async fn rehearse(project: &Path, settings: &Settings, checks: Vec<String>) -> R
                     others.join(", ")
                 );
             }
+            if let Some(failure) = suite.failed_services().next() {
+                text += &format!("\n{failure}, though the checks pass without it");
+            }
             Ok(text)
         }
     }
 }
 
-fn checks_in_plan(project: &Path) -> Vec<String> {
+fn read_plan(project: &Path) -> Checklist {
     // A project is often examined before it has a plan.
     let Ok(path) = project::find_plan(project, None) else {
-        return Vec::new();
+        return Checklist::default();
     };
     match Checklist::load(&path, None) {
-        Ok(plan) => plan.checks,
+        Ok(plan) => plan,
         Err(_) => {
             print_warning(format!(
                 "{} is not a valid plan, so its checks are left out. `ralph check` says why",
                 short_path(&path)
             ));
-            Vec::new()
+            Checklist::default()
         }
     }
 }

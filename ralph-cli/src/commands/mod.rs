@@ -15,6 +15,7 @@ mod plan;
 mod prompts;
 mod pull_request;
 mod report;
+mod serve;
 mod setup;
 mod status;
 mod steer;
@@ -40,6 +41,7 @@ pub async fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Exec { file, exec } => return exec::run(file, exec).await,
         Command::Merge { run, no_sandbox } => merge::run(&find(&run)?, no_sandbox).await?,
 
+        Command::Serve { run } => serve::run(&find(&run)?).await?,
         Command::Run { plan, exec } => return plan::then_execute(&plan, exec).await,
         Command::Do { task, kind, exec } => return one_task::run(&task, kind, exec).await,
         Command::Check {

@@ -24,6 +24,19 @@ pub fn warnings(plan: &Checklist, has_checks: bool) -> Vec<Diagnostic> {
 
 pub fn print(plan: &Checklist, warnings: &[Diagnostic]) {
     outln!("{}", plan.tasks.iter().map(task_line).collect::<String>());
+    if !plan.requirements.is_empty() {
+        let (all, uncovered) = (plan.requirements.len(), plan.uncovered().len());
+        outln!(
+            "Requirements: {} of {all} are covered by a task.",
+            all - uncovered
+        );
+    }
+    if let Some(setup) = &plan.setup {
+        outln!("Set-up: {}", one_line(setup));
+    }
+    for service in &plan.services {
+        outln!("Service {}: {}", service.name, one_line(&service.command));
+    }
     for check in &plan.checks {
         outln!("Check: {}", one_line(check));
     }

@@ -72,6 +72,15 @@ impl Table {
         if let Some(setup) = &overview.setup {
             self.add("Set-up", setup);
         }
+        for service in &overview.services {
+            self.add("Services", format!("{}: {}", service.name, service.command));
+            if !service.ready.is_empty() {
+                self.add(
+                    "Services",
+                    format!("{} is ready after: {}", service.name, service.ready),
+                );
+            }
+        }
         if overview.checks.is_empty() {
             self.add("Checks", "none yet");
         }

@@ -155,7 +155,8 @@ fn job_activity(run: &RunRef, state: &State, now: Timestamp) -> Vec<String> {
     for (&id, job) in &state.jobs {
         let task = job.task.as_deref().unwrap_or("");
         let elapsed = rounded_duration(now.duration_since(job.since).as_secs_f64());
-        let output = log_file::last_line(&run.log(id), ACTIVITY_BYTES);
+        let last_line = || log_file::last_line(&run.log(id), ACTIVITY_BYTES);
+        let output = run.activity(id).unwrap_or_else(last_line);
         lines.push(one_line(&format!(
             "{task} {} ({elapsed}) {output}",
             job.step

@@ -39,6 +39,7 @@ pub fn run_options(settings: &Settings, project: &Path, plan: PathBuf) -> Result
     options.checks = settings.checks.clone();
     options.checks.retain(|check| !check.trim().is_empty());
     options.setup = settings.setup.clone();
+    options.services = settings.services.clone();
     options.copy = settings.copy.clone();
     options.keep = settings.keep.clone();
     options.tests = settings.tests.clone();

@@ -5,6 +5,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
 use ralph_core::checklist::TaskUnit;
+use ralph_core::services::Service;
 use ralph_exec::notify::{Outbox, Sink};
 use ralph_exec::{AgentProgram, Limits, Options, RunRef, Template};
 use regex::Regex;
@@ -53,6 +54,8 @@ pub struct Settings {
     pub checks: Vec<String>,
     /// The command that installs dependencies in a worktree; empty for none.
     pub setup: Option<String>,
+    /// Programs that run beside the checks and the agents of each worktree, started in this order.
+    pub services: Vec<Service>,
     /// Ignored files, folders or patterns to copy into each worktree.
     pub copy: Vec<String>,
     /// Ignored paths that survive in a worktree between tasks.

@@ -96,9 +96,10 @@ fn may_hold_tasks(path: &Path) -> bool {
 }
 
 impl Checklist {
-    /// The documents that other tools keep beside a task file, such as `spec.md` and `design.md`.
+    /// The documents that every task builds on: the architecture page, and those that other tools
+    /// keep beside a task file, such as `spec.md` and `design.md`.
     pub fn companions(&self) -> Vec<PathBuf> {
-        let mut companions = vec![];
+        let mut companions = Vec::from_iter(self.architecture.clone());
         for document in &self.documents {
             if !document.path.ends_with("tasks.md") {
                 continue;

@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::document::Document;
 use super::graph::Graph;
-use super::plan::Checklist;
+use super::plan::{Checklist, Requirement};
 use super::task::Task;
 use crate::diagnostic::{Diagnostic, Remedy};
 use crate::files::read_text;
@@ -21,7 +22,7 @@ impl Checklist {
         let mut open = graph.order.clone();
         open.retain(|index| self.tasks[*index].is_for_agents());
 
-        let mut advice = vec![];
+        let mut advice = self.lint_requirements();
         if !has_checks && self.checks.is_empty() {
             advice.extend(lint_unverified(&self.tasks, &open));
         }
@@ -58,6 +59,48 @@ impl Checklist {
             .count();
         let busy_agents = open_count.div_ceil(path.len().max(1));
         (path, busy_agents)
+    }
+
+    /// The requirements that no required task covers.
+    pub fn uncovered(&self) -> Vec<&Requirement> {
+        let required = self.tasks.iter().filter(|task| task.done || !task.optional);
+        let covered: HashSet<&String> = required.flat_map(|task| &task.covers).collect();
+        let requirements = self.requirements.iter();
+        requirements
+            .filter(|one| !covered.contains(&one.id))
+            .collect()
+    }
+
+    fn lint_requirements(&self) -> Vec<Diagnostic> {
+        let mut advice = vec![];
+        let mut known = HashSet::new();
+        let Some(Document { path: file, .. }) = self.documents.first() else {
+            return advice;
+        };
+        for Requirement { id, .. } in &self.requirements {
+            if !known.insert(id) {
+                let message = format!("two requirements have the id `{id}`");
+                advice.push(Diagnostic::new(file, message, "give one of them another"));
+            }
+        }
+        for requirement in self.uncovered() {
+            let hint = format!("add a task for it, or `covers: {}` to one", requirement.id);
+            advice.push(Diagnostic::new(
+                file,
+                format!("no task covers “{requirement}”"),
+                hint,
+            ));
+        }
+        for task in &self.tasks {
+            for id in task.covers.iter().filter(|id| !known.contains(id)) {
+                let message = format!("`{}` covers `{id}`, which is no requirement", task.id);
+                advice.push(task.fault(
+                    message,
+                    format!("list it under `## Requirements`, as `- {id} …`"),
+                ));
+            }
+        }
+        advice
     }
 
     fn graph(&self) -> Graph {

@@ -6,7 +6,7 @@ use super::document::{Document, Format};
 use super::formats::{read_data, read_markdown};
 use super::link::link_tasks;
 use super::plan::Checklist;
-use super::specs::check_specs;
+use super::specs::{check_architecture, check_specs};
 use super::task::{Kind, Task, TaskUnit};
 use crate::diagnostic::{Diagnostic, Diagnostics, Remedy};
 use crate::text::some_of;
@@ -23,6 +23,9 @@ impl Checklist {
         let path = path.as_ref();
         let plan = Self::from_documents(path, Document::read_all(path)?, unit)?;
         check_specs(&plan.tasks)?;
+        if let Some(page) = &plan.architecture {
+            check_architecture(page, &plan.documents[0].path)?;
+        }
         Ok(plan)
     }
 
@@ -36,12 +39,15 @@ impl Checklist {
         Self::from_documents(path, vec![document], None)
     }
 
-    fn from_documents(
+    pub(super) fn from_documents(
         path: &Path,
         documents: Vec<Document>,
         unit: Option<TaskUnit>,
     ) -> Result<Self, Diagnostics> {
-        let mut plan = Self::default();
+        let mut plan = Self {
+            task_unit: unit,
+            ..Self::default()
+        };
         for (index, document) in documents.iter().enumerate() {
             match document.format() {
                 Format::Markdown => read_markdown(document, index, unit, &mut plan)?,

@@ -20,6 +20,6 @@ pub use formats::{MAX_DEPTH, listed_criteria};
 pub use graph::Graph;
 pub use identity::{Identity, recognise, says_the_same};
 pub use load::MAX_TASKS;
-pub use plan::{Checklist, Progress};
+pub use plan::{Checklist, Progress, Requirement};
 pub use task::{Criterion, Kind, Task, TaskUnit};
 pub use units::Unit;

@@ -4,19 +4,30 @@ use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::document::Document;
-use super::task::{Task, Tick};
+use super::task::{Task, TaskUnit, Tick};
 use crate::diagnostic::Diagnostic;
+use crate::services::Service;
 
 /// A valid plan: at least one task, no duplicate id, no unknown need and no cycle.
 #[derive(Clone, Debug, Default)]
 pub struct Checklist {
     /// The tasks, in the order of the file.
     pub tasks: Vec<Task>,
+    /// Its first heading. May be empty.
+    pub title: String,
+    /// What a user is to be able to observe once it is done.
+    pub requirements: Vec<Requirement>,
     /// Commands that the plan names as its checks.
     pub checks: Vec<String>,
+    /// The command that it names for installing dependencies.
+    pub setup: Option<String>,
+    /// What it wants running beside the checks and the agents.
+    pub services: Vec<Service>,
+    /// The page that describes the design which all its tasks share.
+    pub architecture: Option<PathBuf>,
     /// What the plan says outside its tasks.
     pub context: String,
     /// How the file was understood, in words.
@@ -25,6 +36,22 @@ pub struct Checklist {
     pub warnings: Vec<Diagnostic>,
     pub(super) documents: Vec<Document>,
     pub(super) epics: Vec<Epic>,
+    pub(super) task_unit: Option<TaskUnit>,
+}
+
+/// Something that a user of the finished product could observe.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Requirement {
+    /// Such as `R1`. A task names it under `covers`.
+    pub id: String,
+    /// One line.
+    pub text: String,
+}
+
+impl fmt::Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.id, self.text)
+    }
 }
 
 /// A box that only groups the tasks under it: an epic, a phase or a milestone.
@@ -74,8 +101,9 @@ impl Checklist {
         &self.documents
     }
 
-    /// The spec files that tasks link to.
+    /// The spec files that tasks link to, and the architecture page.
     pub fn specs(&self) -> impl Iterator<Item = PathBuf> {
-        self.tasks.iter().filter_map(Task::spec_path)
+        let of_tasks = self.tasks.iter().filter_map(Task::spec_path);
+        of_tasks.chain(self.architecture.clone())
     }
 }

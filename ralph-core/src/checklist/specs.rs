@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::document::Format;
 use super::link::MAX_FAULTS;
 use super::task::Task;
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -44,8 +45,7 @@ fn check_target(task: &Task, path: &Path, target: &Path) -> Result<(), Diagnosti
             "save the plan as a file beside its specs",
         )
     })?;
-    let is_inside = target.starts_with(repository_or_folder(&plan_file));
-    if is_inside && target.extension() == path.extension() {
+    if is_of_plan(path, target, &plan_file) {
         return Ok(());
     }
     Err(task.fault(
@@ -56,6 +56,31 @@ fn check_target(task: &Task, path: &Path, target: &Path) -> Result<(), Diagnosti
         ),
         "keep specs in the plan's repository or folder",
     ))
+}
+
+/// It is sent to models as a spec is, and so has the same bounds.
+pub fn check_architecture(page: &Path, plan_file: &Path) -> Result<(), Diagnostic> {
+    match (page.canonicalize(), plan_file.canonicalize()) {
+        (Ok(target), Ok(real_plan))
+            if target.is_file()
+                && Format::of(page) == Some(Format::Markdown)
+                && is_of_plan(page, &target, &real_plan) =>
+        {
+            Ok(())
+        }
+        _ => Err(Diagnostic::new(
+            plan_file,
+            format!(
+                "the architecture page {} is no markdown file in the plan's repository",
+                page.display()
+            ),
+            "write that file, or remove the `architecture` line",
+        )),
+    }
+}
+
+fn is_of_plan(path: &Path, target: &Path, plan_file: &Path) -> bool {
+    target.starts_with(repository_or_folder(plan_file)) && target.extension() == path.extension()
 }
 
 /// The repository that holds `file`, or else its folder.

@@ -41,6 +41,9 @@ pub struct Task {
     pub needs: Vec<TaskId>,
     /// Tasks that go first only because of the file's order.
     pub after: Vec<TaskId>,
+    /// The ids of the requirements that it helps to meet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub covers: Vec<String>,
     /// Paths that it expects to change.
     pub files: Vec<String>,
     /// Commands that must pass when it is done.

@@ -87,6 +87,7 @@ fn merge(tasks: &[Task]) -> Task {
         detail: format!("These steps land together, the tests first:\n\n{steps}"),
         needs: concat(tasks, |task| &task.needs),
         after: concat(tasks, |task| &task.after),
+        covers: concat(tasks, |task| &task.covers),
         files: concat(tasks, |task| &task.files),
         verify: concat(tasks, |task| &task.verify),
         manual_steps: concat(tasks, |task| &task.manual_steps),

@@ -8,6 +8,7 @@ use super::exception::Exception;
 use super::left_out::{Objection, list_objections};
 use crate::ids::{ProjectPath, RepoPath};
 use crate::results::{CheckRun, Exit, TestId};
+use crate::services::ServiceFailure;
 use crate::text::some_of;
 
 /// The file that lists the conflicts which git cannot mark. A repair agent must delete it.
@@ -50,6 +51,8 @@ pub enum Refusal {
         tests: Vec<TestId>,
         check: CheckOutput,
     },
+    #[error("{0}, though it started before this work")]
+    ServiceStopped(ServiceFailure),
 
     // The red gate.
     #[error(
@@ -295,6 +298,7 @@ impl Refusal {
             | Self::TestsUpheld { output }
             | Self::AuditorSaidNo { output, .. } => output.clone(),
             Self::NotApproved(exception) => exception.output.clone(),
+            Self::ServiceStopped(failure) => failure.output.clone(),
             Self::NotRed(refusal)
             | Self::SetUpFailed(refusal)
             | Self::RefereeRefused(refusal)

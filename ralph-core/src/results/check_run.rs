@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::test_results::{Status, TestResults};
 use crate::regex;
+use crate::services::ServiceFailure;
 
 /// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +34,9 @@ pub struct CheckRun {
     /// Each wall of the sandbox that the output shows it to have met, with the setting that opens it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub walls: Vec<String>,
+    /// The services that should have run beside it, and did not start.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_services: Vec<ServiceFailure>,
 }
 
 impl CheckRun {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::check_run::CheckRun;
 use super::test_id::TestId;
 use super::test_results::Status;
+use crate::services::ServiceFailure;
 
 /// One run of every check on one tree.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +37,11 @@ impl Suite {
             }
         }
         tests
+    }
+
+    /// The services that did not start for one of the checks.
+    pub fn failed_services(&self) -> impl Iterator<Item = &ServiceFailure> {
+        self.runs.iter().flat_map(|run| &run.failed_services)
     }
 
     /// The tests that ended with `status`.

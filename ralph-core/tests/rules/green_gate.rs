@@ -153,3 +153,18 @@ fn an_earlier_test_that_was_rewritten_is_reported_though_nothing_fails() {
         );
     }
 }
+
+#[test]
+fn a_service_that_started_before_must_still_start() {
+    for (before, work, expected) in [
+        ("", "server <- down", "ServiceStopped"),
+        ("server <- down", "server <- still down", "lands"),
+        ("server <- down", "server <- up", "lands"),
+    ] {
+        let task = Task::new("pytest", before)
+            .red(TEST_TWO)
+            .edit(BUILD_TWO)
+            .edit(work);
+        assert_eq!(task.verdict(), expected, "{before}, then {work}");
+    }
+}

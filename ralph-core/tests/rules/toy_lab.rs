@@ -10,7 +10,7 @@
 //!
 //! A value of `flaky` is wrong in a first run only, and `@FILE` is that file's text. `pytest`
 //! reports each test, and obeys `ignore a` and `-x` in `pytest.ini`. `sh test.sh` tells only its
-//! exit code, and passes whatever happens if any file says `exit 0`.
+//! exit code, and passes whatever happens if any file says `exit 0`. A service fails if one says `down`.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,6 +19,7 @@ use ralph_core::checks::Check;
 use ralph_core::ecosystem::Pick;
 use ralph_core::evidence::{Change, Edit, Lab, LabError};
 use ralph_core::results::{CheckRun, Exit, Status, TestResults};
+use ralph_core::services::ServiceFailure;
 use ralph_core::tree::ProjectFiles;
 use ralph_core::{CommitId, ProjectPath};
 
@@ -163,6 +164,11 @@ impl Lab for ToyLab {
         }
         Ok(CheckRun {
             walls: vec![],
+            failed_services: Vec::from_iter(any_file_says("down").then(|| ServiceFailure {
+                name: "web".into(),
+                cause: "exited".into(),
+                output: String::new(),
+            })),
             command: command.into(),
             is_runner,
             is_failed_set_up: false,

@@ -7,15 +7,17 @@ use std::time::Duration;
 use ralph_core::CommitId;
 use ralph_core::checks::{Check, Role};
 use ralph_core::ecosystem::{Pick, Variable};
+use ralph_core::evidence::Refusal;
 use ralph_core::results::{CheckRun, Exit};
 
 use super::reports::Reports;
 use super::stored::{RunKey, StoredResults};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{self, Repo};
 use crate::model::Rules;
 use crate::workspace::{
-    Environments, Installation, Lease, PreparedWorktree, Purpose, Shell, Spared, Worktrees,
+    Environments, Installation, Lease, PreparedWorktree, Purpose, RunningServices, Shell, Spared,
+    Worktrees,
 };
 
 /// Runs the checks of one job, all in one worktree.
@@ -38,6 +40,8 @@ pub struct Checker<'a> {
 /// What the worktree holds.
 struct Checkout<'a> {
     commit: CommitId,
+    /// They come before the place that they run in, so that they are stopped first.
+    services: RunningServices,
     place: PreparedWorktree<'a>,
     failed_set_up: Option<CheckRun>,
     /// The checks that have run since it was clean.
@@ -81,11 +85,12 @@ impl<'a> Checker<'a> {
         }
 
         // Nothing that one run of a check left may be what makes the next pass.
-        let mut checkout = match self.checkout.take() {
-            Some(checkout) if checkout.commit == *commit && !checkout.has_run.contains(check) => {
-                checkout
-            }
-            _ => self.check_out(commit)?,
+        let is_fit =
+            |checkout: &Checkout| checkout.commit == *commit && !checkout.has_run.contains(check);
+        let fit = self.checkout.take().filter(is_fit);
+        let mut checkout = match fit {
+            Some(checkout) => checkout,
+            None => self.check_out(commit)?,
         };
         let run = match checkout.failed_set_up.clone() {
             Some(run) => run,
@@ -100,7 +105,8 @@ impl<'a> Checker<'a> {
         };
         self.checkout.replace(Some(checkout));
 
-        if run.is_failed_set_up || run.exit == Exit::TimedOut {
+        let lacked_service = !run.failed_services.is_empty() && !run.is_clean();
+        if run.is_failed_set_up || run.exit == Exit::TimedOut || lacked_service {
             self.passing_faults.borrow_mut().insert(key, run.clone());
         } else {
             self.stored.write(&key, &run);
@@ -108,14 +114,36 @@ impl<'a> Checker<'a> {
         Ok(run)
     }
 
+    /// Sets `commit` up and starts its services, which run for as long as this checker lasts.
+    /// Gives the port of each.
+    pub fn serve(&self, commit: &CommitId) -> Result<Vec<u16>> {
+        let checkout = self.check_out(commit)?;
+        if let Some(run) = &checkout.failed_set_up {
+            return Err(Error::Unready {
+                cause: format!("{}\n{}", Refusal::of_check(run), run.output),
+                cure: "Mend the `setup` command".into(),
+            });
+        }
+        if let Some(failure) = checkout.services.failures.first() {
+            return Err(Error::ServiceFailed(failure.clone()));
+        }
+        let indexes = 0..self.rules.services.len();
+        let ports = indexes
+            .map(|index| checkout.place.service_port(index))
+            .collect();
+        self.checkout.replace(Some(checkout));
+        Ok(ports)
+    }
+
     fn check_out(&self, commit: &CommitId) -> Result<Checkout<'a>> {
         let lease = self
             .lease
             .get_or_init(|| self.worktrees.pool.lease(Purpose::Checks, None));
         let worktree = self.worktrees.check_out(&lease.folder, commit, commit)?;
-        let place = self
+        let mut place = self
             .environments
             .prepare(self.repo, worktree, lease, commit, commit)?;
+        place.assign_ports(&self.rules.services);
         let installation = Installation {
             repo: self.repo,
             worktrees: self.worktrees,
@@ -123,8 +151,14 @@ impl<'a> Checker<'a> {
             place: &place,
             commit,
         };
+        let failed_set_up = installation.run(&self.shell, &self.rules.setup)?;
+        let services = match failed_set_up {
+            Some(_) => RunningServices::default(),
+            None => RunningServices::start(&self.rules.services, &place, &self.shell)?,
+        };
         Ok(Checkout {
-            failed_set_up: installation.run(&self.shell, &self.rules.setup)?,
+            failed_set_up,
+            services,
             commit: commit.clone(),
             place,
             has_run: vec![],
@@ -177,6 +211,12 @@ impl<'a> Checker<'a> {
         let mut run = shell.run(place, &check.command, &script)?;
         reports.read_into(&mut run.results, self.shell.log)?;
         run.results.place_under(check.folder());
+        run.failed_services.clone_from(&checkout.services.failures);
+        if !run.is_clean() {
+            for failure in &checkout.services.failures {
+                run.output += &format!("\n\nBefore this check, {failure}:\n{}", failure.output);
+            }
+        }
         tracing::debug!(%commit, check = check.command, ?pick, exit = ?run.exit, "checked");
 
         if let Some(before) = outputs_before {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use ralph_core::checks::Check;
 use ralph_core::evidence::{Question, RefusalText, TaskScope};
 use ralph_core::results::{Suite, TestId};
+use ralph_core::services::Service;
 use ralph_core::{CommitId, RepoPath, TaskId};
 use serde::{Deserialize, Serialize};
 
@@ -69,6 +70,8 @@ pub struct Rules {
     pub checks: Vec<Check>,
     /// How dependencies are installed.
     pub setup: Setup,
+    /// What runs beside the checks and the agents, in the order in which it is started.
+    pub services: Vec<Service>,
     /// The time limit of one check or set-up command.
     pub check_time: Duration,
     /// Patterns for test files that follow no convention.

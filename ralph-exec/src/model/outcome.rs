@@ -2,6 +2,7 @@
 
 use ralph_core::evidence::{AuditVerdict, Exception, MutantReport, Objection, RedProof, Refusal};
 use ralph_core::results::Suite;
+use ralph_core::services::ServiceFailure;
 use ralph_core::{CommitId, ProjectPath, Usage};
 use serde::{Deserialize, Serialize};
 
@@ -98,6 +99,8 @@ pub struct AgentResult {
     pub usage: Usage,
     /// What it wrote that may not land, and is not in `head`.
     pub left_out: Option<LeftOut>,
+    /// The services that it had to do without.
+    pub failed_services: Vec<ServiceFailure>,
 }
 
 /// Files that add a secret or are too large.
@@ -120,6 +123,7 @@ impl AgentResult {
             session: None,
             usage: Usage::default(),
             left_out: None,
+            failed_services: vec![],
         }
     }
 }

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use ralph_core::TaskId;
 use ralph_core::commit_message::Change;
+use ralph_core::services::Service;
 use tokio_util::sync::CancellationToken;
 
 use super::options::Options;
 use super::overview::{Overview, open_tasks};
 use super::reference::RunRef;
+use super::rehearsal::serve;
 use crate::agent::PromptVariables;
 use crate::branch::{self, RunBranch};
 use crate::checks::chosen_or_detected;
@@ -124,10 +126,8 @@ impl Run {
         }
 
         options.drop_unused_agents(&state);
-        if options.checks.is_empty() {
-            options.checks.clone_from(&source.checklist().checks);
-        }
-        let rules = options.rules();
+        options.fill_in_from(source.checklist());
+        let rules = options.rules()?;
         // A pattern that is not valid fails now, and not in the first job.
         test_paths(&rules)?;
         protected_paths(&rules)?;
@@ -270,6 +270,20 @@ impl Run {
         .await
     }
 
+    /// Runs the services on the run branch until `cancel` is set, so that a person can try the
+    /// product. `on_ready` gets each service with its port.
+    pub async fn serve(
+        self,
+        on_ready: impl FnOnce(&[(Service, u16)]) + Send + 'static,
+        cancel: CancellationToken,
+    ) -> Result<()> {
+        blocking(move || {
+            let tip = self.branch.start_point()?.ok_or(Error::NoCommit)?;
+            serve(&self.options, &self.branch.repo, &tip, on_ready, &cancel)
+        })
+        .await
+    }
+
     /// Gives a person a worktree with a task's work so far, and keeps agents off that task.
     pub async fn take_over(self, task: TaskId) -> Result<PathBuf> {
         blocking(move || {
@@ -375,6 +389,7 @@ fn overview(
         agents: vec![],
         checks: checks.into_iter().map(|check| check.command).collect(),
         setup,
+        services: rules.services.clone(),
         open: open_tasks(state),
         total: source.size(),
         reading: source.checklist().reading.clone(),

@@ -4,13 +4,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ralph_core::checklist::TaskUnit;
+use ralph_core::checklist::{Checklist, TaskUnit};
 use ralph_core::checks::Check;
 use ralph_core::prompts::Prompts;
 use ralph_core::regex;
+use ralph_core::services::{self, Service};
 
 use crate::agent::{Advisor, Agent};
 use crate::branch::StartedBy;
+use crate::error::{Error, Result};
 use crate::machine::State;
 use crate::model::{AgentChoice, BaselineStatus, Limits, Roles, Roster, Rules, Setup, Step};
 use crate::notify::Sink;
@@ -62,9 +64,13 @@ pub struct Options {
     pub watchdog_time: Duration,
     /// Shell commands. By default the plan's, or else those of the kind of project.
     pub checks: Vec<String>,
-    /// Installs dependencies in a worktree. By default that of the kind of project; an empty
-    /// command is none.
+    /// Installs dependencies in a worktree. By default the plan's, or else that of the kind of
+    /// project; an empty command is none.
     pub setup: Option<String>,
+    /// It is kept apart from `setup`, since a plan may not open the paths that it names.
+    setup_of_plan: Option<String>,
+    /// What runs beside the checks and the agents of each worktree. By default the plan's.
+    pub services: Vec<Service>,
     /// Ignored files, folders or patterns to copy into each worktree. They are never committed.
     pub copy: Vec<String>,
     /// Ignored paths that survive in a worktree between tasks, as `.gitignore` patterns.
@@ -130,6 +136,8 @@ impl Options {
             watchdog_time: Self::DEFAULT_WATCHDOG_TIME,
             checks: vec![],
             setup: None,
+            setup_of_plan: None,
+            services: vec![],
             copy: vec![],
             keep: vec![],
             tests: vec![],
@@ -152,6 +160,17 @@ impl Options {
     /// `$XDG_DATA_HOME/ralph`, which is `~/.local/share/ralph` unless that variable is set.
     pub fn default_data() -> PathBuf {
         registry::default_data_folder()
+    }
+
+    /// Takes the checks, the set-up command and the services from `plan`, unless they are chosen.
+    pub fn fill_in_from(&mut self, plan: &Checklist) {
+        if self.checks.is_empty() {
+            self.checks.clone_from(&plan.checks);
+        }
+        if self.services.is_empty() {
+            self.services.clone_from(&plan.services);
+        }
+        self.setup_of_plan.clone_from(&plan.setup);
     }
 
     /// The name of the agent that audits, whenever its service can be reached.
@@ -227,15 +246,22 @@ impl Options {
     }
 
     /// The part of the options that goes into jobs, before any baseline has been taken.
-    pub(super) fn rules(&self) -> Rules {
-        let setup = match self.setup.as_deref() {
+    pub(super) fn rules(&self) -> Result<Rules> {
+        if let Some(fault) = services::fault_in(&self.services) {
+            return Err(Error::InvalidServices(fault));
+        }
+        if self.sandbox && self.offline && !self.services.is_empty() {
+            return Err(Error::ServicesOffline);
+        }
+        let setup = match self.setup.as_deref().or(self.setup_of_plan.as_deref()) {
             None => Setup::Detect,
             Some("") => Setup::Skip,
             Some(command) => Setup::Command(command.into()),
         };
-        Rules {
+        Ok(Rules {
             checks: Check::each(&self.checks),
             setup,
+            services: self.services.clone(),
             check_time: self.check_time,
             tests: self.tests.clone(),
             protect: self.protect.clone(),
@@ -243,7 +269,7 @@ impl Options {
             baseline: BaselineStatus::Unchecked,
             known_failures: vec![],
             audit: self.limits.audit,
-        }
+        })
     }
 
     /// The part of the options that is about this machine.

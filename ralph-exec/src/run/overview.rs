@@ -1,5 +1,6 @@
 //! What a run will do, to show before it starts.
 
+use ralph_core::services::Service;
 use ralph_core::{Diagnostic, TaskId};
 
 use crate::machine::{State, TaskState};
@@ -16,6 +17,8 @@ pub struct Overview {
     pub checks: Vec<String>,
     /// The command that installs dependencies.
     pub setup: Option<String>,
+    /// What runs beside the checks and the agents.
+    pub services: Vec<Service>,
     /// The tasks that will be worked on, in an order that they could run in.
     pub open: Vec<OpenTask>,
     /// How many tasks the plan has.

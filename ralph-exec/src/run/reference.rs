@@ -19,7 +19,7 @@ use crate::ops::{self, Cleaned};
 use crate::os::files::{self, name_of, read_json};
 use crate::os::lock;
 use crate::source::TakenPlan;
-use crate::store::{Follower, RunFolder, registry, run_name};
+use crate::store::{Follower, RunFolder, activity_file, registry, run_name};
 
 /// A run, live or not: one plan on one branch of one repository. It is stored as it is serialised.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -229,6 +229,11 @@ impl RunRef {
     /// The readable log of a job.
     pub fn log(&self, job: JobId) -> PathBuf {
         self.files().log(job)
+    }
+
+    /// What a job is installing or starting, if it is doing that just now.
+    pub fn activity(&self, job: JobId) -> Option<String> {
+        std::fs::read_to_string(activity_file(&self.log(job))).ok()
     }
 
     /// Where a detached supervisor prints.

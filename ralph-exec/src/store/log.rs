@@ -29,7 +29,29 @@ struct LogFile {
     bytes: usize,
 }
 
+/// Says what a job is busy with, until it is dropped.
+pub(crate) struct Activity(Option<PathBuf>);
+
+impl Drop for Activity {
+    fn drop(&mut self) {
+        if let Some(path) = &self.0 {
+            fs::remove_file(path).or_warn("clear a job's activity");
+        }
+    }
+}
+
+/// The file beside a log that holds its job's activity.
+pub(crate) fn activity_file(log: &Path) -> PathBuf {
+    log.with_extension("busy")
+}
+
 impl Log {
+    /// For slow work that comes before the job's own, so that displays can say what it waits for.
+    pub(crate) fn busy(&self, activity: &str) -> Activity {
+        let path = self.path.as_deref().map(activity_file);
+        Activity(path.filter(|path| fs::write(path, self.redact(activity)).is_ok()))
+    }
+
     pub(crate) fn new(path: PathBuf, secrets: Secrets) -> Self {
         Self {
             path: Some(path),

@@ -13,5 +13,6 @@ mod wire;
 pub use journal::Follower;
 pub(crate) use journal::Journal;
 pub use log::Log;
+pub(crate) use log::activity_file;
 pub use record::Record;
 pub(crate) use run_folder::{RunFolder, run_name};

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use ralph_core::CommitId;
 use ralph_core::ecosystem::{self, Seed, Variable};
+use ralph_core::services::Service;
 use ralph_core::text::stable_hash;
 use tempfile::TempDir;
 
@@ -51,6 +52,7 @@ pub struct PreparedWorktree<'a> {
     /// Its `RALPH_SLOT`.
     pub number: usize,
     pub purpose: Purpose,
+    last_port: u16,
     temporary: TempDir,
 }
 
@@ -170,6 +172,7 @@ impl Environments {
             env: env.into_iter().collect(),
             number: reservation.number,
             purpose: lease.purpose,
+            last_port: *reservation.ports.end(),
             temporary,
         })
     }
@@ -232,6 +235,39 @@ impl PreparedWorktree<'_> {
     /// Where runners are asked to leave their reports.
     pub fn reports(&self) -> PathBuf {
         self.temporary.path().join("reports")
+    }
+
+    /// Gives each service a port from the end of the range, and leaves the rest to other commands.
+    pub fn assign_ports(&mut self, services: &[Service]) {
+        self.env.retain(|(name, _)| name != "RALPH_PORT_LAST");
+        let last_free = self.service_port(services.len());
+        self.env
+            .push(("RALPH_PORT_LAST".into(), last_free.to_string()));
+        for (index, service) in services.iter().enumerate() {
+            let port = self.service_port(index).to_string();
+            self.env.push((service.port_variable(), port));
+        }
+    }
+
+    pub fn service_port(&self, index: usize) -> u16 {
+        self.last_port - index as u16
+    }
+
+    /// Where a service prints, which its agent can read too.
+    pub fn service_log(&self, name: &str) -> PathBuf {
+        self.temporary.path().join(format!("{name}.log"))
+    }
+
+    /// Where an auditor leaves its screenshots.
+    pub fn screenshots(&self) -> PathBuf {
+        self.temporary.path().join("screenshots")
+    }
+
+    /// `path`, if it is a regular file in the temporary folder. A link could lead out of the sandbox.
+    pub fn own_file(&self, path: &Path) -> Option<PathBuf> {
+        let file = path.canonicalize().ok()?;
+        let is_inside = file.starts_with(self.temporary.path().canonicalize().ok()?);
+        (is_inside && file.is_file()).then_some(file)
     }
 }
 

@@ -10,8 +10,8 @@ use ralph_core::text::stable_hash;
 use crate::error::{Error, Result};
 use crate::os::lock::{self, Lock};
 
-const FIRST_PORT: usize = 10_000;
-const PORTS_PER_WORKTREE: usize = 20;
+const FIRST_PORT: u16 = 10_000;
+const PORTS_PER_WORKTREE: u16 = 20;
 /// They end below the ports that Linux hands out by itself.
 const PORT_RANGES: usize = 1100;
 
@@ -20,7 +20,7 @@ pub struct Reservation {
     /// No other worktree of the repository has it.
     pub number: usize,
     /// No other worktree on the machine has them.
-    pub ports: RangeInclusive<usize>,
+    pub ports: RangeInclusive<u16>,
 }
 
 pub struct Reservations {
@@ -54,7 +54,7 @@ impl Reservations {
         let (Some((range, ports_lock)), Some((number, number_lock))) = (range, number) else {
             return Err(Error::NoFreePorts);
         };
-        let first_port = FIRST_PORT + range * PORTS_PER_WORKTREE;
+        let first_port = FIRST_PORT + range as u16 * PORTS_PER_WORKTREE;
         let reservation = Reservation {
             number,
             ports: first_port..=first_port + PORTS_PER_WORKTREE - 1,

@@ -85,6 +85,7 @@ impl Installation<'_> {
             variables: vec![Variable::Set("CI", "true".into())],
             ..Instrumented::default()
         };
+        let _activity = shell.log.busy(&format!("installing: {command}"));
         let mut run = shell.run(self.place, command, &script)?;
         if run.exit != Exit::Code(0) {
             run.is_failed_set_up = true;

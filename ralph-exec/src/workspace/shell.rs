@@ -56,6 +56,7 @@ impl Shell<'_> {
             results: transcript.finish(),
             output,
             walls: vec![],
+            failed_services: vec![],
         };
         if exit != Exit::Code(0) {
             for wall in walls_in(&run.output, &place.confinement) {
@@ -85,7 +86,7 @@ impl Shell<'_> {
     }
 }
 
-fn command(place: &PreparedWorktree, script: &Instrumented) -> Result<Command> {
+pub(super) fn command(place: &PreparedWorktree, script: &Instrumented) -> Result<Command> {
     // The shell itself enters the project's folder, which code under test may have removed.
     let code = format!("cd \"$1\" || exit; shift; {}", script.command);
     let mut command = place.confinement.command("sh", &place.worktree.root);

@@ -94,6 +94,11 @@ impl<'a> Field<'a> {
         match self.key.as_str() {
             "needs" => self.apply_needs(task),
             "depends on" | "dependencies" | "blocked by" => self.apply_mentions(task),
+            "covers" => task.covers.extend(
+                ids_in_prose(self.value)
+                    .into_iter()
+                    .filter(|id| looks_like_requirement(id)),
+            ),
             "kind" => self.apply_kind(task)?,
             "files" | "file" => task.files.extend(paths_in_list(self.value)),
             "spec" => task.spec = self.spec(),
@@ -172,6 +177,10 @@ impl<'a> Field<'a> {
         let is_prose = self.wording == Wording::Foreign && !is_link && path.contains(' ');
         if is_prose { None } else { Some(path) }
     }
+}
+
+fn looks_like_requirement(word: &str) -> bool {
+    regex!(r"^[A-Z]{1,3}-?[0-9]+$").is_match(word)
 }
 
 fn looks_like_id(word: &str) -> bool {

@@ -72,8 +72,20 @@ pub fn has_loaded(run: &CheckRun) -> bool {
     run.exit != Exit::TimedOut && !run.is_failed_set_up && run.results.broken.is_empty()
 }
 
+/// A service need not start until some task has made it, but from then on it must.
+fn require_services(before: &Suite, now: &Suite) -> Result<(), Refusal> {
+    let was_up = |name: &str| {
+        !before.runs.is_empty() && before.failed_services().all(|failure| failure.name != name)
+    };
+    match now.failed_services().find(|failure| was_up(&failure.name)) {
+        Some(failure) => Err(Refusal::ServiceStopped(failure.clone())),
+        None => Ok(()),
+    }
+}
+
 /// Every check exits 0 once the known failures are left out, and no other test fails.
 pub fn require_green(before: &Suite, now: &Suite) -> Result<(), Refusal> {
+    require_services(before, now)?;
     let earlier = before.tests();
     let moved = moved_tests(&earlier, &now.tests(), Status::Failed);
     let is_known = |id: &TestId| match earlier.get(id) {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tokio::io::AsyncWriteExt;
+use tokio::process::ChildStdin;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::command::detach;
@@ -56,13 +57,29 @@ pub struct Process {
     stdout: Lines,
     stderr: Lines,
     phase: Phase,
+    /// Held open, if it is tethered.
+    stdin: Option<ChildStdin>,
 }
 
 impl Process {
     /// Without a mark, whatever the command leaves running in the background is left alone.
     pub fn start(
-        mut command: Command,
+        command: Command,
         input: Option<String>,
+        mark: Option<ProcessMark>,
+        streams: Streams,
+    ) -> Result<Self> {
+        let mut process = Self::start_tethered(command, mark, streams)?;
+        if let (Some(mut stdin), Some(input)) = (process.stdin.take(), input) {
+            // A program need not read its input, so a broken pipe is no fault.
+            tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
+        }
+        Ok(process)
+    }
+
+    /// Its input ends only when this is dropped or Ralph dies, so it can tell when to end too.
+    pub fn start_tethered(
+        mut command: Command,
         mark: Option<ProcessMark>,
         streams: Streams,
     ) -> Result<Self> {
@@ -85,16 +102,12 @@ impl Process {
         let pid = child.id().expect("the child has not been waited for");
         // Its arguments are not traced, since those of a wake command may be secret.
         tracing::debug!(?program, pid, "started");
-        let mut stdin = child.stdin.take().expect("stdin is piped");
-        if let Some(input) = input {
-            // A program need not read its input, so a broken pipe is no fault.
-            tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
-        }
         let pid = Pid::from_raw(pid.cast_signed());
         if let Some(mark) = mark {
             mark.note_leader(pid);
         }
         Ok(Self {
+            stdin: child.stdin.take(),
             child,
             pid,
             mark,

@@ -31,6 +31,10 @@ pub fn run(checker: &Checker, request: &BaselineRequest) -> Result<BaselineResul
         &request.ticked_tests,
     )?;
     if !suite.runs.iter().all(CheckRun::is_clean) {
+        // Tests that fail for want of a database must not become known failures.
+        if let Some(failure) = suite.failed_services().next() {
+            return Err(Error::ServiceFailed(failure.clone()));
+        }
         let is_red = verdict != BaselineVerdict::Sound;
         differences::require_none(checker, request, &suite, is_red)?;
     }

@@ -15,8 +15,8 @@ use crate::os::process::ProcessMark;
 use crate::runner::submission::test_paths;
 use crate::store::Log;
 use crate::workspace::{
-    Environments, Installation, Lease, Occupant, PreparedWorktree, Purpose, Shell, Worktrees,
-    WrittenTests,
+    Environments, Installation, Lease, Occupant, PreparedWorktree, Purpose, RunningServices, Shell,
+    Worktrees, WrittenTests,
 };
 
 /// How long an agent gets to return once it has been told to stop.
@@ -69,8 +69,12 @@ impl<'a> Launcher<'a> {
             named: request.scope.files.clone(),
             task: format!("on {}: {}", request.task, head(&request.title, 100)),
         };
+        let services = RunningServices::start(&request.rules.services, &place, &self.shell)?;
         occupant.write(&place.worktree.folder)?;
         let reply = Handle::current().block_on(self.converse(request, &place, continuation));
+        let failed_services = services.failures.clone();
+        // A service may be writing files.
+        drop(services);
         let snapshot = self
             .worktrees
             .save_work_under_ref(&place.worktree, &occupant, &tests)?;
@@ -101,6 +105,7 @@ impl<'a> Launcher<'a> {
             session: reply.session,
             usage: reply.usage,
             left_out,
+            failed_services,
         })
     }
 
@@ -118,13 +123,14 @@ impl<'a> Launcher<'a> {
                 .worktrees
                 .check_out(&lease.folder, start, &request.candidate.base)?,
         };
-        let place = self.environments.prepare(
+        let mut place = self.environments.prepare(
             self.repo,
             worktree,
             lease,
             start,
             &request.candidate.base,
         )?;
+        place.assign_ports(&request.rules.services);
         let installation = Installation {
             repo: self.repo,
             worktrees: self.worktrees,

@@ -6,8 +6,10 @@ mod checks;
 mod legend;
 mod outline;
 mod parse;
+mod requirements;
 mod scope;
 mod sections;
+mod settings;
 
 pub use parse::MAX_DEPTH;
 
@@ -17,7 +19,9 @@ use checks::read_checks;
 use legend::take_out_legend;
 use outline::Outline;
 use parse::parse_outline;
+use requirements::read_requirements;
 use sections::{read_sections, task_sections};
+use settings::read_settings;
 
 use crate::checklist::document::Document;
 use crate::checklist::plan::Checklist;
@@ -43,8 +47,18 @@ pub fn read_markdown(
     warn_of_unknown_marks(&mut builder);
     warn_of_doubtful_headings(&mut builder);
     read_checks(&mut builder);
+    read_requirements(&mut builder);
+    read_settings(&mut builder)?;
     builder.finish()?;
 
+    if let Some(heading) = outline
+        .headings
+        .first()
+        .filter(|heading| heading.level == 1)
+        && document_index == 0
+    {
+        plan.title = outline.heading_title(heading);
+    }
     plan.reading = format!("markdown, {reading}");
     plan.context += &text_outside(&plan.tasks[first_task..], &outline);
     Ok(())

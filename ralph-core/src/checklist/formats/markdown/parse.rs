@@ -271,7 +271,7 @@ fn end_of_item(outline: &Outline, item: &Item) -> usize {
 /// What is indented under a box belongs to it even if CommonMark wants more spaces, as after `1.`.
 /// So does one of Ralph's own fields that is not indented at all.
 fn continues_item(line: &str, item_indent: usize) -> bool {
-    let own_field = regex!(r"(?i)^\s*[-*+] +(needs|kind|files|verify|spec):");
+    let own_field = regex!(r"(?i)^\s*[-*+] +(needs|kind|covers|files|verify|spec):");
     let indent = indent_width(line);
     indent >= item_indent + 2 || (indent >= item_indent && own_field.is_match(line))
 }
