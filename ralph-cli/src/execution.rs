@@ -56,24 +56,21 @@ pub async fn prepare(
 
 /// Makes the planner the run's advisor, if one is wanted and can be reached. Describes the outcome.
 async fn attach_advisor(options: &mut Options, settings: &Settings) -> String {
-    let duties = match (options.limits.replan, options.limits.review) {
-        (true, true) => "re-plans and reviews",
-        (true, false) => "re-plans",
-        (false, true) => "reviews",
-        (false, false) => return "off".into(),
-    };
+    if !options.limits.replan {
+        return "off".into();
+    }
     match planner::choose_model(settings).await {
         Ok(model) => {
-            let description = format!("{}; {duties}", model.name());
+            let description = format!("{}; re-plans", model.name());
             let prompts = options.prompts.clone();
             options.advisor = Some(Arc::new(PlannerAdvisor { model, prompts }));
             description
         }
         Err(failure) if settings.planner.is_some() => {
-            format!("none, so no re-plan and no review: {failure}")
+            format!("none, so no re-plan: {failure}")
         }
         // Nobody asked for a planner, so a reason for each provider would be noise.
-        Err(_) => "none is set up, so no re-plan and no review".into(),
+        Err(_) => "none is set up, so no re-plan".into(),
     }
 }
 

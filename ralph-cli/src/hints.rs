@@ -65,7 +65,7 @@ pub fn executor_message(error: &ralph_exec::Error, program_flag: &str) -> String
         }
         Error::AdvisorCostUnknown => {
             return "the planner's cost is unknown, so `--max-cost` cannot be kept. \
-                    Set RALPH_REVIEW=off and RALPH_REPLAN=off, or use `--max-tokens`"
+                    Set RALPH_REPLAN=off, or use `--max-tokens`"
                 .into();
         }
         // Only a run that starts writes this file, so no other command can do without it.

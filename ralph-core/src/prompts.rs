@@ -20,8 +20,25 @@ macro_rules! built_in {
 
 /// Every built-in template, by name.
 pub const BUILT_IN: &[(&str, &str)] = built_in![
-    "tests", "build", "repair", "dispute", "audit", "brief", "rules", "planner", "plan", "specs",
-    "defects", "revise", "replan", "review", "answer", "prd", "spec",
+    "tests",
+    "build",
+    "repair",
+    "dispute",
+    "audit",
+    "acceptance",
+    "brief",
+    "rules",
+    "services",
+    "browser",
+    "planner",
+    "plan",
+    "specs",
+    "defects",
+    "revise",
+    "replan",
+    "answer",
+    "prd",
+    "spec",
 ];
 
 /// The folder, within a project, that holds its overrides.

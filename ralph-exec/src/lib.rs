@@ -57,13 +57,11 @@ mod run;
 
 pub mod unattended;
 
-pub use agent::{
-    Advisor, Agent, AgentProgram, Finished, Launch, PromptVariables, Reply, Stuck, Template,
-};
+pub use agent::{Advisor, Agent, AgentProgram, Launch, PromptVariables, Reply, Stuck, Template};
 pub use async_trait::async_trait;
 pub use branch::StartedBy;
 pub use error::{Error, Result};
-pub use machine::{ActiveJob, AgentWait, State, TaskState, Tasks};
+pub use machine::{AcceptanceRounds, ActiveJob, AgentWait, Holdup, State, TaskState, Tasks};
 pub use model::{
     Advice, AgentChoice, AuditStatus, Baseline, BaselineStatus, Candidate, End, Ending, Event,
     JobId, Landing, LeftOut, Limits, NewTask, Order, Origin, Penalty, Roles, Selection, Session,

@@ -1,4 +1,4 @@
-//! The planner on call: a stuck task, and the review of finished work.
+//! The planner on call, for a task that is stuck.
 
 use ralph_core::checklist::Kind;
 use ralph_core::evidence::RefusalText;
@@ -10,7 +10,7 @@ use crate::error::{Defects, Result};
 use crate::plan::kind_in_any_case;
 use crate::planner::{Conversation, Planner};
 
-// The doc comments on these three types are part of what the model is told.
+// The doc comments on these two types are part of what the model is told.
 
 /// A task for a fresh agent.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -35,12 +35,6 @@ pub struct Replan {
     pub first: Vec<FollowUp>,
     /// Empty, unless only a person can unblock it.
     pub question: String,
-}
-
-/// What a review found.
-#[derive(Deserialize, JsonSchema)]
-struct Review {
-    findings: Vec<FollowUp>,
 }
 
 /// What the planner is shown of a task that agents have failed at.
@@ -78,20 +72,6 @@ impl Planner {
         self.ask(&mut Conversation::default(), prompt, validate)
             .await
     }
-
-    /// Reads `diff` against `plan` for what tests miss, starting with the tasks in `weak`.
-    pub async fn review(
-        &self,
-        plan: &str,
-        diff: &str,
-        weak: &[String],
-        most: usize,
-    ) -> Result<Vec<FollowUp>> {
-        let variables = json!({"plan": plan, "diff": diff, "weak": weak, "most": most});
-        let prompt = self.prompts.render("review", variables)?;
-        self.ask(&mut Conversation::default(), prompt, validate_review)
-            .await
-    }
 }
 
 fn validate_replan(replan: Replan, most: usize) -> Result<Replan, Defects> {
@@ -103,11 +83,6 @@ fn validate_replan(replan: Replan, most: usize) -> Result<Replan, Defects> {
     }
     require_titles_and_specs(&replan.first)?;
     Ok(replan)
-}
-
-fn validate_review(review: Review) -> Result<Vec<FollowUp>, Defects> {
-    require_titles_and_specs(&review.findings)?;
-    Ok(review.findings)
 }
 
 fn require_titles_and_specs(tasks: &[FollowUp]) -> Result<(), Defects> {

@@ -1,5 +1,5 @@
 //! Turns a goal and a repository into a checklist with one spec a task, and advises a run that is
-//! stuck or done.
+//! stuck.
 //!
 //! ```no_run
 //! use std::sync::Arc;

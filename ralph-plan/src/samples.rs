@@ -30,12 +30,6 @@ pub fn sample_variables(name: &str) -> Option<Value> {
             "diff": "+pub fn to_csv",
             "notes": ["T1: the spec does not say how to quote"],
         }),
-        "review" => json!({
-            "plan": "- [x] T1 Export entries as CSV",
-            "diff": "+pub fn to_csv",
-            "weak": ["T2 Document it: checks only"],
-            "most": 8,
-        }),
         "answer" => json!({"schema": r#"{"type":"object"}"#}),
         "prd" => json!({"plan": sample_plan(), "assumptions": ["Which separator? A comma."]}),
         "spec" => json!({"task": sample_task()}),

@@ -91,39 +91,3 @@ fn a_planner_that_is_away_stops_nothing() {
         .says("T1 could not be re-planned")
         .says("key was refused");
 }
-
-#[test]
-fn findings_of_the_review_pass_the_same_gates_for_two_rounds() {
-    let rounds = ["plum", "fig", "lime"].map(|name| answer(json!({"findings": [follow_up(name)]})));
-    let (world, server) = on_call(
-        "RALPH_REVIEW",
-        "- [ ] T1 Build apple\n- [ ] T2 Build docs\n  - kind: chore\n",
-        rounds.into(),
-    );
-    world
-        .ralph("exec")
-        .exits(0)
-        .says("R1 landed: Build plum (red, then green")
-        .says("R2 landed: Build fig")
-        .says("4 of 4 done");
-    assert_eq!(server.requests().len(), 2);
-    let asked = &server.requests()[0].text;
-    has(asked, "+apple() { echo apple; }");
-    has(asked, "T2 Build docs: checks only, on the plan's word");
-    world.ralph("exec").exits(0);
-    assert_eq!(server.requests().len(), 2);
-}
-
-#[test]
-fn a_review_that_cannot_be_had_is_reported() {
-    let (world, _server) = on_call(
-        "RALPH_REVIEW",
-        "- [ ] Build apple\n",
-        vec![Turn::Status(500, json!({"message": "down"}))],
-    );
-    world
-        .ralph("exec")
-        .exits(0)
-        .says("the review could not be done")
-        .says("HTTP 500, down");
-}

@@ -69,9 +69,9 @@ fn a_plan_is_finished_by_a_runner_in_another_process() {
         .says("T3 refused: `sh test.sh` failed")
         .says("T3 was told: Print plum")
         .says("T3 audit")
-        .says("the review has 0 findings");
+        .says("acceptance found 0 faults");
     has(&world.prompt("T1 tests 1"), "An apple is green.");
-    has(&world.noted("reviewed"), "+plum() { echo plum; }");
+    has(&world.prompt("acceptance audit 1"), "T3 Build plum (done)");
     assert_eq!(world.git("worktree list").lines().count(), 1);
 
     assert_eq!(world.landed("PRD.md").matches("[x]").count(), 3);
@@ -207,11 +207,6 @@ impl Advisor for Planner {
             first: vec![],
         };
         (Ok(advice), Usage::default())
-    }
-
-    async fn review(&self, finished: Finished<'_>) -> (Result<Vec<NewTask>, String>, Usage) {
-        std::fs::write(in_world("reviewed"), finished.diff).unwrap();
-        (Ok(vec![]), Usage::default())
     }
 
     fn reports_cost(&self) -> bool {

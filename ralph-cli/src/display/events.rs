@@ -2,7 +2,6 @@
 
 use anstyle::Style;
 use jiff::Timestamp;
-use ralph_core::evidence::WaivedBy;
 use ralph_core::text::{count, head, one_line, some_of};
 use ralph_exec::{
     Baseline, BaselineStatus, End, Event, Landing, Penalty, Record, Stage, State, Step, WaitCause,
@@ -47,13 +46,11 @@ pub fn line(record: &Record, state: &State) -> Option<String> {
 /// What a task landed on, and who waived the failing test if anyone did.
 pub fn evidence(landing: &Landing) -> String {
     let mut text = landing.evidence.to_string();
-    match landing.waived_by {
-        // An agent's claim counts only once an auditor has agreed.
-        Some(WaivedBy::Agent) if landing.audit.is_some() => text += ", on the auditor's word",
-        Some(waiver) if landing.audit.is_some() => text += &format!(", {waiver}; audited"),
-        Some(waiver) => text += &format!(", {waiver}"),
-        None if landing.audit.is_some() => text += "; audited",
-        None => {}
+    if let Some(waiver) = landing.waived_by {
+        text += &format!(", {waiver}");
+    }
+    if landing.audit.is_some() {
+        text += "; audited";
     }
     text
 }
@@ -92,7 +89,7 @@ fn describe(event: &Event, state: &State) -> Option<Message> {
         Event::Paused { paused: false } => Message::new(WARNING, "resumed"),
         Event::Reviewed { findings, .. } => Message::new(
             PLAIN,
-            format!("the review has {}", count(*findings, "finding")),
+            format!("acceptance found {}", count(*findings, "fault")),
         ),
         Event::Notice { text } => Message::new(WARNING, text),
         Event::Stopping {
@@ -110,7 +107,10 @@ fn describe(event: &Event, state: &State) -> Option<Message> {
 fn job_started(task: Option<&str>, step: Step, state: &State) -> Option<Message> {
     match step {
         Step::Baseline => Some(Message::new(DIM, "running the checks before any work")),
-        Step::Review => Some(Message::new(PLAIN, "the planner is reviewing the work")),
+        Step::Acceptance => Some(Message::new(
+            PLAIN,
+            "acceptance: an agent is trying the product as a whole",
+        )),
         Step::Tests | Step::Build | Step::Audit | Step::Repair | Step::Replan => {
             Some(task_job_started(task?, step, state))
         }

@@ -60,6 +60,9 @@ impl Table {
         }
         if options.limits.audit {
             self.add("Audit", role(&roles.audit, &options.auditor()));
+            if options.limits.has_acceptance() {
+                self.add("Audit", "it also tries the product as a whole at the end");
+            }
         } else {
             self.add(
                 "Audit",

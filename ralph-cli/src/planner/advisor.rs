@@ -1,4 +1,4 @@
-//! The planner as the executor's advisor: it re-plans stuck tasks and reviews finished work.
+//! The planner as the executor's advisor: it re-plans stuck tasks.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use ralph_core::Usage;
 use ralph_core::prompts::Prompts;
-use ralph_exec::{Advice, Advisor, Finished, NewTask, Stuck};
+use ralph_exec::{Advice, Advisor, NewTask, Stuck};
 use ralph_plan::{FollowUp, Model, Planner, StuckTask, Workspace};
 
 use crate::hints::planner_message;
@@ -43,23 +43,6 @@ impl Advisor for PlannerAdvisor {
             Err(error) => Err(planner_message(&error)),
         };
         (advice, planner.usage())
-    }
-
-    async fn review(&self, finished: Finished<'_>) -> (Result<Vec<NewTask>, String>, Usage) {
-        let planner = self.planner_in(finished.folder);
-        let answer = planner
-            .review(
-                finished.plan,
-                finished.diff,
-                finished.weak,
-                Advice::MAX_FINDINGS,
-            )
-            .await;
-        let tasks = match answer {
-            Ok(findings) => Ok(findings.into_iter().map(new_task).collect()),
-            Err(error) => Err(planner_message(&error)),
-        };
-        (tasks, planner.usage())
     }
 
     fn reports_cost(&self) -> bool {

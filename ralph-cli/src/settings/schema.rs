@@ -125,7 +125,7 @@ pub struct Settings {
     pub planner_url: Option<String>,
     /// Whether the planner looks at tasks that have used up their attempts.
     pub replan: Option<bool>,
-    /// Whether the planner reviews the finished work.
+    /// Whether a fresh agent tries the product as a whole before the run finishes. It needs `audit`.
     pub review: Option<bool>,
 }
 

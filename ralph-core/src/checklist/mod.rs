@@ -1,5 +1,6 @@
 //! Task files: reading them in any supported shape, judging them, and ticking them in place.
 
+mod added;
 mod discover;
 mod document;
 mod formats;
@@ -14,6 +15,7 @@ mod task;
 mod tick;
 mod units;
 
+pub use added::AddedTask;
 pub use discover::find;
 pub use document::{Document, Format};
 pub use formats::{MAX_DEPTH, listed_criteria};

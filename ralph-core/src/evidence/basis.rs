@@ -130,10 +130,10 @@ pub enum WaivedBy {
 impl fmt::Display for WaivedBy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Plan => "on the plan's word",
-            Self::Agent => "on the agent's word",
-            Self::Ralph => "by Ralph's rule",
-            Self::Person => "on a person's word",
+            Self::Plan => "as the plan gives it a kind that needs no failing test",
+            Self::Agent => "as its agent says that it needs no failing test",
+            Self::Ralph => "as there were no working checks to fail",
+            Self::Person => "as a person handed it in",
         })
     }
 }

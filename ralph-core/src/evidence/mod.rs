@@ -12,6 +12,7 @@
 //! | Do the tests notice wrong code? | [`try_mutants`] |
 //! | What is the auditor asked, and what follows? | [`questions`], [`judge_audit`] |
 //! | Is the commit that would land green? | [`judge_green`] |
+//! | Does the product as a whole do what was asked? | [`judge_acceptance`] |
 //! | Was a conflict resolved? | [`judge_resolution`] |
 //! | May the run branch be merged home? | [`judge_merge`] |
 
@@ -47,10 +48,13 @@ pub use mutants::{Mutant, MutantReport, mutants_of, try_mutants};
 pub use own_tests::require_own_tests;
 pub use paths::{Patterns, TestPaths, is_code};
 pub use protection::{put_back, without_plan_edits};
-pub use questions::{Answer, Audit, Finding, Question, Verdict, questions};
+pub use questions::{Answer, Audit, Finding, Question, Verdict, faults_among, questions};
 pub use refusal::{CONFLICT_LIST, CheckOutput, Refusal, RefusalText};
 pub use sides::{JudgeChange, Side, Sides};
 pub use terms::{GateRules, Start, TaskScope, Work};
+pub use verdict::acceptance::{
+    AcceptanceVerdict, Fault, WHOLE_PRODUCT, acceptance_questions, judge_acceptance,
+};
 pub use verdict::audit::{AuditVerdict, judge_audit};
 pub use verdict::baseline::{BaselineVerdict, blame_plan, exit_code_checks, judge_baseline};
 pub use verdict::conflicts::{ResolvedFile, judge_resolution};

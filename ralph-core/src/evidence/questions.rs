@@ -75,19 +75,53 @@ pub struct Answer {
     pub because: String,
     /// The tests that show it. An empty list says that none can, and `None` says nothing.
     pub tests: Option<Vec<String>>,
+    /// The file names of the screenshots that show it.
+    pub screenshots: Vec<String>,
 }
 
 /// A question with its answer, once Ralph has checked what it can of that.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     /// The question's subject.
     pub subject: String,
     /// Whether it is left for a person to confirm.
     pub is_in_doubt: bool,
-    /// Why it holds, or what to look at.
+    /// Whether it was found not to hold.
+    pub is_fault: bool,
+    /// Why it holds or does not, or what to look at.
     pub because: String,
-    /// The tests that show it, which Ralph saw pass.
+    /// The tests that show it, which Ralph saw pass, or for a fault saw fail.
     pub tests: Vec<String>,
+    /// The file names of the screenshots that show it.
+    pub screenshots: Vec<String>,
+}
+
+impl Finding {
+    /// An answer as it was given, before any of it has been checked.
+    pub(super) fn of(question: &Question, answer: &Answer) -> Self {
+        Self {
+            subject: question.subject.clone(),
+            is_in_doubt: answer.verdict == Verdict::Unsure,
+            is_fault: answer.verdict == Verdict::No,
+            because: answer.because.clone(),
+            tests: vec![],
+            screenshots: answer.screenshots.clone(),
+        }
+    }
+}
+
+/// Each `no` among `answers`.
+pub fn faults_among(questions: &[Question], answers: &[Answer]) -> Vec<Finding> {
+    let faults = answers
+        .iter()
+        .filter(|answer| answer.verdict == Verdict::No);
+    let with_question = |answer: &Answer| {
+        Some(Finding::of(
+            questions.get(answer.question.checked_sub(1)?)?,
+            answer,
+        ))
+    };
+    faults.filter_map(with_question).collect()
 }
 
 /// An audit that lets work land.

@@ -22,6 +22,7 @@ fn audit(task: &Task, answers: &str, edits: &str) -> AuditVerdict {
             question: number.parse().unwrap(),
             verdict: serde_json::from_value::<Verdict>(word.into()).unwrap(),
             because: "I tried it".into(),
+            screenshots: vec![],
             tests: tests.map(|tests| tests.split_whitespace().map(String::from).collect()),
         }
     };

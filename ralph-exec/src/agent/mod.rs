@@ -13,15 +13,17 @@ mod program;
 mod prompt;
 mod report;
 mod stall_watch;
+mod surroundings;
 mod template;
 #[cfg(test)]
 mod tests;
 
-pub use advisor::{Advisor, Finished, Stuck};
+pub use advisor::{Advisor, Stuck};
 pub use interface::{Agent, Launch, Reply};
 pub use program::AgentProgram;
 pub(crate) use program::secret_variables;
 pub use prompt::PromptVariables;
-pub(crate) use prompt::{PromptFacts, TaskText};
+pub(crate) use prompt::{RunFacts, TaskText};
 pub(crate) use report::{MAX_MESSAGE_BYTES, read_report};
+pub(crate) use surroundings::current_notes;
 pub use template::Template;

@@ -1,29 +1,33 @@
 //! What an agent is told.
 
 use ralph_core::checklist::{Criterion, Kind};
-use ralph_core::checks::Check;
 use ralph_core::evidence::{Exception, ExceptionKind, Question, RefusalText, questions};
 use ralph_core::prompts::Prompts;
 use ralph_core::results::TestId;
+use ralph_core::services::Service;
 use ralph_core::{ProjectPath, RepoPath, TaskId};
 use serde::Serialize;
 
+use super::surroundings::{current_notes, other_tasks};
 use crate::error::Result;
-use crate::machine::TaskState;
-use crate::model::Candidate;
+use crate::machine::{State, TaskState};
+use crate::model::{BaselineStatus, Rules};
 
 const MAX_LISTED_TESTS: usize = 40;
 
-/// The variables of the prompts `tests`, `build`, `repair`, `dispute` and `audit`, and of the parts
-/// that they include. Users' templates name them, so they keep their names.
+/// The variables of the prompts `tests`, `build`, `repair`, `dispute`, `audit` and `acceptance`, and
+/// of the parts that they include. Users' templates name them, so they keep their names.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct PromptVariables {
     task: TaskText,
     kind: Kind,
     context: String,
+    other_tasks: Vec<String>,
     checks: Vec<String>,
+    services: Vec<ServiceText>,
     history: String,
     notes: Vec<String>,
+    lasting_notes: Vec<String>,
     guidance: Vec<String>,
     failure: Option<Failure>,
     clean_start: bool,
@@ -54,6 +58,24 @@ pub(crate) struct TaskText {
     pub criteria: Vec<Criterion>,
 }
 
+#[derive(Clone, Debug, Serialize)]
+struct ServiceText {
+    name: String,
+    command: String,
+    /// The variable that holds its port.
+    port: String,
+}
+
+impl From<&Service> for ServiceText {
+    fn from(service: &Service) -> Self {
+        Self {
+            name: service.name.clone(),
+            command: service.command.clone(),
+            port: service.port_variable(),
+        }
+    }
+}
+
 /// A refusal with both its fields always present, since templates may use either.
 #[derive(Clone, Debug, Serialize)]
 struct Failure {
@@ -70,46 +92,74 @@ impl From<&RefusalText> for Failure {
     }
 }
 
-/// What a prompt is made from.
-pub(crate) struct PromptFacts<'a> {
-    pub task: &'a TaskState,
-    pub text: TaskText,
+/// What every prompt of a run is made from.
+pub(crate) struct RunFacts<'a> {
+    pub state: &'a State,
+    pub rules: &'a Rules,
     /// What the plan says outside its tasks.
     pub context: String,
-    /// The work so far, if there is any.
-    pub candidate: Option<&'a Candidate>,
-    pub checks: &'a [Check],
     /// The latest commits, one a line.
     pub history: String,
-    pub notes: Vec<String>,
-    pub project_is_empty: bool,
-    pub may_claim: bool,
+    pub lasting_notes: Vec<String>,
 }
 
 impl PromptVariables {
     /// The prompts that take these variables.
-    pub const PROMPTS: [&str; 7] = [
-        "tests", "build", "repair", "dispute", "audit", "brief", "rules",
+    pub const PROMPTS: [&str; 10] = [
+        "tests",
+        "build",
+        "repair",
+        "dispute",
+        "audit",
+        "acceptance",
+        "brief",
+        "rules",
+        "services",
+        "browser",
     ];
 
-    pub(crate) fn new(facts: PromptFacts<'_>) -> Self {
-        let task = facts.task;
-        let checks = facts.checks.iter();
+    fn of_run(run: RunFacts<'_>, task: Option<&TaskState>) -> Self {
+        Self {
+            context: run.context,
+            other_tasks: other_tasks(run.state, task),
+            checks: run
+                .rules
+                .checks
+                .iter()
+                .map(|check| check.command.clone())
+                .collect(),
+            services: run.rules.services.iter().map(ServiceText::from).collect(),
+            history: run.history,
+            notes: current_notes(run.state, task),
+            lasting_notes: run.lasting_notes,
+            founding: run.rules.baseline == BaselineStatus::EmptyProject,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn for_acceptance(run: RunFacts<'_>, questions: &[Question]) -> Self {
+        Self {
+            questions: questions.into(),
+            ..Self::of_run(run, None)
+        }
+    }
+
+    pub(crate) fn new(
+        run: RunFacts<'_>,
+        task: &TaskState,
+        text: TaskText,
+        may_claim: bool,
+    ) -> Self {
         let mut variables = Self {
-            task: facts.text,
+            task: text,
             kind: task.entry.stated_basis().kind(),
-            context: facts.context,
-            checks: checks.map(|check| check.command.clone()).collect(),
-            history: facts.history,
-            notes: facts.notes,
             guidance: task.guidance.clone(),
             failure: task.failures.last().map(Failure::from),
             clean_start: true,
-            may_claim: facts.may_claim,
-            founding: facts.project_is_empty,
-            ..Self::default()
+            may_claim,
+            ..Self::of_run(run, Some(task))
         };
-        if let Some(candidate) = facts.candidate {
+        if let Some(candidate) = task.stage.candidate() {
             variables.kind = candidate.basis.kind();
             variables.clean_start = candidate.head == candidate.frozen && !candidate.is_repair();
             variables.conflicts = candidate.conflicted_files().into();
@@ -177,7 +227,17 @@ impl PromptVariables {
                 criteria: vec!["The oldest entry comes first".into()],
             },
             context: "# A diary\n\nEntries are kept in one file.".into(),
+            other_tasks: vec![
+                "T1 Parse ISO dates (done)".into(),
+                "T3 Print a month".into(),
+            ],
             checks: vec!["cargo test".into()],
+            services: vec![ServiceText {
+                name: "web".into(),
+                command: "cargo run -- serve $PORT".into(),
+                port: "RALPH_PORT_WEB".into(),
+            }],
+            lasting_notes: vec!["The tests need `TZ=UTC`.".into()],
             history: "1a2b3c4 Parse ISO dates".into(),
             notes: vec!["T1: dates are `diary::Date`".into()],
             guidance: vec!["Keep the sort stable.".into()],

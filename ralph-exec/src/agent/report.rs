@@ -9,7 +9,7 @@ use crate::model::{AgentReport, Claim};
 
 /// How much of the end of a last message is kept. An auditor's answers can be long.
 pub const MAX_MESSAGE_BYTES: usize = 200_000;
-const MAX_FIELD_BYTES: usize = 600;
+const MAX_FIELD_BYTES: usize = 1000;
 /// What the prompt's own example has for `blocked`.
 const EXAMPLE_QUESTION: &str = "one precise question";
 /// What agents write for `blocked` when they are not.
@@ -28,6 +28,8 @@ pub fn read_report(message: &str) -> AgentReport {
     AgentReport {
         blocked: blocked(&report["blocked"], notes.as_deref()),
         notes,
+        remember: short_text(&report["remember"]),
+        outdated: short_texts(&report["outdated"]),
         subject: short_text(&report["subject"]),
         claim: claim(&report),
         answers: report["answers"]
@@ -83,18 +85,26 @@ fn answer(value: &Value) -> Option<Answer> {
         verdict,
         because: short_text(&value["because"]).unwrap_or("It gave no reason.".into()),
         tests: tests.map(|tests| tests.iter().filter_map(short_text).collect()),
+        screenshots: short_texts(&value["screenshots"]),
     })
 }
 
 fn claim(report: &Value) -> Option<Claim> {
     let kind = short_text(&report["kind"])?;
     if kind == "done" {
-        let tests = report["tests"].as_array().into_iter().flatten();
-        return Some(Claim::AlreadyDone(tests.filter_map(short_text).collect()));
+        return Some(Claim::AlreadyDone(short_texts(&report["tests"])));
     }
     match kind.parse().ok()? {
         kind @ (Kind::Chore | Kind::Refactor | Kind::Coverage) => Some(Claim::Kind(kind)),
         Kind::Behaviour | Kind::Manual => None,
+    }
+}
+
+/// Of a list, or of a single text in its place.
+fn short_texts(value: &Value) -> Vec<String> {
+    match value {
+        Value::Array(items) => items.iter().filter_map(short_text).collect(),
+        single => Vec::from_iter(short_text(single)),
     }
 }
 

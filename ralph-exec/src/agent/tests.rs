@@ -174,6 +174,8 @@ fn a_report_is_only_the_json_that_ends_the_message() {
 ```
 "#;
     let expected = AgentReport {
+        remember: None,
+        outdated: vec![],
         notes: Some("a b".into()),
         subject: None,
         blocked: None,

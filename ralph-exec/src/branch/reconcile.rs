@@ -209,7 +209,7 @@ fn landing_from_trailers(found: &LandedCommit) -> Landing {
             subject: found.title.clone(),
             is_in_doubt: true,
             because: "The auditor was unsure, and the journal that said why is gone.".into(),
-            tests: vec![],
+            ..Finding::default()
         };
         landing.audit = Some(Box::new(Audit {
             findings: vec![finding],

@@ -9,7 +9,7 @@ use super::run_branch::RunBranch;
 use crate::error::Result;
 use crate::git::Repo;
 use crate::machine::State;
-use crate::model::Event;
+use crate::model::{Event, Limits};
 use crate::source::TaskSource;
 use crate::store::RunFolder;
 
@@ -31,7 +31,7 @@ pub fn opening_events(
     source: &mut dyn TaskSource,
     journaled: &State,
     recovered: &[String],
-    jobs: usize,
+    limits: &Limits,
     started_by: StartedBy,
 ) -> Result<Vec<Event>> {
     let mut corrections = Corrections::to(journaled);
@@ -84,7 +84,8 @@ pub fn opening_events(
         from,
         base: span.base,
         tip: branch.publish_plan(&source.files(&corrections.state), &span.tip)?,
-        jobs,
+        jobs: limits.jobs,
+        has_acceptance: limits.has_acceptance(),
     }];
     events.extend(corrections.events);
     Ok(events)

@@ -1,4 +1,4 @@
-//! Tasks that are not in the plan: from a re-plan, from the review, or to mend red checks.
+//! Tasks that are not in the plan: from a re-plan, or to mend red checks.
 
 use ralph_core::TaskId;
 use ralph_core::checklist::{Identity, Kind};
@@ -67,6 +67,7 @@ fn add_parts(run: &mut Decisions, whole: &TaskEntry, parts: Vec<NewTask>) {
         let id = free_id(run.state, &format!("{}.", whole.id));
         let task = TaskEntry {
             needs,
+            covers: whole.covers.clone(),
             ..entry(id.clone(), part, Origin::Split)
         };
         run.emit(Event::Added {
@@ -77,26 +78,7 @@ fn add_parts(run: &mut Decisions, whole: &TaskEntry, parts: Vec<NewTask>) {
     }
 }
 
-pub fn after_review(run: &mut Decisions, findings: Result<Vec<NewTask>, String>) {
-    let mut findings = match findings {
-        Ok(findings) => findings,
-        Err(error) => {
-            run.notice(format!("the review could not be done: {error}"));
-            vec![]
-        }
-    };
-    let left = findings.split_off(findings.len().min(Advice::MAX_FINDINGS));
-    run.emit(Event::Reviewed {
-        findings: findings.len(),
-        left: left.iter().map(|task| one_line(&task.title)).collect(),
-    });
-    for finding in findings {
-        let task = entry(free_id(run.state, "R"), finding, Origin::Review);
-        run.emit(Event::Added { task, before: None });
-    }
-}
-
-fn free_id(state: &State, prefix: &str) -> TaskId {
+pub fn free_id(state: &State, prefix: &str) -> TaskId {
     let mut number = 1;
     while state.task(&format!("{prefix}{number}")).is_some() {
         number += 1;
@@ -104,17 +86,18 @@ fn free_id(state: &State, prefix: &str) -> TaskId {
     format!("{prefix}{number}").into()
 }
 
-fn entry(id: TaskId, task: NewTask, origin: fn(NewTask) -> Origin) -> TaskEntry {
+pub fn entry(id: TaskId, task: NewTask, origin: fn(NewTask) -> Origin) -> TaskEntry {
     let selection = if task.kind == Kind::Manual {
         Selection::Manual
     } else {
         Selection::Open
     };
     TaskEntry {
-        id,
+        id: id.clone(),
         identity: Identity {
+            label: Some(id.to_string()),
             title: head(&one_line(&task.title), MAX_TITLE_BYTES),
-            ..Identity::default()
+            place: 0,
         },
         kind: Some(task.kind),
         selection,

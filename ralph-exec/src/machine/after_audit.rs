@@ -5,7 +5,7 @@ use ralph_core::evidence::{Audit, AuditVerdict, Basis};
 use super::decisions::Decisions;
 use super::task_state::TaskState;
 use super::{attempts, service_failures};
-use crate::model::{AuditResult, AuditStatus, Candidate, Ending, Stage};
+use crate::model::{AuditResult, AuditStatus, Candidate, Ending, Event, Stage};
 
 pub fn decide(run: &mut Decisions, task: &TaskState, agent: &str, result: AuditResult) {
     let Stage::Auditing {
@@ -16,6 +16,12 @@ pub fn decide(run: &mut Decisions, task: &TaskState, agent: &str, result: AuditR
     else {
         return;
     };
+    if !result.faults.is_empty() {
+        run.emit(Event::Faulted {
+            task: task.entry.id.clone(),
+            faults: result.faults,
+        });
+    }
     match (result.verdict, result.launch.ending) {
         (Some(AuditVerdict::Passed(findings)), _) => {
             // The journal repeats the audit at every later stage, and has the output already.

@@ -5,7 +5,7 @@ use ralph_core::Usage;
 use super::decisions::Decisions;
 use super::input::JobEnd;
 use super::task_state::TaskState;
-use super::{added_tasks, after_agent, after_audit, after_gate};
+use super::{acceptance, added_tasks, after_agent, after_audit, after_gate};
 use crate::model::{End, Ending, Event, JobId, Outcome, Stage};
 
 pub fn decide(run: &mut Decisions, job: JobId, end: JobEnd) {
@@ -35,7 +35,7 @@ fn finished(job: JobId, end: &JobEnd) -> Event {
         Some(Outcome::Agent(result)) => (result.usage, Some(&result.ending)),
         Some(Outcome::Audit(result)) => (result.launch.usage, Some(&result.launch.ending)),
         Some(Outcome::Replan(result)) => (result.usage, None),
-        Some(Outcome::Review(result)) => (result.usage, None),
+        Some(Outcome::Acceptance(result)) => (result.launch.usage, Some(&result.launch.ending)),
         _ => (Usage::default(), None),
     };
     Event::Finished {
@@ -54,7 +54,10 @@ fn after_outcome(
 ) {
     match (outcome, task) {
         (Outcome::Baseline(result), _) => after_gate::baseline(run, result),
-        (Outcome::Review(result), _) => added_tasks::after_review(run, result.findings),
+        (Outcome::Acceptance(result), _) => {
+            let agent = agent.expect("an agent's job is started with an agent");
+            acceptance::decide(run, &agent, *result);
+        }
         (Outcome::Agent(result), Some(task)) => {
             let agent = agent.expect("an agent's job is started with an agent");
             after_agent::decide(run, &task, &agent, result);

@@ -1,6 +1,8 @@
 //! The state machine. It decides, and has no clock, disk or `await`: inputs go in, events come
 //! out, and the state of a run is nothing but its events, folded.
 
+mod acceptance;
+mod acceptance_rounds;
 mod added_tasks;
 mod after_agent;
 mod after_audit;
@@ -12,6 +14,7 @@ mod input;
 mod job_end;
 mod landing_queue;
 mod orders;
+mod outlook;
 mod ready;
 mod schedule;
 mod service_failures;
@@ -25,9 +28,12 @@ mod tasks;
 use jiff::Timestamp;
 
 use crate::model::{Event, Limits, Roster};
+pub(crate) use acceptance::questions as acceptance_questions;
+pub use acceptance_rounds::AcceptanceRounds;
 use decisions::Decisions;
 pub(crate) use input::{Input, JobEnd};
 pub(crate) use orders::objection;
+pub use outlook::Holdup;
 pub use state::{ActiveJob, AgentWait, State};
 pub use task_state::TaskState;
 pub use tasks::Tasks;

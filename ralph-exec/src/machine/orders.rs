@@ -3,6 +3,7 @@
 use ralph_core::evidence::Basis;
 use ralph_core::{TaskId, nearest};
 
+use super::acceptance;
 use super::decisions::Decisions;
 use super::state::State;
 use crate::model::{Candidate, End, Event, Order, Stage};
@@ -75,7 +76,10 @@ fn hand_back(run: &mut Decisions, task: &TaskId, candidate: Candidate) {
 fn accept(run: &mut Decisions, task: TaskId) {
     run.emit(Event::Accepted { task });
     let (done, total) = run.state.progress();
-    if done == total && matches!(run.state.ended, Some(End::Stopped { .. })) {
+    if done == total
+        && acceptance::objection(run.state).is_none()
+        && matches!(run.state.ended, Some(End::Stopped { .. }))
+    {
         run.emit(Event::Ended { end: End::Finished });
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::state::State;
 use super::tasks::Tasks;
-use crate::model::{BaselineStatus, Limits, Step};
+use crate::model::{BaselineStatus, Limits, Step, TaskEntry};
 
 /// Started tasks that no job is working on, and whose next step is `wanted`.
 pub fn idle_tasks(state: &State, wanted: impl Fn(Step) -> bool) -> Vec<usize> {
@@ -81,12 +81,16 @@ pub fn may_run_beside_others(state: &State, limits: &Limits, position: usize) ->
     if limits.jobs == 1 || state.baseline.status != BaselineStatus::Ready {
         return others.next().is_none();
     }
-    let own_files = &state.tasks[position].entry.files;
+    !others.any(|other| shares_files(&state.tasks[position].entry, &other.entry))
+}
+
+pub fn shares_files(one: &TaskEntry, other: &TaskEntry) -> bool {
     let is_shared = |theirs: &String| {
-        let mut own_files = own_files.iter();
-        own_files.any(|own| covers(own, theirs) || covers(theirs, own))
+        one.files
+            .iter()
+            .any(|own| covers(own, theirs) || covers(theirs, own))
     };
-    !others.any(|other| other.entry.files.iter().any(is_shared))
+    other.files.iter().any(is_shared)
 }
 
 /// Whether `outer`, a path, a folder or a pattern, could name `inner`.

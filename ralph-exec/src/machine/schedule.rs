@@ -4,13 +4,14 @@ use ralph_core::checklist::Kind;
 use ralph_core::evidence::{Basis, WaivedBy};
 use ralph_core::text::count;
 
+use super::acceptance;
 use super::decisions::Decisions;
 use super::landing_queue::{LandingQueue, QueueStep};
 use super::ready::{idle_tasks, may_run_beside_others, ready_tasks};
 use super::state::{ActiveJob, State};
 use super::task_state::TaskState;
 use crate::model::{
-    BaselineStatus, Candidate, End, Event, JobId, Limits, Roster, Selection, Stage, Step,
+    AgentChoice, BaselineStatus, Candidate, End, Event, JobId, Limits, Roster, Stage, Step,
 };
 
 /// Gates are quick while they take at most this share of the agents' time. An agent that waits out
@@ -18,7 +19,6 @@ use crate::model::{
 const QUICK_GATE_SHARE: f64 = 0.1;
 
 const MAX_PARKED_IN_A_ROW: u32 = 3;
-const MAX_REVIEWS: u32 = 2;
 
 pub fn decide(run: &mut Decisions, roster: &Roster) {
     if run.now >= run.state.time_limit(run.limits) {
@@ -43,13 +43,14 @@ pub fn decide(run: &mut Decisions, roster: &Roster) {
     let limit_reached = limit_reached(run.state, run.limits);
     if limit_reached.is_none() && !run.state.paused {
         start_replans(run);
+        start_acceptance(run, roster);
         start_agents(run, roster);
         // An outdated merge has just gone back to the queue, in place of getting an agent.
         start_gates(run);
     }
     let can_go_on = limit_reached.is_none() && has_work(run.state, run.limits);
     if run.state.jobs.is_empty() && !can_go_on {
-        review_or_end(run, limit_reached);
+        end(run, limit_reached);
     }
 }
 
@@ -57,8 +58,7 @@ fn start_baseline(run: &mut Decisions) {
     if !run.state.jobs.is_empty() {
         return;
     }
-    let is_needed = has_work(run.state, run.limits) || wants_review(run.state, run.limits);
-    if is_needed || run.state.has_unchecked_commits {
+    if has_work(run.state, run.limits) || run.state.has_unchecked_commits {
         start(run, None, Step::Baseline, None);
     } else {
         let end = ending(run.state);
@@ -66,21 +66,14 @@ fn start_baseline(run: &mut Decisions) {
     }
 }
 
-fn review_or_end(run: &mut Decisions, limit_reached: Option<&str>) {
-    let mut required = run.state.tasks.iter().filter(|task| task.is_required());
-    let is_all_built = required.all(|task| task.is_done() || task.is_in_doubt());
-    match (ending(run.state), limit_reached) {
-        (_, None) if is_all_built && wants_review(run.state, run.limits) => {
-            start(run, None, Step::Review, None);
-        }
-        (End::Stopped { .. }, Some(reason)) => {
-            let reason = reason.to_owned();
-            run.emit(Event::Ended {
-                end: End::Stopped { reason },
-            });
-        }
-        (end, _) => run.emit(Event::Ended { end }),
-    }
+fn end(run: &mut Decisions, limit_reached: Option<&str>) {
+    let end = match (ending(run.state), limit_reached) {
+        (End::Stopped { .. }, Some(reason)) => End::Stopped {
+            reason: reason.into(),
+        },
+        (end, _) => end,
+    };
+    run.emit(Event::Ended { end });
 }
 
 /// Why no more agents may start, if that is so. Work that is paid for still goes through the gates.
@@ -92,14 +85,15 @@ fn limit_reached(state: &State, limits: &Limits) -> Option<&'static str> {
     } else if state.parked_in_a_row >= MAX_PARKED_IN_A_ROW {
         Some("three tasks in a row were parked, which points to one cause behind them all")
     } else {
-        None
+        acceptance::limit_reached(state)
     }
 }
 
 fn ending(state: &State) -> End {
     let (done, total) = state.progress();
     if done == total {
-        return End::Finished;
+        return acceptance::objection(state)
+            .map_or(End::Finished, |reason| End::Stopped { reason });
     }
     let left = count(total - done, "task");
     if state.tasks.iter().filter(|task| task.is_in_doubt()).count() == total - done {
@@ -113,16 +107,20 @@ fn ending(state: &State) -> End {
 }
 
 fn has_work(state: &State, limits: &Limits) -> bool {
-    state.tasks.iter().any(TaskState::is_under_way) || !ready_tasks(state, limits).is_empty()
+    state.tasks.iter().any(TaskState::is_under_way)
+        || !ready_tasks(state, limits).is_empty()
+        || acceptance::is_due(state)
 }
 
-fn wants_review(state: &State, limits: &Limits) -> bool {
-    let is_unchosen = |task: &TaskState| task.entry.selection == Selection::Unchosen;
-    limits.review
-        && state.has_unreviewed_work
-        && state.has_unmerged_commits()
-        && state.reviews < MAX_REVIEWS
-        && !state.tasks.iter().any(is_unchosen)
+fn start_acceptance(run: &mut Decisions, roster: &Roster) {
+    if free_agents(run.state, run.limits) == 0 || !acceptance::is_due(run.state) {
+        return;
+    }
+    let any = AgentChoice::default();
+    let mut auditors = roster.in_order(Step::Audit, &any).into_iter();
+    if let Some(agent) = auditors.find(|agent| !run.state.is_waiting(agent, run.now)) {
+        start(run, None, Step::Acceptance, Some(agent));
+    }
 }
 
 fn start(run: &mut Decisions, position: Option<usize>, step: Step, agent: Option<&str>) {

@@ -1,17 +1,19 @@
 //! The state of a run: its events, folded.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use ralph_core::checklist::Requirement;
 use ralph_core::results::TestId;
 use ralph_core::{CommitId, TaskId, Usage};
 
+use super::acceptance_rounds::AcceptanceRounds;
 use super::spending::Spending;
 use super::task_state::TaskState;
 use super::tasks::Tasks;
-use crate::model::{Baseline, BaselineStatus, End, Event, JobId, Limits, Stage, Step, WaitCause};
-
-const KEPT_NOTES: usize = 12;
+use crate::model::{
+    Baseline, BaselineStatus, End, Event, JobId, Limits, Selection, Stage, Step, WaitCause,
+};
 
 /// A job that has started and not finished.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +42,10 @@ pub struct AgentWait {
 /// Everything that is known about a run.
 #[derive(Clone, Debug, Default)]
 pub struct State {
+    /// The title of its plan. May be empty.
+    pub title: String,
+    /// The requirements of its plan.
+    pub requirements: Vec<Requirement>,
     /// Its tasks.
     pub tasks: Tasks,
     /// Jobs under way.
@@ -66,14 +72,14 @@ pub struct State {
     pub merged: bool,
     /// What all the work on the run branch has cost.
     pub usage: Usage,
-    /// Findings of the review that did not become tasks.
+    /// What agents found when they used the product as a whole.
+    pub acceptance: AcceptanceRounds,
+    /// Faults that did not become tasks.
     pub findings_left: Vec<String>,
     /// How many agents may work at once.
     pub max_agents: usize,
     /// How it will end, once its jobs have.
     pub(crate) stopping: Option<End>,
-    /// The latest notes of its agents, oldest first.
-    pub(crate) notes: VecDeque<String>,
     /// The tests on which tasks landed before the last merge.
     merged_tests: Vec<TestId>,
     pub(super) spending: Spending,
@@ -84,8 +90,6 @@ pub struct State {
     /// How long all the tasks' agents have taken, and all their gates.
     pub(super) agent_seconds: f64,
     pub(super) gate_seconds: f64,
-    pub(super) reviews: u32,
-    pub(super) has_unreviewed_work: bool,
     /// Whether commits of the user's were taken in after a task landed, and may have broken it.
     pub(super) has_unchecked_commits: bool,
 }
@@ -128,21 +132,14 @@ impl State {
             .collect()
     }
 
-    /// Seconds until the open tasks are done, if they take as long as the landed ones did.
-    pub fn seconds_left(&self) -> Option<f64> {
-        let landed = || self.tasks.iter().filter(|task| task.landing().is_some());
-        let landed_count = landed().count();
-        if landed_count == 0 {
-            return None;
-        }
-        let seconds_per_task = landed().map(|task| task.seconds).sum::<f64>() / landed_count as f64;
-
-        let is_open = |task: &TaskState| task.is_under_way() || task.is_unstarted();
-        let open = self.tasks.iter().filter(|task| is_open(task)).count();
-        let graph = self.tasks.graph();
-        let longest_chain = graph.critical_path(|position| is_open(&self.tasks[position]));
-        let tasks_per_agent = open as f64 / self.max_agents.max(1) as f64;
-        Some(seconds_per_task * tasks_per_agent.max(longest_chain.len() as f64))
+    /// Whether agents have nothing left to build, though a person may have.
+    pub(super) fn is_all_built(&self) -> bool {
+        let is_left_to_agents = |task: &TaskState| {
+            task.is_required()
+                && task.entry.selection == Selection::Open
+                && !task.is_landed_or_ticked()
+        };
+        !self.tasks.iter().any(is_left_to_agents)
     }
 
     /// The tests on which its tasks have landed.
@@ -193,6 +190,7 @@ impl State {
                 base,
                 tip,
                 jobs,
+                has_acceptance,
             } => {
                 let has_landings = self.tasks.iter().any(|task| task.landing().is_some());
                 if has_landings && !self.merged && self.base.as_ref() != Some(&base) {
@@ -203,6 +201,17 @@ impl State {
                 self.base = Some(base);
                 self.tip = Some(tip);
                 self.max_agents = jobs;
+                self.acceptance.is_wanted = has_acceptance;
+            }
+            Event::Specified {
+                title,
+                requirements,
+            } => {
+                if requirements != self.requirements {
+                    self.acceptance.note_new_requirements();
+                }
+                self.title = title;
+                self.requirements = requirements;
             }
             Event::Planned { tasks } => {
                 self.tasks.replace_plan(tasks, self.has_unmerged_commits());
@@ -237,6 +246,14 @@ impl State {
                 if agent_completed {
                     self.service_failures = ServiceFailures::default();
                 }
+                let is_acceptance = self
+                    .jobs
+                    .get(&job)
+                    .is_some_and(|job| job.step == Step::Acceptance);
+                // Its answers follow, if it gave any, and start the count anew.
+                if is_acceptance && (agent_completed || agent_crashed) {
+                    self.acceptance.unanswered += 1;
+                }
                 self.spending.charge(usage, agent_crashed);
                 self.finish_job(job, usage);
             }
@@ -255,7 +272,7 @@ impl State {
                 // The tick is on the run branch alone.
                 self.merged = false;
             }
-            Event::Noted { task, note } => self.add_note(format!("{task}: {note}")),
+            Event::Noted { task, note } => self.edit_task(&task, |task| task.notes.push(note)),
             Event::Guided { task, text } => self.edit_task(&task, |task| task.guidance.push(text)),
             Event::Waiting {
                 agent,
@@ -264,12 +281,11 @@ impl State {
                 ..
             } => self.begin_wait(agent, AgentWait { until, cause }),
             Event::Paused { paused } => self.paused = paused,
-            Event::Reviewed { left, .. } => {
-                self.reviews += 1;
-                self.has_unreviewed_work = false;
+            Event::Reviewed { left, answers, .. } => {
+                self.acceptance.conclude(answers);
                 self.findings_left = left;
             }
-            Event::Notice { .. } => {}
+            Event::Notice { .. } | Event::Faulted { .. } => {}
             Event::Stopping { end } => self.stopping = Some(end),
             Event::Ended { end } => self.end(end),
             Event::Merged { commit } => {
@@ -290,10 +306,11 @@ impl State {
             self.parked_in_a_row = 0;
             self.service_failures = ServiceFailures::default();
             self.waits.clear();
+            self.acceptance.restore_limits();
         }
         if self.merged {
             self.usage = Usage::default();
-            self.reviews = 0;
+            self.acceptance = AcceptanceRounds::default();
             self.findings_left.clear();
             self.tasks.drop_added_tasks();
             self.tasks.link(self.baseline.status);
@@ -317,6 +334,9 @@ impl State {
     fn start_job(&mut self, id: JobId, task: Option<TaskId>, step: Step, agent: Option<String>) {
         if let Some(task) = &task {
             self.edit_task(task, |task| task.job = Some(id));
+        }
+        if step == Step::Acceptance {
+            self.acceptance.begin(self.is_all_built());
         }
         let job = ActiveJob {
             task,
@@ -364,6 +384,10 @@ impl State {
                 _ => None,
             };
             task.is_accepted &= stage != Stage::Waiting;
+            // They are about work that is set aside.
+            if stage == Stage::Waiting {
+                task.notes.clear();
+            }
             task.stage = stage;
             task.since = self.updated;
             // A job whose task has moved on without it is disowned, and its outcome ignored.
@@ -373,7 +397,7 @@ impl State {
 
     fn record_landing(&mut self, commit: &CommitId) {
         self.parked_in_a_row = 0;
-        self.has_unreviewed_work = true;
+        self.acceptance.note_landing();
         match self.baseline.status {
             // The run is being taken up, and this landing was found behind the tip.
             BaselineStatus::Unchecked => {}
@@ -383,13 +407,6 @@ impl State {
                 self.tip = Some(commit.clone());
                 self.baseline.status = BaselineStatus::Unchecked;
             }
-        }
-    }
-
-    fn add_note(&mut self, note: String) {
-        self.notes.push_back(note);
-        if self.notes.len() > KEPT_NOTES {
-            self.notes.pop_front();
         }
     }
 

@@ -25,6 +25,8 @@ pub struct TaskState {
     pub failures: Vec<RefusalText>,
     /// What people and the planner have told its agents.
     pub guidance: Vec<String>,
+    /// What its agents have noted since it was last started afresh, oldest first.
+    pub notes: Vec<String>,
     /// What it has cost.
     pub usage: Usage,
     /// Seconds that its jobs took.

@@ -97,13 +97,13 @@ impl Tasks {
         self.list.push(task);
     }
 
-    /// After a merge, only the plan's tasks and their unfinished parts are still of interest.
+    /// After a merge, only the plan's tasks and unfinished ones are still of interest.
     /// [`link`](Self::link) must follow.
     pub(super) fn drop_added_tasks(&mut self) {
         self.list.retain(|task| match task.entry.origin {
             Origin::Plan => true,
-            Origin::Split(_) => task.landing().is_none() || task.is_in_doubt(),
-            Origin::Review(_) | Origin::Mend(_) => task.is_in_doubt(),
+            Origin::Split(_) | Origin::Acceptance(_) => task.is_required() && !task.is_done(),
+            Origin::Mend(_) => task.is_in_doubt(),
         });
     }
 
@@ -153,7 +153,8 @@ impl Tasks {
             .collect();
         for task in &mut self.list {
             let is_mended = task.mends_checks() && baseline == BaselineStatus::Ready;
-            if task.landing().is_none() && (is_mended || orphans.contains(&task.entry.id)) {
+            let is_orphan = task.entry.origin != Origin::Plan && orphans.contains(&task.entry.id);
+            if task.landing().is_none() && (is_mended || is_orphan) {
                 task.entry.selection = Selection::Removed;
             }
         }

@@ -23,6 +23,4 @@ pub enum Advice {
 impl Advice {
     /// The most tasks that are split off one.
     pub const MAX_PARTS: usize = 4;
-    /// The most findings of one review that become tasks.
-    pub const MAX_FINDINGS: usize = 8;
 }

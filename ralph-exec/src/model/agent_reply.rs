@@ -50,6 +50,12 @@ pub struct Session {
 pub struct AgentReport {
     /// For the agents that come after it.
     pub notes: Option<String>,
+    /// For the agents of later runs too, if its work lands.
+    #[serde(default)]
+    pub remember: Option<String>,
+    /// Such notes that it has found to be wrong by now.
+    #[serde(default)]
+    pub outdated: Vec<String>,
     /// What its work changes, if the task's title would not do as the subject of the commit.
     #[serde(default)]
     pub subject: Option<String>,

@@ -119,6 +119,8 @@ pub struct Landing {
     pub changed: Vec<String>,
     /// Earlier tests, or files of tests, that it removed.
     pub removed: Vec<String>,
+    /// New tests that are skipped.
+    pub skipped: Vec<TestId>,
     /// Files of the plan that the agent changed, and that were put back.
     pub put_back: Vec<ProjectPath>,
     /// Tests or checks that failed once and passed once.
@@ -146,6 +148,7 @@ impl Landing {
             tests: proof.tests,
             changed: proof.changed,
             removed: proof.removed,
+            skipped: proof.skipped,
             put_back,
             flaky: proof.flaky,
             audit: audit.cloned().map(Box::new),
@@ -161,6 +164,7 @@ impl Landing {
             tests: vec![],
             changed: vec![],
             removed: vec![],
+            skipped: vec![],
             put_back: vec![],
             flaky: vec![],
             audit: None,

@@ -1,7 +1,8 @@
 //! What the machine decides, the journal records and displays consume.
 
 use jiff::Timestamp;
-use ralph_core::evidence::RefusalText;
+use ralph_core::checklist::Requirement;
+use ralph_core::evidence::{Finding, RefusalText};
 use ralph_core::{CommitId, TaskId, Usage};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,12 @@ pub enum Event {
         base: CommitId,
         tip: CommitId,
         jobs: usize,
+        has_acceptance: bool,
+    },
+    /// The plan has this title and these requirements.
+    Specified {
+        title: String,
+        requirements: Vec<Requirement>,
     },
     /// The plan was read, for the first time or after an edit.
     Planned { tasks: Vec<TaskEntry> },
@@ -73,8 +80,15 @@ pub enum Event {
     },
     /// A person paused or resumed the run.
     Paused { paused: bool },
-    /// The finished work was reviewed. `left` are findings that did not become tasks.
-    Reviewed { findings: usize, left: Vec<String> },
+    /// An auditor said no to these, and the task's work was refused.
+    Faulted { task: TaskId, faults: Vec<Finding> },
+    /// A round of acceptance has its `answers`, of which so many `findings` are faults. `left` are
+    /// faults that did not become tasks.
+    Reviewed {
+        findings: usize,
+        left: Vec<String>,
+        answers: Vec<Finding>,
+    },
     /// Something that a person should know.
     Notice { text: String },
     /// Jobs are being stopped.

@@ -35,8 +35,8 @@ pub enum Job {
     GreenGate(Box<GreenGateRequest>),
     /// Ask the planner about a stuck task.
     Replan(ReplanRequest),
-    /// Have the planner read the finished work.
-    Review(ReviewRequest),
+    /// Have a fresh agent use the product as a whole and answer questions, and try any test that it leaves.
+    Acceptance(Box<AuditRequest>),
 }
 
 impl Job {
@@ -50,14 +50,15 @@ impl Job {
                 candidates.flat_map(Candidate::commits).collect()
             }
             Self::Experiments(request) => request.candidate.commits().into(),
-            Self::Audit(request) => request.launch.candidate.commits().into(),
+            Self::Audit(request) | Self::Acceptance(request) => {
+                request.launch.candidate.commits().into()
+            }
             Self::GreenGate(request) => {
                 let mut commits = Vec::from(request.candidate.commits());
                 commits.push(&request.tip);
                 commits
             }
             Self::Replan(request) => vec![&request.tip],
-            Self::Review(request) => vec![&request.base, &request.tip],
         }
     }
 }
@@ -230,7 +231,7 @@ pub struct ExperimentsRequest {
     pub mutant_time: Duration,
 }
 
-/// For [`Job::Audit`].
+/// For [`Job::Audit`] and [`Job::Acceptance`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AuditRequest {
@@ -288,24 +289,6 @@ pub struct ReplanRequest {
     pub diff: String,
     /// What the run's agents have noted.
     pub notes: Vec<String>,
-    /// How long the planner has.
-    pub time_limit: Duration,
-}
-
-/// For [`Job::Review`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ReviewRequest {
-    /// Where the run's work starts.
-    pub base: CommitId,
-    /// Where it ends.
-    pub tip: CommitId,
-    /// The text of the plan and its specs.
-    pub plan: String,
-    /// Their paths, which are left out of the diff.
-    pub plan_paths: Vec<RepoPath>,
-    /// The tasks that landed on less than red-then-green, one line each.
-    pub weak: Vec<String>,
     /// How long the planner has.
     pub time_limit: Duration,
 }

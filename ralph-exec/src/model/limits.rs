@@ -30,7 +30,7 @@ pub struct Limits {
     pub mutant_time: Duration,
     /// Whether a stuck task goes to the advisor.
     pub replan: bool,
-    /// Whether the advisor reviews the finished work.
+    /// Whether a fresh agent tries the product as a whole. It is an auditor, so this needs `audit`.
     pub review: bool,
     /// Whether checks that are red at the start become a first task.
     pub mend: bool,
@@ -60,6 +60,11 @@ impl Default for Limits {
 impl Limits {
     /// Outages in a row after which a run gives up. With the default back-off, about an hour.
     pub(crate) const MAX_OUTAGES: u32 = 20;
+
+    /// Whether the run has an acceptance.
+    pub fn has_acceptance(&self) -> bool {
+        self.review && self.audit
+    }
 
     /// How long to wait after a failure that follows `earlier_failures` others in a row.
     pub(crate) fn wait_after(&self, earlier_failures: u32) -> Duration {

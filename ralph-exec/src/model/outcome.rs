@@ -1,6 +1,8 @@
 //! What comes of each kind of job.
 
-use ralph_core::evidence::{AuditVerdict, Exception, MutantReport, Objection, RedProof, Refusal};
+use ralph_core::evidence::{
+    AcceptanceVerdict, AuditVerdict, Exception, Finding, MutantReport, Objection, RedProof, Refusal,
+};
 use ralph_core::results::Suite;
 use ralph_core::services::ServiceFailure;
 use ralph_core::{CommitId, ProjectPath, Usage};
@@ -11,7 +13,6 @@ use super::agent_reply::{AgentReport, Ending, Session};
 use super::baseline::Baseline;
 use super::candidate::{Candidate, Landing};
 use super::job::Job;
-use super::task::NewTask;
 
 /// The result of the [`Job`] of the same name. It holds all that the next job needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,7 +26,7 @@ pub enum Outcome {
     Audit(Box<AuditResult>),
     GreenGate(GreenGateResult),
     Replan(ReplanResult),
-    Review(ReviewResult),
+    Acceptance(Box<AcceptanceResult>),
 }
 
 impl Outcome {
@@ -48,8 +49,14 @@ impl Outcome {
             Self::Experiments(ExperimentsResult::Passed { .. })
             | Self::GreenGate(GreenGateResult::NeedsAudit(_))
             | Self::Baseline(_)
-            | Self::Replan(_)
-            | Self::Review(_) => vec![],
+            | Self::Replan(_) => vec![],
+            Self::Acceptance(result) => match &result.verdict {
+                Some(AcceptanceVerdict::Answered { faults, .. }) => faults
+                    .iter()
+                    .filter_map(|fault| Some(&fault.red.as_ref()?.0))
+                    .collect(),
+                _ => vec![],
+            },
         }
     }
 
@@ -63,7 +70,7 @@ impl Outcome {
             Job::Audit(_) => matches!(self, Self::Audit(_)),
             Job::GreenGate(_) => matches!(self, Self::GreenGate(_)),
             Job::Replan(_) => matches!(self, Self::Replan(_)),
-            Job::Review(_) => matches!(self, Self::Review(_)),
+            Job::Acceptance(_) => matches!(self, Self::Acceptance(_)),
         }
     }
 }
@@ -174,6 +181,8 @@ pub struct AuditResult {
     pub launch: AgentResult,
     /// `None` unless the auditor came to an end of its own.
     pub verdict: Option<AuditVerdict>,
+    /// What it said no to, if the work is refused.
+    pub faults: Vec<Finding>,
 }
 
 /// Whether a task's work may land.
@@ -202,11 +211,13 @@ pub struct ReplanResult {
     pub usage: Usage,
 }
 
-/// What the planner said of the finished work.
+/// What the agent that used the product did, and what follows from it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ReviewResult {
-    /// Its findings, or why there are none.
-    pub findings: Result<Vec<NewTask>, String>,
-    /// What asking cost.
-    pub usage: Usage,
+pub struct AcceptanceResult {
+    /// The commit that it tried.
+    pub tried: CommitId,
+    /// Its launch.
+    pub launch: AgentResult,
+    /// `None` unless it came to an end of its own.
+    pub verdict: Option<AcceptanceVerdict>,
 }

@@ -44,14 +44,17 @@ pub enum Step {
     Land,
     /// The planner looks at a stuck task.
     Replan,
-    /// The planner reads the finished work.
-    Review,
+    /// A fresh agent uses the product as a whole.
+    Acceptance,
 }
 
 impl Step {
     /// Whether a coding agent does it.
     pub fn is_agent(self) -> bool {
-        matches!(self, Self::Tests | Self::Build | Self::Repair | Self::Audit)
+        matches!(
+            self,
+            Self::Tests | Self::Build | Self::Repair | Self::Audit | Self::Acceptance
+        )
     }
 
     pub(crate) fn is_gate(self) -> bool {
@@ -72,7 +75,7 @@ impl fmt::Display for Step {
             Self::Repair => "repair",
             Self::Land => "landing",
             Self::Replan => "re-plan",
-            Self::Review => "review",
+            Self::Acceptance => "acceptance",
         })
     }
 }

@@ -21,6 +21,8 @@ pub struct TaskEntry {
     pub needs: Vec<TaskId>,
     /// Tasks that go first by the file's order.
     pub after: Vec<TaskId>,
+    /// The ids of the requirements that it helps to meet.
+    pub covers: Vec<String>,
     /// Paths and patterns that it expects to change.
     pub files: Vec<String>,
     /// Commands that must pass for it.
@@ -56,7 +58,7 @@ impl TaskEntry {
     pub(crate) fn stated_basis(&self) -> Basis {
         let by = match self.origin {
             Origin::Mend(_) => WaivedBy::Ralph,
-            Origin::Plan | Origin::Split(_) | Origin::Review(_) => WaivedBy::Plan,
+            Origin::Plan | Origin::Split(_) | Origin::Acceptance(_) => WaivedBy::Plan,
         };
         match self.kind {
             None | Some(Kind::Behaviour) => Basis::Pending,
@@ -95,8 +97,8 @@ pub enum Origin {
     Plan,
     /// Split off a stuck task.
     Split(NewTask),
-    /// A finding of the review.
-    Review(NewTask),
+    /// A finding of the acceptance.
+    Acceptance(NewTask),
     /// Checks that were red at the start.
     Mend(NewTask),
 }
@@ -106,7 +108,7 @@ impl Origin {
     pub(crate) fn new_task(&self) -> Option<&NewTask> {
         match self {
             Self::Plan => None,
-            Self::Split(task) | Self::Review(task) | Self::Mend(task) => Some(task),
+            Self::Split(task) | Self::Acceptance(task) | Self::Mend(task) => Some(task),
         }
     }
 }

@@ -128,7 +128,7 @@ pub fn require_measurable_limits(
         }
     }
     if let Some(advisor) = advisor
-        && (limits.replan || limits.review)
+        && limits.replan
         && limits.max_cost.is_some()
         && !advisor.reports_cost()
     {

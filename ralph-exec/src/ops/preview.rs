@@ -5,9 +5,9 @@ use crate::branch::RunBranch;
 use crate::checks::{chosen_or_detected, is_empty_project};
 use crate::error::{Error, Result};
 use crate::machine::{State, TaskState};
-use crate::model::{Limits, Rules, Selection};
+use crate::model::{BaselineStatus, Limits, Rules, Selection};
 use crate::source::TaskSource;
-use crate::supervisor::{PromptSetting, prompt_variables};
+use crate::supervisor::PromptSetting;
 
 /// The variables for the task `typed`, by default the first open one, if it started now.
 pub fn preview_prompt(
@@ -30,22 +30,21 @@ pub fn preview_prompt(
 
     let repo = &branch.repo;
     let start = branch.start_point()?;
-    let (checks, project_is_empty) = match &start {
-        Some(start) => (
-            chosen_or_detected(repo, start, &rules.checks)?,
-            is_empty_project(repo, start, &source.paths())?,
-        ),
-        None => (rules.checks.clone(), true),
-    };
+    let mut rules = rules.clone();
+    rules.baseline = BaselineStatus::EmptyProject;
+    if let Some(start) = &start {
+        rules.checks = chosen_or_detected(repo, start, &rules.checks)?;
+        if !is_empty_project(repo, start, &source.paths())? {
+            rules.baseline = BaselineStatus::Ready;
+        }
+    }
+    let base = task.stage.candidate().map(|work| &work.base);
     let setting = PromptSetting {
-        start: task
-            .stage
-            .candidate()
-            .map(|work| &work.base)
-            .or(start.as_ref()),
-        checks: &checks,
-        project_is_empty,
-        limits,
+        repo,
+        source,
+        state,
+        rules: &rules,
+        start: base.or(start.as_ref()),
     };
-    prompt_variables(repo, source, state, task, &setting)
+    setting.variables(task, limits)
 }

@@ -49,6 +49,13 @@ pub fn name_of(path: &Path) -> String {
     }
 }
 
+/// Where `path` leads, if that is a regular file in `folder`. Confined code could have made it a link
+/// that leads out of the sandbox.
+pub fn regular_file_within(path: &Path, folder: &Path) -> Option<PathBuf> {
+    let file = path.canonicalize().ok()?;
+    (file.starts_with(folder.canonicalize().ok()?) && file.is_file()).then_some(file)
+}
+
 /// The text of a file, if there is one.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     let bytes = unless_missing(fs::read(path)).at(path)?;

@@ -98,7 +98,6 @@ impl Run {
     fn build(mut options: Options) -> Result<Self> {
         if options.advisor.is_none() {
             options.limits.replan = false;
-            options.limits.review = false;
         }
         let repo = Arc::new(Repo::open(&options.project)?);
         let choice = TaskChoice {
@@ -219,7 +218,7 @@ impl Run {
             &mut self.source,
             &state,
             &recovered,
-            options.limits.jobs,
+            &options.limits,
             options.started_by,
         )?;
         self.source.keep()?;

@@ -45,7 +45,7 @@ pub struct Options {
     pub other_agents: Vec<Arc<dyn Agent>>,
     /// The agent and the model for the tests, the build and the audit.
     pub roles: Roles,
-    /// Re-plans and reviews.
+    /// Re-plans stuck tasks.
     pub advisor: Option<Arc<dyn Advisor>>,
     /// Does the slow work, in place of this machine. The options above then only say which agents
     /// and advisor the run has; those that do the work are the runner's own.

@@ -19,8 +19,8 @@ pub(crate) use retry::run_with_retries;
 pub(crate) use submission::{Submission, protected_paths, test_paths};
 
 pub use crate::model::{
-    AgentPhase, AgentReport, AgentRequest, AgentResult, AttemptContext, AuditRequest, AuditResult,
-    BaselineRequest, BaselineResult, Claim, Continuation, ExperimentsRequest, ExperimentsResult,
-    GreenGateRequest, GreenGateResult, Job, Outcome, RedGateRequest, RedGateResult, Rejection,
-    ReplanRequest, ReplanResult, ReviewRequest, ReviewResult, Rules, Setup, TextFile,
+    AcceptanceResult, AgentPhase, AgentReport, AgentRequest, AgentResult, AttemptContext,
+    AuditRequest, AuditResult, BaselineRequest, BaselineResult, Claim, Continuation,
+    ExperimentsRequest, ExperimentsResult, GreenGateRequest, GreenGateResult, Job, Outcome,
+    RedGateRequest, RedGateResult, Rejection, ReplanRequest, ReplanResult, Rules, Setup, TextFile,
 };

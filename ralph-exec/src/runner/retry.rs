@@ -54,7 +54,7 @@ mod tests {
     use ralph_core::Usage;
 
     use super::*;
-    use crate::model::{Outcome, ReplanRequest, ReplanResult, ReviewResult};
+    use crate::model::{GreenGateResult, Outcome, ReplanRequest, ReplanResult};
 
     /// Gives its answers in turn, and then the last one for ever.
     struct Scripted(Mutex<Vec<Result<Outcome, RunnerError>>>);
@@ -91,10 +91,7 @@ mod tests {
             advice: Err("none".into()),
             usage: Usage::default(),
         }));
-        let wrong_answer = Ok(Outcome::Review(ReviewResult {
-            findings: Ok(vec![]),
-            usage: Usage::default(),
-        }));
+        let wrong_answer = Ok(Outcome::GreenGate(GreenGateResult::NeedsAudit(vec![])));
         let down = Err(RunnerError::Retryable("down".into()));
         let limits = Limits {
             back_off: Duration::ZERO,

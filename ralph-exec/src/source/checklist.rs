@@ -11,7 +11,7 @@ use ralph_core::files::{read_text, write_atomically};
 use ralph_core::text::head;
 use ralph_core::{Diagnostic, RepoPath, TaskId, nearest, regex};
 
-use super::entries::{AssignedId, TaskChoice, assign_ids, entries, events_for};
+use super::entries::{AssignedId, TaskChoice, added_tasks, assign_ids, entries, events_for};
 use super::file_watch::FileWatch;
 use super::interface::TaskSource;
 use super::reading::Reading;
@@ -25,7 +25,8 @@ use crate::store::RunFolder;
 
 const MAX_CONTEXT_BYTES: usize = 24_000;
 const MAX_SPEC_BYTES: usize = 100_000;
-const MAX_REVIEWED_BYTES: usize = 200_000;
+/// More than the longest request that a plan can be made from.
+const MAX_WHOLE_CONTEXT_BYTES: usize = 300_000;
 
 /// How often a plan that git has displaced is looked at, since it may come back with no change to
 /// its files, as at the end of a rebase.
@@ -170,10 +171,24 @@ impl ChecklistSource {
                 _ => {}
             }
         }
-        self.reading.checklist.ticked_and_accepted(
+        let documents = self.checklist().ticked_and_accepted(
             |task| ticked.contains(&task.id),
             |task| accepted.contains(&task.id),
-        )
+        );
+        self.checklist()
+            .with_added(documents, &added_tasks(state, about_to_land))
+    }
+
+    /// Each document is cut to `max_bytes`.
+    fn context_within(&self, max_bytes: usize) -> Result<String> {
+        // The graph of all tasks is for people, and would only crowd out the rest.
+        let graph = regex!(r"(?s)## Dependencies\s+```mermaid.*?```");
+        let overview = graph.replace_all(&self.checklist().context, "");
+        let mut parts = vec![head(overview.trim(), max_bytes)];
+        for companion in &self.reading.companions {
+            parts.push(head(self.reading.spec(companion)?, max_bytes));
+        }
+        Ok(parts.join("\n\n"))
     }
 
     fn text_file(&self, path: &RepoPath, text: String) -> TextFile {
@@ -211,7 +226,23 @@ impl TaskSource for ChecklistSource {
     fn sync(&mut self, state: &State) -> Vec<Event> {
         self.ids = assign_ids(&self.reading.units, state);
         let entries = entries(&self.reading, &self.ids, &self.origin.choice);
-        events_for(entries, &self.ids, state)
+        let mut events = events_for(entries, &self.ids, state);
+        let Checklist {
+            title,
+            requirements,
+            ..
+        } = self.checklist();
+        if *title != state.title || *requirements != state.requirements {
+            let (title, requirements) = (title.clone(), requirements.clone());
+            events.insert(
+                0,
+                Event::Specified {
+                    title,
+                    requirements,
+                },
+            );
+        }
+        events
     }
 
     fn task_text(&self, entry: &TaskEntry) -> Result<TaskText> {
@@ -234,31 +265,11 @@ impl TaskSource for ChecklistSource {
     }
 
     fn context(&self) -> Result<String> {
-        // The graph of all tasks is for people, and would only crowd out the rest.
-        let graph = regex!(r"(?s)(## Dependencies\s+)?```mermaid.*?```");
-        let overview = graph.replace_all(&self.reading.checklist.context, "");
-        let mut parts = vec![head(overview.trim(), MAX_CONTEXT_BYTES)];
-        for companion in &self.reading.companions {
-            parts.push(head(self.reading.spec(companion)?, MAX_CONTEXT_BYTES));
-        }
-        Ok(parts.join("\n\n"))
+        self.context_within(MAX_CONTEXT_BYTES)
     }
 
-    fn whole_text(&self) -> Result<String> {
-        let documents = self.reading.checklist.documents().iter();
-        let mut parts: Vec<String> = documents.map(|file| file.text.clone()).collect();
-        for task in &self.reading.checklist.tasks {
-            match task.spec_path() {
-                // People delete the specs of tasks that they have ticked.
-                Some(spec) if task.done && self.reading.spec(&spec).is_err() => {}
-                Some(spec) => parts.push(head(self.reading.spec(&spec)?, MAX_SPEC_BYTES)),
-                None => {}
-            }
-        }
-        for companion in &self.reading.companions {
-            parts.push(head(self.reading.spec(companion)?, MAX_SPEC_BYTES));
-        }
-        Ok(head(&parts.join("\n"), MAX_REVIEWED_BYTES))
+    fn whole_context(&self) -> Result<String> {
+        self.context_within(MAX_WHOLE_CONTEXT_BYTES)
     }
 
     fn paths(&self) -> Vec<RepoPath> {

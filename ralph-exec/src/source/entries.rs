@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use ralph_core::TaskId;
-use ralph_core::checklist::{Criterion, Identity, Kind, Task, Unit, recognise, says_the_same};
+use ralph_core::checklist::{
+    AddedTask, Criterion, Identity, Kind, Task, Unit, recognise, says_the_same,
+};
 
 use super::reading::Reading;
 use crate::machine::{State, TaskState};
@@ -28,7 +30,16 @@ pub struct AssignedId {
 /// A task that the run knows keeps its id. A new one gets the id in the file, or a numbered form
 /// of it if that belongs to other work.
 pub fn assign_ids(units: &[Unit], state: &State) -> Vec<AssignedId> {
-    let known: Vec<&TaskEntry> = plan_entries(state).collect();
+    // A task that was added during a run is in the user's copy once that run is merged.
+    let is_in_plan = |entry: &&TaskEntry| {
+        entry.origin == Origin::Plan || units.iter().any(|unit| unit.task.id == entry.id)
+    };
+    let known: Vec<&TaskEntry> = state
+        .tasks
+        .iter()
+        .map(|task| &task.entry)
+        .filter(is_in_plan)
+        .collect();
     let old: Vec<Identity> = known.iter().map(|entry| entry.identity.clone()).collect();
     let new: Vec<Identity> = units.iter().map(|unit| unit.task.identity()).collect();
     let matches = recognise(&old, &new);
@@ -90,6 +101,7 @@ pub fn entries(reading: &Reading, ids: &[AssignedId], choice: &TaskChoice) -> Ve
             kind: task.kind,
             needs: to_run_ids(&task.needs),
             after: to_run_ids(&task.after),
+            covers: task.covers.clone(),
             files: task.files.clone(),
             verify: task.verify.clone(),
             choice: AgentChoice {
@@ -104,6 +116,30 @@ pub fn entries(reading: &Reading, ids: &[AssignedId], choice: &TaskChoice) -> Ve
         }
     };
     units.iter().zip(ids).map(entry).collect()
+}
+
+/// The tasks that were split off or found during the run, as the plan is to have them.
+pub fn added_tasks(state: &State, about_to_land: Option<&TaskId>) -> Vec<AddedTask> {
+    let mut added: Vec<AddedTask> = vec![];
+    for task in state.tasks.iter().filter(|task| task.is_required()) {
+        let entry = &task.entry;
+        let (Origin::Split(text) | Origin::Acceptance(text)) = &entry.origin else {
+            continue;
+        };
+        // What it needs of the plan's own tasks had landed before it arose.
+        let mut needs = entry.needs.clone();
+        needs.retain(|need| added.iter().any(|earlier| earlier.id == *need));
+        added.push(AddedTask {
+            id: entry.id.clone(),
+            title: entry.title().into(),
+            done: task.is_done() || about_to_land == Some(&entry.id),
+            kind: entry.kind,
+            needs,
+            covers: entry.covers.clone(),
+            detail: text.detail.clone(),
+        });
+    }
+    added
 }
 
 fn is_named(id: &TaskId, members: &[Task], choice: &TaskChoice) -> bool {
@@ -135,6 +171,7 @@ pub fn events_for(entries: Vec<TaskEntry>, ids: &[AssignedId], state: &State) ->
     let mut events = vec![];
     for (entry, assigned) in entries.iter().zip(ids) {
         match state.task(&entry.id) {
+            Some(earlier) if assigned.is_known && earlier.entry.origin != Origin::Plan => {}
             Some(earlier) if assigned.is_known => events.extend(effects_of_edit(earlier, entry)),
             Some(_) => events.push(Event::Forgotten {
                 task: entry.id.clone(),

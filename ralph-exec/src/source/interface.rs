@@ -22,8 +22,8 @@ pub trait TaskSource: Send {
     /// What the plan says outside its tasks.
     fn context(&self) -> Result<String>;
 
-    /// The whole plan with its specs, for the review.
-    fn whole_text(&self) -> Result<String>;
+    /// The same with far less cut, since an acceptance must see all of the request.
+    fn whole_context(&self) -> Result<String>;
 
     /// The files of the repository that hold the plan and its specs.
     fn paths(&self) -> Vec<RepoPath>;

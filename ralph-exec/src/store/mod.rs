@@ -3,6 +3,7 @@
 pub mod accepted;
 pub mod inbox;
 mod journal;
+mod lasting_notes;
 mod log;
 mod record;
 pub mod registry;
@@ -12,6 +13,7 @@ mod wire;
 
 pub use journal::Follower;
 pub(crate) use journal::Journal;
+pub(crate) use lasting_notes::LastingNotes;
 pub use log::Log;
 pub(crate) use log::activity_file;
 pub use record::Record;

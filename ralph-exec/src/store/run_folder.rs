@@ -90,6 +90,11 @@ impl RunFolder {
         self.path.join("left-out")
     }
 
+    /// Where the screenshots of auditors are kept.
+    pub fn screenshots(&self) -> PathBuf {
+        self.path.join("screenshots")
+    }
+
     /// What the checks said of each tree. It is of use only while the run lasts.
     pub fn results(&self) -> PathBuf {
         self.path.join("results")

@@ -4,10 +4,12 @@ mod accepted_tip;
 mod event_loop;
 mod jobs;
 mod landing;
+mod prompt_facts;
 mod requests;
 mod upkeep;
 
 pub use accepted_tip::TipResults;
 pub use event_loop::{Observer, Supervisor};
-pub use requests::{PromptSetting, Requests, prompt_variables};
+pub use prompt_facts::PromptSetting;
+pub use requests::Requests;
 pub use upkeep::Upkeep;

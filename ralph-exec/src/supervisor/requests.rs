@@ -2,27 +2,27 @@
 
 use std::time::Duration;
 
-use ralph_core::checks::Check;
-use ralph_core::evidence::{Exception, MutantReport, questions};
+use ralph_core::RepoPath;
+use ralph_core::evidence::{Basis, Exception, MutantReport, TaskScope, questions};
 use ralph_core::prompts::Prompts;
-use ralph_core::{CommitId, RepoPath, Usage};
 
 use super::accepted_tip::earlier_results;
-use crate::agent::{PromptFacts, PromptVariables, read_report};
+use super::prompt_facts::PromptSetting;
+use crate::agent::{PromptVariables, RunFacts, current_notes, read_report};
 use crate::branch::{Account, RunBranch, landing_message};
 use crate::error::{Error, Result};
-use crate::git::{self, Repo};
-use crate::machine::{ActiveJob, JobEnd, State, TaskState};
+use crate::git;
+use crate::machine::{ActiveJob, JobEnd, State, TaskState, acceptance_questions};
 use crate::model::{
-    AgentPhase, AgentRequest, AuditRequest, BaselineRequest, BaselineStatus, Candidate,
-    Continuation, ExperimentsRequest, GreenGateRequest, GreenGateResult, Job, Limits, Outcome,
-    RedGateRequest, Rejection, ReplanRequest, ReviewRequest, ReviewResult, Roster, Rules, Stage,
-    Step,
+    AgentChoice, AgentPhase, AgentRequest, AttemptContext, AuditRequest, BaselineRequest,
+    Candidate, Continuation, ExperimentsRequest, GreenGateRequest, GreenGateResult, Job, Limits,
+    Outcome, RedGateRequest, Rejection, ReplanRequest, Roster, Rules, Stage, Step,
 };
 use crate::source::TaskSource;
 use crate::store::RunFolder;
 
-const RECENT_COMMITS: usize = 6;
+/// The name of its prompt, and what its agent is told is the id of its task.
+const ACCEPTANCE: &str = "acceptance";
 const MAX_DIFF_BYTES: usize = 60_000;
 
 /// What the user chose that goes into requests.
@@ -52,7 +52,7 @@ impl Requests<'_> {
         let Some(task) = job.task.as_ref().and_then(|id| state.task(id)) else {
             return match job.step {
                 Step::Baseline => self.baseline(state, source),
-                _ => self.review(state, source),
+                _ => self.acceptance(job, state, source),
             };
         };
         let Some(candidate) = task.stage.candidate() else {
@@ -128,12 +128,14 @@ impl Requests<'_> {
             return Err(JobEnd::TaskUnreadable(cause));
         }
         let setting = PromptSetting {
+            repo: &self.branch.repo,
+            source,
+            state,
+            rules: &rules,
             start: Some(&candidate.base),
-            checks: &rules.checks,
-            project_is_empty: rules.baseline == BaselineStatus::EmptyProject,
-            limits: self.limits,
         };
-        let variables = prompt_variables(&self.branch.repo, source, state, task, &setting)
+        let variables = setting
+            .variables(task, self.limits)
             .map_err(unreadable_task)?;
         let launch = AgentRequest {
             task: entry.id.clone(),
@@ -272,27 +274,63 @@ impl Requests<'_> {
             context: source.context().map_err(unreadable_task)?,
             failures: task.failures.clone(),
             diff: self.diff(refused, &source.paths())?,
-            notes: state.notes.iter().cloned().collect(),
+            notes: current_notes(state, Some(task)),
             time_limit: self.attempt_time,
         }))
     }
 
-    fn review(&self, state: &State, source: &dyn TaskSource) -> Prepared {
-        let plan = source.whole_text().map_err(|error| {
-            Outcome::Review(ReviewResult {
-                findings: Err(error.to_string()),
-                usage: Usage::default(),
-            })
-        })?;
+    fn acceptance(&self, job: &ActiveJob, state: &State, source: &dyn TaskSource) -> Prepared {
+        let rules = self.rules.updated(&state.baseline, source.paths());
         let tip = state.opened_tip();
-        Ok(Job::Review(ReviewRequest {
-            base: state.base.as_ref().unwrap_or(tip).clone(),
-            tip: tip.clone(),
-            plan,
-            plan_paths: source.paths(),
-            weak: state.tasks.iter().filter_map(describe_if_weak).collect(),
+        let questions = acceptance_questions(state);
+        let setting = PromptSetting {
+            repo: &self.branch.repo,
+            source,
+            state,
+            rules: &rules,
+            start: Some(tip),
+        };
+        let run = RunFacts {
+            context: source.whole_context()?,
+            ..setting.run_facts()?
+        };
+        let variables = PromptVariables::for_acceptance(run, &questions);
+        let agent = job
+            .agent
+            .clone()
+            .expect("an agent's job is started with an agent");
+        let any = AgentChoice::default();
+        let launch = AgentRequest {
+            task: ACCEPTANCE.into(),
+            title: "Try the product as a whole".into(),
+            scope: TaskScope::default(),
+            candidate: Candidate::new(tip, Basis::Pending),
+            model: self
+                .roster
+                .model(Step::Audit, &any, &agent)
+                .map(String::from),
+            agent,
+            role: Step::Audit,
+            phase: AgentPhase::Auditing(questions.len()),
+            attempt: AttemptContext {
+                number: 1,
+                is_last: false,
+                follows_refusal: false,
+            },
+            prompt: self
+                .prompts
+                .render(ACCEPTANCE, variables)
+                .map_err(Error::from)?,
+            continuation: None,
+            heartbeat: self.heartbeat,
             time_limit: self.attempt_time,
-        }))
+            budget: state.budget_left(self.limits),
+            rules,
+        };
+        Ok(Job::Acceptance(Box::new(AuditRequest {
+            launch,
+            questions,
+        })))
     }
 }
 
@@ -302,50 +340,4 @@ fn unreadable_task(error: Error) -> JobEnd {
         Error::Invalid(faults) => JobEnd::TaskUnreadable(faults.to_string()),
         other => other.into(),
     }
-}
-
-fn describe_if_weak(task: &TaskState) -> Option<String> {
-    let landing = task.landing()?;
-    let waived_by = landing.waived_by?;
-    let entry = &task.entry;
-    Some(format!(
-        "{} {}: {}, {waived_by}",
-        entry.id,
-        entry.title(),
-        landing.evidence
-    ))
-}
-
-/// The circumstances in which a task's prompts are rendered.
-pub struct PromptSetting<'a> {
-    /// The commit that its work starts from, unless the repository has none yet.
-    pub start: Option<&'a CommitId>,
-    pub checks: &'a [Check],
-    pub project_is_empty: bool,
-    pub limits: &'a Limits,
-}
-
-/// What the prompts for `task` are rendered with.
-pub fn prompt_variables(
-    repo: &Repo,
-    source: &dyn TaskSource,
-    state: &State,
-    task: &TaskState,
-    setting: &PromptSetting,
-) -> Result<PromptVariables> {
-    let history = match setting.start {
-        Some(commit) => git::recent_history(&repo.objects, commit, RECENT_COMMITS)?,
-        None => String::new(),
-    };
-    Ok(PromptVariables::new(PromptFacts {
-        task,
-        text: source.task_text(&task.entry)?,
-        context: source.context()?,
-        candidate: task.stage.candidate(),
-        checks: setting.checks,
-        history,
-        notes: state.notes.iter().cloned().collect(),
-        project_is_empty: setting.project_is_empty,
-        may_claim: task.may_claim(setting.limits),
-    }))
 }

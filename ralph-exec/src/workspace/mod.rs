@@ -1,5 +1,6 @@
 //! The worktrees in which agents and checks run, and what each has to itself.
 
+mod browser;
 mod caches;
 pub mod checkout;
 mod downloads;
@@ -17,6 +18,7 @@ mod shell;
 mod snapshot;
 mod worktrees;
 
+pub use browser::Screenshots;
 pub use pool::{Lease, Purpose, WrittenTests};
 pub use prepared::{Environments, PreparedWorktree};
 pub use recovery::{close, recover};

@@ -13,6 +13,7 @@ use ralph_core::services::Service;
 use ralph_core::text::stable_hash;
 use tempfile::TempDir;
 
+use super::browser::find_browser;
 use super::caches::{Caches, Filled};
 use super::checkout;
 use super::logins::Logins;
@@ -40,6 +41,7 @@ pub struct Environments {
     siblings: BTreeSet<PathBuf>,
     /// From the top of the repository.
     imported: BTreeSet<PathBuf>,
+    browser: Option<PathBuf>,
     run: RunFolder,
     reservations: Reservations,
 }
@@ -80,6 +82,10 @@ impl Environments {
         for sibling in &siblings {
             confinement.allow_without_secrets(sibling);
         }
+        let browser = find_browser();
+        if let Some(browser) = &browser {
+            confinement.allow_program(browser);
+        }
         let logins = Logins::of_user();
         secrets.extend(logins.values.iter().cloned());
 
@@ -93,6 +99,7 @@ impl Environments {
             filled: Mutex::default(),
             private_git,
             siblings,
+            browser,
             imported: checkout::imported_folders(repo),
             caches: std::path::absolute(caches).at(data)?,
             reservations: Reservations::new(&run.id, number_locks, data.join("ports")),
@@ -125,6 +132,12 @@ impl Environments {
             Variable::Set("RALPH_PORT_LAST", reservation.ports.end().to_string()),
             Variable::Set("TMPDIR", temporary.path().to_string_lossy().into()),
         ];
+        if let Some(browser) = &self.browser {
+            variables.push(Variable::Set(
+                "RALPH_BROWSER",
+                browser.to_string_lossy().into(),
+            ));
+        }
         if !self.imported.is_empty() {
             let folders = self
                 .imported
@@ -253,21 +266,13 @@ impl PreparedWorktree<'_> {
         self.last_port - index as u16
     }
 
+    pub fn temporary(&self) -> &Path {
+        self.temporary.path()
+    }
+
     /// Where a service prints, which its agent can read too.
     pub fn service_log(&self, name: &str) -> PathBuf {
         self.temporary.path().join(format!("{name}.log"))
-    }
-
-    /// Where an auditor leaves its screenshots.
-    pub fn screenshots(&self) -> PathBuf {
-        self.temporary.path().join("screenshots")
-    }
-
-    /// `path`, if it is a regular file in the temporary folder. A link could lead out of the sandbox.
-    pub fn own_file(&self, path: &Path) -> Option<PathBuf> {
-        let file = path.canonicalize().ok()?;
-        let is_inside = file.starts_with(self.temporary.path().canonicalize().ok()?);
-        (is_inside && file.is_file()).then_some(file)
     }
 }
 

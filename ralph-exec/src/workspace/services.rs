@@ -14,6 +14,7 @@ use tokio::runtime::Handle;
 use super::prepared::PreparedWorktree;
 use super::shell::{Shell, command};
 use crate::error::{Error, Result};
+use crate::os::files::regular_file_within;
 use crate::os::process::{Output, Process, ProcessMark, Streams};
 use crate::store::Log;
 
@@ -155,7 +156,7 @@ impl Start<'_> {
 
     fn failure(&self, cause: String) -> ServiceFailure {
         let name = &self.service.name;
-        let log = self.place.own_file(&self.place.service_log(name));
+        let log = regular_file_within(&self.place.service_log(name), self.place.temporary());
         let output = log.and_then(|log| end_of(File::open(log).ok()?));
         ServiceFailure {
             name: name.clone(),

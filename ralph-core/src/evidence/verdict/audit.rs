@@ -50,21 +50,7 @@ pub fn judge_audit(
     answers: &[Answer],
     left: &CommitId,
 ) -> Result<AuditVerdict, LabError> {
-    let mut answered = vec![];
-    let mut unanswered = vec![];
-    for (question, number) in questions.iter().zip(1..) {
-        // Of two answers to one question, the less favourable counts.
-        let own = answers.iter().filter(|answer| answer.question == number);
-        match own.max_by_key(|answer| {
-            (
-                answer.verdict == Verdict::No,
-                answer.verdict == Verdict::Unsure,
-            )
-        }) {
-            Some(answer) => answered.push((question, answer)),
-            None => unanswered.push(number),
-        }
-    }
+    let (answered, unanswered) = pair_up(questions, answers);
     let mut faults = answered.clone();
     faults.retain(|(_, answer)| answer.verdict == Verdict::No);
     if faults.is_empty() && !unanswered.is_empty() {
@@ -79,7 +65,7 @@ pub fn judge_audit(
                 .collect(),
             output,
         };
-        match try_auditors_tests(gate, left)? {
+        match try_tests(gate, &tests_left(gate, left)?)? {
             Trial::Fail(failing) => {
                 return freeze(gate, &failing, refusal(output_of(&failing.run)));
             }
@@ -116,21 +102,44 @@ pub fn judge_audit(
     Ok(AuditVerdict::Passed(findings))
 }
 
+/// Each question with its answer, and the numbers of those that have none.
+pub(super) fn pair_up<'a>(
+    questions: &'a [Question],
+    answers: &'a [Answer],
+) -> (Vec<(&'a Question, &'a Answer)>, Vec<usize>) {
+    let mut answered = vec![];
+    let mut unanswered = vec![];
+    for (question, number) in questions.iter().zip(1..) {
+        // Of two answers to one question, the less favourable counts.
+        let own = answers.iter().filter(|answer| answer.question == number);
+        match own.max_by_key(|answer| {
+            (
+                answer.verdict == Verdict::No,
+                answer.verdict == Verdict::Unsure,
+            )
+        }) {
+            Some(answer) => answered.push((question, answer)),
+            None => unanswered.push(number),
+        }
+    }
+    (answered, unanswered)
+}
+
 /// No test can show that the task does not call for an exception.
-fn rests_on_tests(question: &Question, answer: &Answer) -> bool {
+pub(super) fn rests_on_tests(question: &Question, answer: &Answer) -> bool {
     question.exception.is_none() && !answer.tests.as_ref().is_some_and(Vec::is_empty)
 }
 
-enum Trial {
+pub(super) enum Trial {
     /// The auditor left no new test that runs.
     NoTest,
     Pass,
     Fail(Box<FailingTests>),
 }
 
-struct FailingTests {
+pub(super) struct FailingTests {
     /// The work with the auditor's tests.
-    head: CommitId,
+    pub head: CommitId,
     files: Vec<ProjectPath>,
     pick: Pick,
     /// Empty where only an exit code is known.
@@ -138,16 +147,37 @@ struct FailingTests {
     run: CheckRun,
 }
 
-fn try_auditors_tests(gate: &Gate, left: &CommitId) -> Result<Trial, LabError> {
-    let work = gate.work;
+impl FailingTests {
+    pub fn proof(&self) -> RedProof {
+        RedProof {
+            checks: vec![self.run.command.clone()],
+            failed: self.tests.clone(),
+            files: self.files.clone(),
+            picked: match &self.pick {
+                Pick::Files(paths) => paths.clone(),
+                Pick::All | Pick::Except(_) => vec![],
+            },
+            output: output_of(&self.run),
+            ..RedProof::default()
+        }
+    }
+}
+
+/// The tests that an auditor added or changed. To undo one of these is to take the auditor's version.
+pub(super) fn tests_left(gate: &Gate, left: &CommitId) -> Result<Vec<JudgeChange>, LabError> {
     // Seen from the auditor's side, so a file that "is new" in the work is one that it deleted.
-    let mut changes = gate.sides.judge_changes(left, &work.head)?;
+    let mut changes = gate.sides.judge_changes(left, &gate.work.head)?;
     changes.retain(|change| change.side == Side::Tests && !change.is_new);
+    Ok(changes)
+}
+
+pub(super) fn try_tests(gate: &Gate, changes: &[JudgeChange]) -> Result<Trial, LabError> {
+    let work = gate.work;
     if changes.is_empty() {
         return Ok(Trial::NoTest);
     }
-    let head = gate.sides.undo(&work.head, &changes)?;
-    let files = paths_of(&changes);
+    let head = gate.sides.undo(&work.head, changes)?;
+    let files = paths_of(changes);
     let (per_test, by_exit_code) = gate.checks_by_kind();
     let has_named_tests = !per_test.is_empty();
     let (checks, pick) = match has_named_tests {
@@ -198,18 +228,7 @@ fn try_auditors_tests(gate: &Gate, left: &CommitId) -> Result<Trial, LabError> {
 /// The auditor's tests join the task's own. Work that had none is frozen as it stands.
 fn freeze(gate: &Gate, failing: &FailingTests, refusal: Refusal) -> Result<AuditVerdict, LabError> {
     let work = gate.work;
-    let picked = match &failing.pick {
-        Pick::Files(paths) => paths.clone(),
-        Pick::All | Pick::Except(_) => vec![],
-    };
-    let mut proof = RedProof {
-        checks: vec![failing.run.command.clone()],
-        failed: failing.tests.clone(),
-        files: failing.files.clone(),
-        picked,
-        output: output_of(&failing.run),
-        ..RedProof::default()
-    };
+    let mut proof = failing.proof();
     let mut frozen = failing.head.clone();
     if let Some(own) = work.basis.red_proof() {
         proof = own.joined_with(proof);
@@ -239,7 +258,7 @@ fn freeze(gate: &Gate, failing: &FailingTests, refusal: Refusal) -> Result<Audit
 
 /// The earlier tests that passed, and those that pass in the files which the work changed. The
 /// green gate lets none of them fail.
-fn passing_tests(gate: &Gate) -> Result<Vec<TestId>, LabError> {
+pub(super) fn passing_tests(gate: &Gate) -> Result<Vec<TestId>, LabError> {
     let work = gate.work;
     let mut changes = gate.sides.judge_changes(&work.base, &work.head)?;
     changes.retain(|change| change.side == Side::Tests && !change.is_deleted);
@@ -260,19 +279,16 @@ fn passing_tests(gate: &Gate) -> Result<Vec<TestId>, LabError> {
     Ok(tests.into_keys().collect())
 }
 
-fn finding(
+/// `answer` is no fault, or one that its own test has refuted.
+pub(super) fn finding(
     gate: &Gate,
     question: &Question,
     answer: &Answer,
     passing: &[TestId],
 ) -> Result<Finding, LabError> {
-    let mut finding = Finding {
-        subject: question.subject.clone(),
-        is_in_doubt: answer.verdict == Verdict::Unsure,
-        because: answer.because.clone(),
-        tests: vec![],
-    };
-    if answer.verdict == Verdict::No {
+    let mut finding = Finding::of(question, answer);
+    if finding.is_fault {
+        finding.is_fault = false;
         finding.because = format!(
             "The auditor's own test passed, which refutes its objection: {}",
             answer.because

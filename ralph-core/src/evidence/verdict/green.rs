@@ -30,6 +30,8 @@ pub struct Proof {
     pub changed: Vec<String>,
     /// Earlier tests, or files of tests, that it removed.
     pub removed: Vec<String>,
+    /// New tests that are skipped, and so show nothing.
+    pub skipped: Vec<TestId>,
     /// Tests or checks that failed once and passed once.
     pub flaky: Vec<String>,
 }
@@ -102,12 +104,16 @@ pub fn judge_green(
     if exceptions.is_empty() {
         changed = rewritten_files(gate, &changes)?;
     }
+    let earlier = before.tests();
+    let mut skipped = now.tests_with(Status::Skipped);
+    skipped.retain(|id| !earlier.contains_key(id));
     let proof = Proof {
         evidence,
         waived_by: basis.waived_by(),
         tests,
         changed,
         removed: subjects(&exceptions, &[ExceptionKind::RemovedTests]),
+        skipped,
         flaky,
     };
     Ok(GreenVerdict::Green(proof, now))

@@ -3,11 +3,15 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use ralph_core::checklist::Requirement;
 use ralph_core::evidence::Refusal;
 
 use super::runner::Dice;
 use super::world::World;
-use crate::model::{End, Ending, Limits, Outcome, RedGateResult, Rejection, Step, TaskEntry};
+use crate::machine::input::Input;
+use crate::model::{
+    End, Ending, Event, Limits, Outcome, RedGateResult, Rejection, Step, TaskEntry,
+};
 
 fn task(number: usize) -> TaskEntry {
     TaskEntry {
@@ -73,7 +77,9 @@ proptest! {
         let state = &world.machine.state;
         let mut required = state.tasks.iter().filter(|task| task.is_required());
         let all_landed = required.all(|task| world.landed.contains(&task.entry.id) && !task.is_in_doubt());
-        prop_assert_eq!(state.ended == Some(End::Finished), all_landed);
+        let is_unmet = state.acceptance.findings.iter().any(|finding| finding.is_fault);
+        let was_tried = !audit || world.landed.len() < 2 || state.acceptance.has_seen_complete_product();
+        prop_assert_eq!(state.ended == Some(End::Finished), all_landed && was_tried && !is_unmet);
         if let Some(End::Stopped { reason }) = &state.ended {
             prop_assert!(!reason.contains("time limit"), "the run was stuck");
         }
@@ -201,4 +207,35 @@ fn mutants_never_take_the_last_place_from_the_landing_queue() {
         world.finish(Some("T0"), step);
     }
     assert!(world.landed.contains("T0"));
+}
+
+#[test]
+fn a_long_plan_is_tried_at_a_milestone_and_at_its_end() {
+    let covering = |number: usize| TaskEntry {
+        covers: vec![format!("R{}", number / 9)],
+        ..task(number)
+    };
+    let requirement = |id: &str| Requirement {
+        id: id.into(),
+        text: String::new(),
+    };
+    let mut world = World::new((0..18).map(covering).collect(), limits(1));
+    world.feed(Input::Facts(vec![Event::Specified {
+        title: String::new(),
+        requirements: vec![requirement("R0"), requirement("R1")],
+    }]));
+    world.run(Dice::default(), Dice::default());
+
+    let mut landings = 0;
+    let mut rounds = vec![];
+    for (event, _) in &world.journal {
+        match event {
+            Event::Started {
+                step: Step::Land, ..
+            } => landings += 1,
+            Event::Reviewed { .. } => rounds.push(landings),
+            _ => {}
+        }
+    }
+    assert_eq!(rounds, [10, 18]);
 }

@@ -1,15 +1,17 @@
 //! Answers to jobs, chosen by dice.
 
 use ralph_core::checklist::Kind;
-use ralph_core::evidence::{AuditVerdict, Basis, Finding, MutantReport, RedProof, Refusal};
+use ralph_core::evidence::{
+    AcceptanceVerdict, AuditVerdict, Basis, Fault, Finding, MutantReport, RedProof, Refusal,
+};
 use ralph_core::results::Suite;
 use ralph_core::{CommitId, Usage};
 
 use crate::machine::input::JobEnd;
 use crate::model::{
-    Advice, AgentResult, AuditResult, Baseline, BaselineResult, BaselineStatus, Candidate, Claim,
-    Ending, ExperimentsResult, GreenGateResult, JobId, Landing, NewTask, Outcome, RedGateResult,
-    Rejection, ReplanResult, ReviewResult, Step,
+    AcceptanceResult, Advice, AgentResult, AuditResult, Baseline, BaselineResult, BaselineStatus,
+    Candidate, Claim, Ending, ExperimentsResult, GreenGateResult, JobId, Landing, NewTask, Outcome,
+    RedGateResult, Rejection, ReplanResult, Step,
 };
 
 /// Numbers that were drawn beforehand, so that a failing case can be shrunk.
@@ -82,14 +84,9 @@ pub fn answer(job: &StartedJob, dice: &mut Dice) -> JobEnd {
             }),
             usage,
         }),
-        (Step::Review, Some(0)) => Outcome::Review(ReviewResult {
-            findings: Ok(vec![NewTask::default()]),
-            usage,
-        }),
-        (Step::Review, _) => Outcome::Review(ReviewResult {
-            findings: Ok(vec![]),
-            usage,
-        }),
+        (Step::Acceptance, die) => {
+            Outcome::Acceptance(Box::new(acceptance(job, commit, die, dice)))
+        }
     };
     // Through JSON, as it would come from another machine.
     let json = serde_json::to_string(&outcome).unwrap();
@@ -139,13 +136,40 @@ fn audit(commit: CommitId, dice: &mut Dice) -> AuditResult {
             proof: Box::default(),
         },
         die => AuditVerdict::Passed(vec![Finding {
-            subject: String::new(),
             is_in_doubt: die == Some(5),
-            because: String::new(),
-            tests: vec![],
+            ..Finding::default()
         }]),
     };
     AuditResult {
+        verdict: (launch.ending == Ending::Done).then_some(verdict),
+        launch,
+        faults: vec![],
+    }
+}
+
+fn acceptance(
+    job: &StartedJob,
+    commit: CommitId,
+    die: Option<u8>,
+    dice: &mut Dice,
+) -> AcceptanceResult {
+    let launch = agent(commit.clone(), dice);
+    let fault = Fault {
+        finding: Finding {
+            is_fault: true,
+            ..Finding::default()
+        },
+        red: (die == Some(1)).then(|| (commit, RedProof::default())),
+    };
+    let verdict = match die {
+        Some(0) => AcceptanceVerdict::Unanswered(vec![1]),
+        _ => AcceptanceVerdict::Answered {
+            findings: vec![],
+            faults: Vec::from_iter(matches!(die, Some(1..=3)).then_some(fault)),
+        },
+    };
+    AcceptanceResult {
+        tried: job.tip.clone(),
         verdict: (launch.ending == Ending::Done).then_some(verdict),
         launch,
     }

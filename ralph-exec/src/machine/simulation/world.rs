@@ -32,6 +32,7 @@ impl World {
             base: "base".into(),
             tip: "base".into(),
             jobs: limits.jobs,
+            has_acceptance: limits.has_acceptance(),
         };
         let roster = Roster {
             agent: "first".into(),
@@ -132,7 +133,7 @@ impl World {
         self.feed(Input::Tick);
     }
 
-    fn feed(&mut self, input: Input) {
+    pub fn feed(&mut self, input: Input) {
         let tip_before = self.machine.state.tip.clone();
         for event in self.machine.handle(input, self.now) {
             match &event {
@@ -199,6 +200,7 @@ impl World {
             base: state.base.clone().unwrap(),
             tip: state.tip.clone().unwrap(),
             jobs: state.max_agents,
+            has_acceptance: state.acceptance.is_wanted,
         };
         self.machine.state = state;
         self.running.clear();

@@ -1,4 +1,4 @@
-//! Putting a stuck task or the finished work before the advisor.
+//! Putting a stuck task before the advisor.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,18 +8,14 @@ use ralph_core::{CommitId, Usage};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{Advisor, Finished, Stuck};
+use crate::agent::{Advisor, Stuck};
 use crate::error::{Error, Result};
-use crate::git::{self, Repo};
-use crate::model::{ReplanRequest, ReplanResult, ReviewRequest, ReviewResult};
+use crate::model::{ReplanRequest, ReplanResult};
 use crate::workspace::{Lease, Purpose, Worktrees};
-
-const MAX_DIFF_BYTES: usize = 300_000;
 
 type Answer<T> = (Result<T, String>, Usage);
 
 pub struct Consultation<'a> {
-    pub repo: &'a Repo,
     pub worktrees: &'a Worktrees,
     pub advisor: Option<&'a dyn Advisor>,
     pub cancel: &'a CancellationToken,
@@ -39,24 +35,6 @@ impl Consultation<'_> {
         let call = self.advisor.map(|advisor| advisor.replan(stuck));
         let (advice, usage) = self.wait_for(call, request.time_limit)?;
         Ok(ReplanResult { advice, usage })
-    }
-
-    pub fn review(&self, request: &ReviewRequest) -> Result<ReviewResult> {
-        let lease = self.worktrees.pool.lease(Purpose::Agent, None);
-        let finished = Finished {
-            folder: &self.check_out(&lease, &request.tip)?,
-            plan: &request.plan,
-            diff: &git::patch_of_work(
-                &self.repo.git,
-                [&request.base, &request.tip],
-                &request.plan_paths,
-                MAX_DIFF_BYTES,
-            )?,
-            weak: &request.weak,
-        };
-        let call = self.advisor.map(|advisor| advisor.review(finished));
-        let (findings, usage) = self.wait_for(call, request.time_limit)?;
-        Ok(ReviewResult { findings, usage })
     }
 
     /// The project's folder in a worktree that holds `commit`.

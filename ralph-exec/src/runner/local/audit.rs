@@ -1,6 +1,6 @@
 //! Judging what an auditor answered and left.
 
-use ralph_core::evidence::{AuditVerdict, GateError, judge_audit};
+use ralph_core::evidence::{AuditVerdict, GateError, faults_among, judge_audit};
 
 use crate::checks::Checker;
 use crate::error::{Error, Result};
@@ -14,14 +14,28 @@ pub fn judge(
 ) -> Result<AuditResult> {
     let mut verdict = None;
     if launch.ending == Ending::Done {
-        match verdict_on(checker, request, &launch) {
-            Ok(found) => verdict = Some(found),
-            // What the launch spent must still be counted.
-            Err(Error::Cancelled) => launch.ending = Ending::Cancelled,
-            Err(error) => return Err(error),
-        }
+        verdict = unless_cancelled(verdict_on(checker, request, &launch), &mut launch)?;
     }
-    Ok(AuditResult { launch, verdict })
+    let faults = match verdict {
+        Some(AuditVerdict::Refused { .. } | AuditVerdict::TestsFail { .. }) => {
+            faults_among(&request.questions, &launch.report.answers)
+        }
+        _ => vec![],
+    };
+    Ok(AuditResult {
+        launch,
+        verdict,
+        faults,
+    })
+}
+
+/// What the launch spent must be counted even if its answers were never judged.
+pub fn unless_cancelled<T>(verdict: Result<T>, launch: &mut AgentResult) -> Result<Option<T>> {
+    if let Err(Error::Cancelled) = verdict {
+        launch.ending = Ending::Cancelled;
+        return Ok(None);
+    }
+    verdict.map(Some)
 }
 
 fn verdict_on(

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::advise::Consultation;
 use super::launch::Launcher;
 use super::options::RunnerOptions;
-use super::{audit, baseline, experiments, green_gate, red_gate};
+use super::{acceptance, audit, baseline, experiments, green_gate, red_gate};
 use crate::agent::{self, Agent};
 use crate::checks::{Checker, StoredResults};
 use crate::error::{AtPath, Error, Result};
@@ -152,7 +152,6 @@ impl LocalRunner {
     fn carry_out(&self, id: JobId, job: &Job, cancel: &CancellationToken) -> Result<Outcome> {
         let log = self.log(id);
         let consultation = Consultation {
-            repo: &self.repo,
             worktrees: &self.worktrees,
             advisor: self.options.advisor.as_deref(),
             cancel,
@@ -192,7 +191,14 @@ impl LocalRunner {
                 green_gate::run(&checker, &self.run, id, request).map(Outcome::GreenGate)
             }),
             Job::Replan(request) => consultation.replan(request).map(Outcome::Replan),
-            Job::Review(request) => consultation.review(request).map(Outcome::Review),
+            Job::Acceptance(request) => {
+                let launch = self.run_agent(id, &request.launch, &log, cancel)?;
+                gate(&|| {
+                    let checker = checker(&request.launch.rules);
+                    let result = acceptance::judge(&checker, request, launch.clone())?;
+                    Ok(Outcome::Acceptance(Box::new(result)))
+                })
+            }
         }
     }
 
@@ -242,6 +248,7 @@ impl LocalRunner {
             environments: &self.environments,
             shell: self.shell(request.rules.check_time, log, cancel),
             agent,
+            kept_screenshots: self.run.screenshots(),
         };
         let result = launcher.run(id, request)?;
         if let Ending::UsageLimit { until, .. } = result.ending {

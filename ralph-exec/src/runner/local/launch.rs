@@ -1,5 +1,6 @@
 //! One launch of an agent, from a fresh worktree to a saved commit.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::SignedDuration;
@@ -15,13 +16,14 @@ use crate::os::process::ProcessMark;
 use crate::runner::submission::test_paths;
 use crate::store::Log;
 use crate::workspace::{
-    Environments, Installation, Lease, Occupant, PreparedWorktree, Purpose, RunningServices, Shell,
-    Worktrees, WrittenTests,
+    Environments, Installation, Lease, Occupant, PreparedWorktree, Purpose, RunningServices,
+    Screenshots, Shell, Worktrees, WrittenTests,
 };
 
 /// How long an agent gets to return once it has been told to stop.
 const STOP_GRACE: Duration = Duration::from_secs(10);
-const MAX_LAST_WORDS_BYTES: usize = 2000;
+/// Enough for a report with all its fields.
+const MAX_LAST_WORDS_BYTES: usize = 4000;
 const MAX_TITLE_BYTES: usize = 4000;
 const MAX_QUOTED_LOG_BYTES: usize = 600;
 
@@ -31,6 +33,7 @@ pub struct Launcher<'a> {
     pub environments: &'a Environments,
     pub shell: Shell<'a>,
     pub agent: &'a dyn Agent,
+    pub kept_screenshots: PathBuf,
 }
 
 impl<'a> Launcher<'a> {
@@ -60,7 +63,15 @@ impl<'a> Launcher<'a> {
             }
             _ => (None, false),
         };
-        let place = self.prepare(&lease, request, &start, holds_start)?;
+        let mut place = self.prepare(&lease, request, &start, holds_start)?;
+        let screenshots = (request.role == Step::Audit).then_some(Screenshots {
+            project: &place.worktree.project,
+        });
+        if let Some(screenshots) = &screenshots {
+            screenshots.create()?;
+            let folder = screenshots.folder().to_string_lossy().into();
+            place.env.push(("RALPH_SCREENSHOTS".into(), folder));
+        }
 
         let occupant = Occupant {
             job,
@@ -75,6 +86,12 @@ impl<'a> Launcher<'a> {
         let failed_services = services.failures.clone();
         // A service may be writing files.
         drop(services);
+        let log = self.shell.log;
+        let message = tail(&log.redact(&reply.message), MAX_MESSAGE_BYTES);
+        let mut report = read_report(&message);
+        if let Some(screenshots) = screenshots {
+            screenshots.collect(&mut report.answers, job, &self.kept_screenshots)?;
+        }
         let snapshot = self
             .worktrees
             .save_work_under_ref(&place.worktree, &occupant, &tests)?;
@@ -88,8 +105,6 @@ impl<'a> Launcher<'a> {
                 commit: snapshot.commit.clone(),
             });
         }
-        let log = self.shell.log;
-        let message = tail(&log.redact(&reply.message), MAX_MESSAGE_BYTES);
         let activity = Activity {
             changed_files: snapshot.is_new,
             said_something: !message.trim().is_empty(),
@@ -100,7 +115,7 @@ impl<'a> Launcher<'a> {
         Ok(AgentResult {
             head: snapshot.commit,
             ending: settle_ending(reply.ending, &activity, log),
-            report: read_report(&message),
+            report,
             last_words: tail(message.trim(), MAX_LAST_WORDS_BYTES),
             session: reply.session,
             usage: reply.usage,

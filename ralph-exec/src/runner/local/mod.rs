@@ -1,6 +1,7 @@
 //! The runner that does jobs on this machine. Each kind of job has a file, which gathers the facts
 //! and leaves the verdict to `ralph-core`.
 
+mod acceptance;
 mod advise;
 mod audit;
 mod baseline;

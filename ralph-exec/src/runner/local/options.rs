@@ -18,7 +18,7 @@ pub struct RunnerOptions {
     pub branch: String,
     /// The agents that jobs may ask for, by their names.
     pub agents: Vec<Arc<dyn Agent>>,
-    /// Re-plans and reviews.
+    /// Re-plans stuck tasks.
     pub advisor: Option<Arc<dyn Advisor>>,
     /// How many agents the run has at work at once, which bounds the number of worktrees.
     pub jobs: usize,

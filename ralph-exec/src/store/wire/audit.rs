@@ -44,18 +44,24 @@ mirror_struct!(Audit = evidence::Audit {
 });
 
 #[derive(Serialize, Deserialize)]
-struct Finding {
+pub struct Finding {
     subject: String,
     unsure: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    fault: bool,
     because: String,
     tests: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    screenshots: Vec<String>,
 }
 
 mirror_struct!(Finding = evidence::Finding {
     subject = subject,
     unsure = is_in_doubt,
+    fault = is_fault,
     because = because,
     tests = tests,
+    screenshots = screenshots,
 });
 
 #[derive(Serialize, Deserialize)]

@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::audit::Finding;
 use super::mirror::mirror_enum;
 use super::stage::Stage;
-use super::task::TaskEntry;
+use super::task::{Requirement, TaskEntry};
 use super::values::{Baseline, End, Penalty, Refusal, Step, Usage, WaitCause};
 use crate::model;
 
@@ -26,6 +27,12 @@ pub enum Event {
         base: String,
         tip: String,
         jobs: usize,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        acceptance: bool,
+    },
+    Specified {
+        title: String,
+        requirements: Vec<Requirement>,
     },
     Planned {
         tasks: Vec<TaskEntry>,
@@ -84,9 +91,15 @@ pub enum Event {
     Paused {
         paused: bool,
     },
+    Faulted {
+        task: String,
+        faults: Vec<Finding>,
+    },
     Reviewed {
         findings: usize,
         left: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        answers: Vec<Finding>,
     },
     Notice {
         text: String,
@@ -103,7 +116,8 @@ pub enum Event {
 }
 
 mirror_enum!(Event = model::Event {
-    Opened = Opened { from = from, base = base, tip = tip, jobs = jobs },
+    Opened = Opened { from = from, base = base, tip = tip, jobs = jobs, acceptance = has_acceptance },
+    Specified = Specified { title = title, requirements = requirements },
     Planned = Planned { tasks = tasks },
     Forgotten = Forgotten { task = task },
     Added = Added { task = task, before = before },
@@ -123,7 +137,8 @@ mirror_enum!(Event = model::Event {
     Guided = Guided { task = task, text = text },
     Waiting = Waiting { agent = agent, until = until, cause = cause, message = message },
     Paused = Paused { paused = paused },
-    Reviewed = Reviewed { findings = findings, left = left },
+    Faulted = Faulted { task = task, faults = faults },
+    Reviewed = Reviewed { findings = findings, left = left, answers = answers },
     Notice = Notice { text = text },
     Stopping = Stopping { end = end },
     Ended = Ended { end = end },

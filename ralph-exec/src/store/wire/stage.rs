@@ -175,6 +175,8 @@ pub struct Landing {
     tests: Vec<String>,
     changed: Vec<String>,
     removed: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    skipped: Vec<String>,
     put_back: Vec<String>,
     flaky: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -188,6 +190,7 @@ mirror_struct!(Landing = model::Landing {
     tests = tests,
     changed = changed,
     removed = removed,
+    skipped = skipped,
     put_back = put_back,
     flaky = flaky,
     audit = audit,

@@ -15,6 +15,8 @@ pub struct TaskEntry {
     kind: Option<Kind>,
     needs: Vec<String>,
     after: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    covers: Vec<String>,
     files: Vec<String>,
     verify: Vec<String>,
     #[serde(skip_serializing_if = "AgentChoice::is_empty")]
@@ -33,6 +35,7 @@ mirror_struct!(TaskEntry = model::TaskEntry {
     kind = kind,
     needs = needs,
     after = after,
+    covers = covers,
     files = files,
     verify = verify,
     choice = choice,
@@ -118,7 +121,7 @@ enum Origin {
 mirror_enum!(Origin = model::Origin {
     Plan = Plan,
     Split = Split { task = 0 },
-    Review = Review { task = 0 },
+    Review = Acceptance { task = 0 },
     Mend = Mend { task = 0 },
 });
 
@@ -133,4 +136,15 @@ mirror_struct!(NewTask = model::NewTask {
     title = title,
     detail = detail,
     kind = kind,
+});
+
+#[derive(Serialize, Deserialize)]
+pub struct Requirement {
+    id: String,
+    text: String,
+}
+
+mirror_struct!(Requirement = checklist::Requirement {
+    id = id,
+    text = text,
 });

@@ -102,7 +102,7 @@ mirror_enum!(Step = model::Step {
     Repair = Repair,
     Land = Land,
     Replan = Replan,
-    Review = Review,
+    Review = Acceptance,
 });
 
 #[derive(Serialize, Deserialize)]
