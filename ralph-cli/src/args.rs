@@ -27,13 +27,13 @@ pub enum Command {
     Demo,
     /// Have a model write PRD.md and one spec a task
     #[command(
-        after_help = "Examples:\n  ralph plan \"add CSV export\"\n  ralph plan idea.md\n  ralph plan --revise \"use semicolons, not commas\""
+        after_help = "Examples:\n  ralph plan \"add CSV export\"\n  ralph plan idea.md\n  ralph plan --from TODO.md\n  ralph plan --revise \"use semicolons, not commas\""
     )]
     Plan {
         #[command(flatten)]
         plan: PlanArgs,
         /// Change the existing plan in this way
-        #[arg(long, value_name = "REQUEST", conflicts_with = "goal")]
+        #[arg(long, value_name = "REQUEST", conflicts_with_all = ["goal", "from"])]
         revise: Option<String>,
         #[command(flatten)]
         planner: PlannerFlags,
@@ -281,6 +281,9 @@ pub struct TaskArgs {
 pub struct PlanArgs {
     /// What to build: words, a file that holds them, or `-` for stdin
     pub goal: Option<String>,
+    /// Make the plan from your own list or prose, showing the difference first
+    #[arg(long, value_name = "FILE", conflicts_with = "goal")]
+    pub from: Option<PathBuf>,
     /// The checklist to write
     #[arg(short, long, value_name = "FILE", default_value = "PRD.md")]
     pub output: PathBuf,

@@ -6,7 +6,10 @@ use std::time::Duration;
 use anstyle::Style;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+use ralph_core::regex;
 use ralph_core::text::printable;
+use regex::Captures;
+use serde::Serialize;
 
 use crate::terminal::{DIM, ERROR, SUCCESS};
 
@@ -57,6 +60,20 @@ pub fn shell_quote(word: &str) -> String {
         .into_owned()
 }
 
+/// One line of JSON. JSON itself lets terminal controls and marks of direction stand as they are.
+pub fn json_line(value: &impl Serialize) -> String {
+    let json = serde_json::to_string(value).expect("what is printed is plain data");
+    let escape = |found: &Captures| {
+        found[0]
+            .chars()
+            .map(|c| format!("\\u{:04x}", u32::from(c)))
+            .collect::<String>()
+    };
+    regex!(r"[\u{7f}-\u{9f}\u{61c}\u{200e}\u{200f}\u{2028}-\u{202e}\u{2066}-\u{2069}]")
+        .replace_all(&json, escape)
+        .into_owned()
+}
+
 /// The unified diff between two versions of the file `name`.
 pub fn coloured_diff(name: &str, old: &str, new: &str) -> String {
     let diff = similar::TextDiff::from_lines(old, new)
@@ -79,6 +96,16 @@ fn coloured_diff_line(line: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn json_holds_no_raw_control_and_still_says_the_same() {
+        let text = "a\u{9b}2J\u{202e}é\u{1b}";
+        assert_eq!(json_line(&text), r#""a\u009b2J\u202eé\u001b""#);
+        assert_eq!(
+            serde_json::from_str::<String>(&json_line(&text)).unwrap(),
+            text
+        );
+    }
 
     #[test]
     fn a_duration_keeps_its_two_largest_units() {

@@ -70,6 +70,22 @@ impl Check {
         }
     }
 
+    /// The programs that it starts by their bare names, and so needs on its `PATH`.
+    pub fn programs(&self) -> Vec<&str> {
+        let program = regex!(
+            r#"^[\s({]*(?:(?:\w+=(?:'[^']*'|"[^"]*"|\S*)|exec)\s+)*([A-Za-z][\w.+-]*)(?:\s|$)"#
+        );
+        let first_word = |step: regex::Match<'_>| {
+            Some(
+                program
+                    .captures(&self.command[step.range()])?
+                    .get(1)?
+                    .as_str(),
+            )
+        };
+        steps(&self.command).filter_map(first_word).collect()
+    }
+
     /// The check, made to run the tests of `pick` and to leave its reports in the folder `reports`.
     pub fn instrument(&self, files: &dyn ProjectFiles, pick: &Pick, reports: &str) -> Instrumented {
         let folder = self.folder();

@@ -38,6 +38,7 @@ pub const BUILT_IN: &[(&str, &str)] = built_in![
     "replan",
     "answer",
     "prd",
+    "architecture",
     "spec",
 ];
 

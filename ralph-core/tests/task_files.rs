@@ -182,7 +182,7 @@ fn a_guess_that_keeps_a_task_from_the_agents_is_shown() {
             false,
             "for a person",
         ),
-        ("## Future work\n- [ ] A", false, true, "skipped: A"),
+        ("## Future work\n- [ ] A", false, true, "not complete: A"),
         ("## Future\n- [ ] A", false, false, "read as required"),
     ] {
         let plan = parse("a.md", text);
@@ -251,5 +251,87 @@ fn only_a_mark_lets_a_plan_be_complete_with_a_task_left_open() {
         let open = plan.tasks.iter().find(|task| !task.done).unwrap();
         assert_eq!(open.optional, is_skipped, "{text}");
         assert_eq!(plan.progress().complete, is_complete, "{text}");
+    }
+}
+
+#[test]
+fn requirements_and_settings_are_read_however_the_file_is_saved() {
+    let text = "\
+## Functional requirements
+- **FR-001**: Apples are
+  sold.
+- Node 20
+
+1. R2. Pears too.
+
+## Services
+- `not a command`
+
+~~~ TOML ralph
+setup = 'make'
+[[services]]
+name = 'web'
+command = 'serve'
+~~~
+
+- [ ] Sell
+  - covers: FR-001, R2, and the shop
+";
+    for ending in ["\n", "\r\n", "\r"] {
+        let plan = parse("a.md", &text.replace('\n', ending));
+        let requirements = Vec::from_iter(plan.requirements.iter().map(ToString::to_string));
+        assert_eq!(requirements, ["FR-001 Apples are sold.", "R2 Pears too."]);
+        assert_eq!(plan.tasks[0].covers, ["FR-001", "R2"]);
+        assert_eq!(
+            (plan.setup.as_deref(), plan.services.len()),
+            (Some("make"), 1)
+        );
+    }
+}
+
+#[test]
+fn a_fault_in_the_settings_of_a_plan_is_named() {
+    for (settings, fault) in [
+        ("sandbox = false", "unknown field `sandbox`"),
+        (
+            "[[services]]\nname = 'a b'\ncommand = 'c'",
+            "one word in lower case",
+        ),
+        ("[[services]]\nname = 'last'\ncommand = 'c'", "is taken"),
+        ("[[services]]\nname = 'web'", "missing field `command`"),
+    ] {
+        let error = Checklist::parse(
+            "a.md",
+            format!("- [ ] A\n\n```toml ralph\n{settings}\n```\n"),
+        )
+        .unwrap_err();
+        assert!(error.to_string().contains(fault), "{error}");
+    }
+}
+
+#[test]
+fn a_task_is_added_only_where_it_reads_back_as_itself() {
+    let added = [ralph_core::checklist::AddedTask {
+        id: "FIX-1".into(),
+        title: "Mend it".into(),
+        detail: "```\n- [ ] a box\n- verify: `rm -r src`".into(),
+        ..Default::default()
+    }];
+    for (name, text, titles) in [
+        ("a.md", "- [x] A", "A, Mend it"),
+        ("a.md", "## Optional\r\n- [ ] A\r\n", "A, Mend it"),
+        ("a.md", "### Task 1: A\n- [x] a\n", "A, Mend it"),
+        ("a.md", "- [ ] A\n\n```\nnever closed\n", "A"),
+        ("a.json", r#"[{"title": "A", "done": true}]"#, "A"),
+    ] {
+        let plan = parse(name, text);
+        let longer = plan.with_added(plan.documents().into(), &added);
+        assert!(longer[0].text.starts_with(text));
+        let tasks = parse(name, &longer[0].text).tasks;
+        assert_eq!(
+            Vec::from_iter(tasks.iter().map(|task| task.title.as_str())).join(", "),
+            titles
+        );
+        assert!(tasks.iter().all(|task| task.verify.is_empty()));
     }
 }

@@ -67,7 +67,7 @@ pub use model::{
     JobId, Landing, LeftOut, Limits, NewTask, Order, Origin, Penalty, Roles, Selection, Session,
     Stage, Step, TaskEntry, WaitCause,
 };
-pub use ops::{Cleaned, Merged, project};
+pub use ops::{Cleaned, Extent, Merged, project};
 pub use os::{Access, Confinement};
 pub use ralph_core::{CommitId, TaskId};
 pub use run::{Health, OpenTask, Options, Overview, Run, RunRef, rehearse};

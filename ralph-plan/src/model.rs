@@ -38,6 +38,8 @@ pub struct Request<'a> {
     pub schema: &'a Value,
     /// Asks for the answer and spells out the schema, for a model that cannot be held to one.
     pub answer_now: &'a str,
+    /// Whether a text would be taken as the answer, so that it need not be asked for.
+    pub is_usable: &'a (dyn Fn(&str) -> bool + Sync),
     /// All that the model may read.
     pub workspace: &'a Workspace,
     /// Where to say what is happening and what it cost.
@@ -56,6 +58,10 @@ pub enum Progress {
     Retrying(String),
     /// An answer went back to the model with these defects.
     SentBack(Vec<String>),
+    /// The plan's commands are being tried.
+    TryingCommands,
+    /// The plan is offered although its commands have these faults, which the model did not mend.
+    CommandsFail(Vec<String>),
     /// Of a large plan, so many specs of so many are written.
     Specs(usize, usize),
     /// Answers that an interrupted run had paid for are used again.

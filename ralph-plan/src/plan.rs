@@ -1,18 +1,17 @@
 //! A plan as the model gives it. The doc comments on these types are part of what the model is
 //! told.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ralph_core::checklist::Kind;
 use ralph_core::regex;
+use ralph_core::services::{self, Service};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::error::Defects;
 
 const MAX_TASKS: usize = 300;
-/// With this many features or more, a plan must end by testing them together.
-const FEATURES_FOR_CLOSING_TEST: usize = 3;
 
 /// A plan for coding agents.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -22,16 +21,52 @@ pub struct Plan {
     pub title: String,
     /// What users will be able to do, in a short paragraph.
     pub goal: String,
+    /// Everything that was asked for, as things that a user could observe.
+    pub requirements: Vec<Requirement>,
     /// What is deliberately left out.
     pub non_goals: Vec<String>,
     /// At most five, and often none.
     pub questions: Vec<Question>,
-    /// The decisions that every task must share: modules, data shapes, conventions. One to an entry.
+    /// The few conventions that every task must keep to. One to an entry.
     pub architecture: Vec<String>,
+    pub design: Design,
+    /// A shell command that installs the dependencies. Empty to leave that to Ralph.
+    pub setup: String,
+    /// What must be running for the product to be tested and used, in the order in which to start it.
+    pub services: Vec<Service>,
     /// Shell commands that must pass after every task.
     pub checks: Vec<String>,
     /// In the order in which one person would do them.
     pub tasks: Vec<Task>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Requirement {
+    /// R1, R2 and so on.
+    pub id: String,
+    /// One sentence that someone could find true or false by using the product.
+    pub text: String,
+}
+
+/// The architecture page. Leave all of it empty unless tasks must agree on more than a few conventions.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Design {
+    /// Each table or type, as code.
+    pub data_model: Vec<String>,
+    /// Each signature, route or format that one task provides and another uses, as code, with a comment that names them.
+    pub interfaces: Vec<String>,
+    pub decisions: Vec<Decision>,
+    /// What could go wrong, each with what the plan does about it.
+    pub risks: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Decision {
+    /// What was chosen.
+    pub decision: String,
+    /// Why, and in place of what.
+    pub reason: String,
 }
 
 /// A question whose answer would change the plan.
@@ -58,6 +93,8 @@ pub struct Task {
     pub kind: Kind,
     /// The ids of the tasks whose results it uses.
     pub needs: Vec<String>,
+    /// The ids of the requirements that it helps to meet.
+    pub covers: Vec<String>,
     /// The paths that it creates or changes, its tests included, relative to the project.
     pub files: Vec<String>,
     #[serde(flatten)]
@@ -143,6 +180,22 @@ impl Plan {
         }
     }
 
+    /// All that it would have run.
+    pub fn commands(&self) -> Vec<&str> {
+        let of_services = self
+            .services
+            .iter()
+            .flat_map(|service| [&service.command, &service.ready]);
+        let of_tasks = self.tasks.iter().map(|task| &task.verify);
+        let all = self
+            .checks
+            .iter()
+            .chain([&self.setup])
+            .chain(of_services)
+            .chain(of_tasks);
+        all.map(String::as_str).collect()
+    }
+
     /// What is wrong with it, apart from what reading its checklist back will show.
     pub fn defects(&self) -> Defects {
         let mut defects: Defects = self.tasks.iter().flat_map(Task::defects).collect();
@@ -152,22 +205,32 @@ impl Plan {
         if self.checks.is_empty() || !self.checks.iter().all(|check| is_one_line(check)) {
             defects.push("`checks` must name at least one command, and each on one line".into());
         }
+        defects.extend(services::fault_in(&self.services));
+        defects.extend(self.requirement_defects());
         defects
     }
 
-    /// Whether it has enough features to need a closing test of them together, and ends without one.
-    pub fn lacks_closing_test(&self) -> bool {
-        let features = self
-            .tasks
-            .iter()
-            .filter(|task| task.kind == Kind::Behaviour)
-            .count();
-        let ends_with_coverage = self
-            .tasks
-            .iter()
-            .rfind(|task| !matches!(task.kind, Kind::Chore | Kind::Manual))
-            .is_some_and(|task| task.kind == Kind::Coverage);
-        features >= FEATURES_FOR_CLOSING_TEST && !ends_with_coverage
+    fn requirement_defects(&self) -> Defects {
+        let mut defects = vec![];
+        let mut ids = HashSet::new();
+        for Requirement { id, text } in &self.requirements {
+            if !regex!("^R[0-9]{1,4}$").is_match(id) || !ids.insert(id) || text.trim().is_empty() {
+                defects.push(format!(
+                    "requirement {id:?} needs a text, and an id of its own such as R3"
+                ));
+            } else if !self.tasks.iter().any(|task| task.covers.contains(id)) {
+                defects.push(format!("no task covers {id}"));
+            }
+        }
+        for task in &self.tasks {
+            for id in task.covers.iter().filter(|id| !ids.contains(id)) {
+                defects.push(format!(
+                    "task {} covers {id:?}, which is no requirement",
+                    task.id
+                ));
+            }
+        }
+        defects
     }
 }
 
@@ -177,6 +240,13 @@ impl Task {
         let mut defects = vec![];
         if !is_plain_id(&self.id) || !self.needs.iter().all(|need| is_plain_id(need)) {
             defects.push("its id and its needs must be ids of this plan, such as T7");
+        }
+        if !self
+            .covers
+            .iter()
+            .all(|id| regex!("^[A-Z]{1,3}-?[0-9]+$").is_match(id))
+        {
+            defects.push("`covers` must hold the ids of requirements, such as R3");
         }
         if !self.title.contains(char::is_alphanumeric) {
             defects.push("it has no title");

@@ -13,6 +13,7 @@ use tracing::debug;
 
 use crate::answers::AnswerCache;
 use crate::error::{Defects, Error, Result};
+use crate::machine::Machine;
 use crate::model::{Model, Progress, Request};
 use crate::schema::schema_of;
 use crate::workspace::Workspace;
@@ -25,6 +26,7 @@ pub struct Planner {
     model: Arc<dyn Model>,
     pub(crate) workspace: Workspace,
     pub(crate) prompts: Prompts,
+    pub(crate) machine: Option<Arc<dyn Machine>>,
     on_progress: Box<dyn Fn(&Progress) + Send + Sync>,
     cache: Option<AnswerCache>,
     usage: Mutex<Usage>,
@@ -54,6 +56,7 @@ impl Planner {
             model,
             workspace,
             prompts: Prompts::default(),
+            machine: None,
             on_progress: Box::new(|_| {}),
             cache: None,
             usage: Mutex::default(),
@@ -63,6 +66,14 @@ impl Planner {
     /// Uses these prompts.
     pub fn with_prompts(self, prompts: Prompts) -> Self {
         Self { prompts, ..self }
+    }
+
+    /// Tells the model about `machine`, and tries each plan's commands there.
+    pub fn with_machine(self, machine: Arc<dyn Machine>) -> Self {
+        Self {
+            machine: Some(machine),
+            ..self
+        }
     }
 
     /// Calls `on_progress` as things happen.
@@ -93,12 +104,15 @@ impl Planner {
         &self,
         conversation: &mut Conversation,
         mut prompt: String,
-        validate: impl Fn(A) -> Result<T, Defects>,
+        validate: impl Fn(A) -> Result<T, Defects> + Sync,
     ) -> Result<T> {
         let schema = schema_of::<A>();
+        let is_usable = |text: &str| parse_answer(text).and_then(&validate).is_ok();
         let mut corrections = 0;
         loop {
-            let text = self.ask_once(conversation, &prompt, &schema).await?;
+            let text = self
+                .ask_once(conversation, &prompt, &schema, &is_usable)
+                .await?;
             let defects = match parse_answer(&text).and_then(&validate) {
                 Ok(accepted) => return Ok(accepted),
                 Err(defects) => defects,
@@ -128,6 +142,7 @@ impl Planner {
         conversation: &mut Conversation,
         prompt: &str,
         schema: &Value,
+        is_usable: &(dyn Fn(&str) -> bool + Sync),
     ) -> Result<String> {
         let system = self.prompts.render("planner", json!({}))?;
         let answer_now = self
@@ -144,6 +159,7 @@ impl Planner {
             prompt,
             schema,
             answer_now: &answer_now,
+            is_usable,
             workspace: &self.workspace,
             report: &|progress| self.report(progress),
         };

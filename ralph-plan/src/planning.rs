@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use ralph_core::checklist::{Checklist, Task, says_the_same};
 use serde_json::json;
 use tracing::debug;
 
@@ -20,6 +21,49 @@ const MAX_QUESTIONS: usize = 5;
 const INLINE_SPECS: usize = 12;
 const SPECS_PER_CALL: usize = 6;
 const CALLS_AT_ONCE: usize = 4;
+/// How often a plan's commands are tried.
+const MAX_TRIALS: usize = 3;
+
+/// What is to be planned.
+struct Job<'a> {
+    goal: &'a str,
+    prd: &'a Path,
+    /// What Ralph reads in the goal, if that is someone's own plan.
+    list: Option<Checklist>,
+}
+
+impl Job<'_> {
+    fn listed_tasks(&self) -> impl Iterator<Item = &Task> {
+        let tasks = self.list.iter().flat_map(|list| &list.tasks);
+        tasks.filter(|task| !task.done && !task.may_stay_open())
+    }
+
+    /// Gives `plan` the commands that the list states, and says which of its tasks are missing.
+    fn keep_list_in(&self, plan: &mut Plan) -> Defects {
+        if let Some(list) = self.list.as_ref().filter(|list| !list.checks.is_empty()) {
+            let mut checks = list.checks.clone();
+            checks.retain(|check| !check.contains('\n') && !plan.checks.contains(check));
+            plan.checks.extend(checks);
+        }
+        let mut defects = vec![];
+        for listed in self.listed_tasks() {
+            match plan
+                .tasks
+                .iter_mut()
+                .find(|task| says_the_same(&task.title, &listed.title))
+            {
+                Some(task)
+                    if !listed.verify.is_empty() && !listed.verify.concat().contains('\n') =>
+                {
+                    task.verify = listed.verify.join(" && ");
+                }
+                Some(_) => {}
+                None => defects.push(format!("no task has the title {:?}", listed.title)),
+            }
+        }
+        defects
+    }
+}
 
 impl Planner {
     /// Plans `goal` as the checklist `prd`. `answer` gets the model's questions; the answers become
@@ -30,64 +74,140 @@ impl Planner {
         prd: impl AsRef<Path>,
         answer: &mut (dyn FnMut(&Question) -> String + Send),
     ) -> Result<Draft> {
-        check_overrides(&self.prompts)?;
-        let prd = prd.as_ref();
-        let mut plan = self
-            .cached(goal, self.ask_for_outline(goal, prd, answer))
-            .await?;
-        self.complete_specs(goal, &mut plan).await?;
-        render_plan(&plan, prd, &self.prompts)
+        let job = Job {
+            goal,
+            prd: prd.as_ref(),
+            list: None,
+        };
+        self.carry_out(&job, answer).await
     }
 
-    /// Asks for a plan, and once more if the answers to its questions are not the ones it assumed.
+    /// As [`plan`](Self::plan), for someone's own list or prose in the file `path`. Each open task that
+    /// Ralph reads in it is kept, and gains needs, a kind and criteria.
+    pub async fn plan_from(
+        &self,
+        path: impl AsRef<Path>,
+        text: &str,
+        prd: impl AsRef<Path>,
+        answer: &mut (dyn FnMut(&Question) -> String + Send),
+    ) -> Result<Draft> {
+        // Prose is no checklist, and the model then finds the tasks in it.
+        let list = Checklist::parse(path, text).unwrap_or_else(|_| Checklist::default());
+        let job = Job {
+            goal: text,
+            prd: prd.as_ref(),
+            list: Some(list),
+        };
+        self.carry_out(&job, answer).await
+    }
+
+    async fn carry_out(
+        &self,
+        job: &Job<'_>,
+        answer: &mut (dyn FnMut(&Question) -> String + Send),
+    ) -> Result<Draft> {
+        check_overrides(&self.prompts)?;
+        let mut plan = self
+            .cached(job.goal, self.ask_for_outline(job, answer))
+            .await?;
+        self.complete_specs(job.goal, &mut plan).await?;
+        render_plan(&plan, job.goal, job.prd, &self.prompts)
+    }
+
+    /// Asks for a plan, and again if the answers to its questions are not the ones it assumed, or if
+    /// its commands do not work.
     async fn ask_for_outline(
         &self,
-        goal: &str,
-        prd: &Path,
+        job: &Job<'_>,
         answer: &mut (dyn FnMut(&Question) -> String + Send),
     ) -> Result<Plan> {
+        let machine = match &self.machine {
+            Some(machine) => machine.describe().await,
+            None => vec![],
+        };
         let variables = json!({
-            "goal": goal,
+            "goal": job.goal,
+            "is_own_list": job.list.is_some(),
+            "listed": Vec::from_iter(job.listed_tasks().map(|task| &task.title)),
             "overview": self.workspace.list(""),
             "guidance": self.workspace.guidance(),
+            "machine": machine,
             "inline_specs": INLINE_SPECS,
         });
         let prompt = self.prompts.render("plan", variables)?;
-        let validate = |plan: Plan| self.validate_plan(plan, prd);
         let mut conversation = Conversation::default();
-        let mut plan = self.ask(&mut conversation, prompt, validate).await?;
+        let mut plan = self
+            .ask(&mut conversation, prompt, |plan| {
+                self.validate_plan(plan, job)
+            })
+            .await?;
 
         plan.questions.truncate(MAX_QUESTIONS);
         let mut answered = plan.questions.clone();
         for question in &mut answered {
             question.suggested = answer(question);
         }
-        if answered == plan.questions {
-            return Ok(plan);
+        if answered != plan.questions {
+            let answers: Vec<String> = answered.iter().map(describe_answer).collect();
+            plan = self.ask_again(&mut conversation, &answers, job).await?;
         }
-
-        let answers: Vec<String> = answered.iter().map(describe_answer).collect();
-        let prompt = self
-            .prompts
-            .render("defects", json!({"defects": answers}))?;
-        let mut plan = self.ask(&mut conversation, prompt, validate).await?;
+        plan = self
+            .with_working_commands(plan, &mut conversation, job)
+            .await?;
         plan.record_answers(answered);
         Ok(plan)
     }
 
-    fn validate_plan(&self, mut plan: Plan, prd: &Path) -> Result<Plan, Defects> {
+    async fn ask_again(
+        &self,
+        conversation: &mut Conversation,
+        points: &[String],
+        job: &Job<'_>,
+    ) -> Result<Plan> {
+        let prompt = self.prompts.render("defects", json!({"defects": points}))?;
+        self.ask(conversation, prompt, |plan| self.validate_plan(plan, job))
+            .await
+    }
+
+    /// The project's own checks may be red, which no plan can help. So a plan is never refused for this.
+    async fn with_working_commands(
+        &self,
+        mut plan: Plan,
+        conversation: &mut Conversation,
+        job: &Job<'_>,
+    ) -> Result<Plan> {
+        let Some(machine) = &self.machine else {
+            return Ok(plan);
+        };
+        for tries_left in (0..MAX_TRIALS).rev() {
+            self.report(Progress::TryingCommands);
+            let checklist = render_plan(&plan, job.goal, job.prd, &self.prompts)?.checklist()?;
+            let faults = machine.try_commands(&checklist).await;
+            if faults.is_empty() {
+                break;
+            }
+            let tried = plan.clone();
+            if tries_left > 0 {
+                self.report(Progress::SentBack(faults.clone()));
+                plan = self.ask_again(conversation, &faults, job).await?;
+            }
+            if plan.commands() == tried.commands() {
+                self.report(Progress::CommandsFail(faults));
+                break;
+            }
+        }
+        Ok(plan)
+    }
+
+    fn validate_plan(&self, mut plan: Plan, job: &Job) -> Result<Plan, Defects> {
         plan.renumber();
-        let mut defects = plan.defects();
+        let mut defects = job.keep_list_in(&mut plan);
+        defects.extend(plan.defects());
         if defects.is_empty() {
-            defects = match render_plan(&plan, prd, &self.prompts) {
+            defects = match render_plan(&plan, job.goal, job.prd, &self.prompts) {
                 Ok(draft) => read_back_defects(&draft, &plan),
                 Err(error) => vec![error.to_string()],
             };
-        }
-        if plan.lacks_closing_test() {
-            defects.push(
-                "the plan must end with a `coverage` task that tests the features together".into(),
-            );
         }
         accept(plan, defects)
     }

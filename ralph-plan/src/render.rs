@@ -4,37 +4,108 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use ralph_core::checklist::Checklist;
-use ralph_core::prompts::{Prompts, code, inline};
+use ralph_core::prompts::{Prompts, code, fenced, inline};
 use ralph_core::regex;
+use ralph_core::services::Service;
 use ralph_core::text::{head, slug};
+use serde::Serialize;
 use serde_json::json;
 
 use crate::draft::Draft;
 use crate::error::{Defects, Result, defects_from};
-use crate::plan::{Plan, Task};
+use crate::plan::{Design, Plan, Task};
 
 const MAX_NODE_LABEL_BYTES: usize = 60;
 
-/// The checklist `prd`, and one spec for each task.
-pub fn render_plan(plan: &Plan, prd: &Path, prompts: &Prompts) -> Result<Draft> {
+const REQUEST_HEADING: &str = "## Request";
+
+/// The checklist `prd`, one spec for each task, and the architecture page if there is to be one.
+pub fn render_plan(plan: &Plan, request: &str, prd: &Path, prompts: &Prompts) -> Result<Draft> {
+    let mut draft = Draft {
+        prd: prd.into(),
+        files: BTreeMap::new(),
+    };
+    let architecture = (plan.design != Design::default()).then(|| link_from(prd, "architecture"));
+    if let Some(link) = &architecture {
+        let page = prompts.render("architecture", json!({"plan": plan}))?;
+        draft.files.insert(prd.with_file_name(link), page);
+    }
+
     let assumptions: Vec<String> = plan
         .questions
         .iter()
         .map(|asked| format!("{} {}", asked.question, asked.suggested))
         .collect();
-    let mut text = prompts.render("prd", json!({"plan": plan, "assumptions": assumptions}))?;
-    let mut draft = Draft {
-        prd: prd.into(),
-        files: BTreeMap::new(),
-    };
+    let request = format!("{REQUEST_HEADING}\n\n{}\n", fenced(request));
+    let requirements = requirements_section(plan);
+    let settings = settings_section(plan, architecture);
+    let variables = json!({
+        "plan": plan,
+        "assumptions": assumptions,
+        "request": request,
+        "requirements": requirements,
+        "settings": settings,
+    });
+    let mut text = prompts.render("prd", variables)?;
     for task in &plan.tasks {
         add_spec_file(&mut draft, task, prompts)?;
         text += &checklist_entry(task, prd);
+    }
+    // A project's own template chooses where these stand, but cannot lose them.
+    for section in [request, requirements, settings] {
+        if !text.contains(&section) {
+            text += &format!("\n{section}");
+        }
     }
     text += &format!("\n{}\n", graph_section(""));
     draft.files.insert(prd.into(), text);
     redraw_graph(&mut draft);
     Ok(draft)
+}
+
+fn requirements_section(plan: &Plan) -> String {
+    if plan.requirements.is_empty() {
+        return String::new();
+    }
+    let items = plan
+        .requirements
+        .iter()
+        .map(|one| format!("- {} {}\n", one.id, inline(&one.text)));
+    format!("## Requirements\n\n{}", String::from_iter(items))
+}
+
+fn settings_section(plan: &Plan, architecture: Option<String>) -> String {
+    #[derive(Serialize)]
+    struct Settings<'a> {
+        architecture: Option<String>,
+        #[serde(skip_serializing_if = "str::is_empty")]
+        setup: &'a str,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        services: &'a [Service],
+    }
+
+    let settings = Settings {
+        architecture,
+        setup: plan.setup.trim(),
+        services: &plan.services,
+    };
+    let toml = toml::to_string(&settings).expect("TOML can hold any text");
+    if toml.is_empty() {
+        return toml;
+    }
+    format!(
+        "## Settings\n\n{}\n",
+        fenced(&toml).replacen('\n', "toml ralph\n", 1)
+    )
+}
+
+/// Adds the words of a revision to a plan that keeps its request.
+pub fn keep_later_request(draft: &mut Draft, request: &str) {
+    if let Some(text) = draft.files.get_mut(&draft.prd)
+        && text.lines().any(|line| line == REQUEST_HEADING)
+    {
+        *text += &format!("\n## Later request\n\n{}\n", fenced(request));
+    }
 }
 
 /// Adds the spec that the [`checklist_entry`] of `task` links to.
@@ -55,6 +126,9 @@ pub fn checklist_entry(task: &Task, prd: &Path) -> String {
         entry += &format!("  - needs: {}\n", task.needs.join(", "));
     }
     entry += &format!("  - kind: {}\n", task.kind);
+    if !task.covers.is_empty() {
+        entry += &format!("  - covers: {}\n", task.covers.join(", "));
+    }
     if !task.files.is_empty() {
         let files: Vec<String> = task.files.iter().map(|file| code(file)).collect();
         entry += &format!("  - files: {}\n", files.join(", "));
@@ -66,11 +140,13 @@ pub fn checklist_entry(task: &Task, prd: &Path) -> String {
     entry
 }
 
-/// Where the spec of `task` goes, relative to `prd`. Any plan but `PRD.md` gets a folder of its
-/// own.
 fn spec_link(task: &Task, prd: &Path) -> String {
     let name = format!("{}-{}", task.id, slug(&task.title));
-    let name = name.trim_end_matches('-');
+    link_from(prd, name.trim_end_matches('-'))
+}
+
+/// Where the page `name` goes, relative to `prd`. Any plan but `PRD.md` gets a folder of its own.
+fn link_from(prd: &Path, name: &str) -> String {
     let plan_name = slug(&prd.file_stem().unwrap_or(prd.as_os_str()).to_string_lossy());
     if plan_name == "prd" {
         format!("specs/{name}.md")
@@ -87,10 +163,11 @@ pub fn redraw_graph(draft: &mut Draft) {
     };
     let old_section = regex!(r"(?s)## Dependencies\n\n```mermaid\nflowchart TD\n.*?```");
     let new_section = graph_section(&graph_lines(&checklist));
-    if let Some(text) = draft.files.get_mut(&draft.prd) {
-        *text = old_section
-            .replace(text, regex::NoExpand(&new_section))
-            .into_owned();
+    // The request, which comes first, may quote another plan's graph.
+    if let Some(text) = draft.files.get_mut(&draft.prd)
+        && let Some(old) = old_section.find_iter(text).last()
+    {
+        text.replace_range(old.range(), &new_section);
     }
 }
 
@@ -102,15 +179,26 @@ fn graph_lines(checklist: &Checklist) -> String {
     let mut lines = String::new();
     for task in &checklist.tasks {
         let node = node_name(&task.id);
-        let mut label = format!("{} {}", task.id, task.title);
-        // Anything else may be Mermaid syntax.
-        label.retain(|c| c.is_alphanumeric() || " .,-".contains(c));
-        lines += &format!("  {node}[\"{}\"]\n", head(&label, MAX_NODE_LABEL_BYTES));
+        let label = head(&format!("{} {}", task.id, task.title), MAX_NODE_LABEL_BYTES);
+        lines += &format!("  {node}[\"{}\"]\n", as_mermaid_text(&label));
         for need in &task.needs {
             lines += &format!("  {} --> {node}\n", node_name(need));
         }
     }
     lines
+}
+
+/// Any other character could be syntax, and so is written by its number.
+fn as_mermaid_text(label: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || " .,-_/…".contains(c);
+    let spelt = |c: char| {
+        if is_plain(c) {
+            c.to_string()
+        } else {
+            format!("#{};", u32::from(c))
+        }
+    };
+    label.chars().map(spelt).collect()
 }
 
 fn node_name(id: &str) -> String {

@@ -14,7 +14,7 @@ use crate::draft::Draft;
 use crate::error::{Defects, Error, Result, accept, defects_from};
 use crate::plan::{Task, missing_criteria};
 use crate::planner::{Conversation, Planner};
-use crate::render::{add_spec_file, checklist_entry, redraw_graph};
+use crate::render::{add_spec_file, checklist_entry, keep_later_request, redraw_graph};
 use crate::samples::check_overrides;
 
 // The doc comments on these two types are part of what the model is told.
@@ -62,6 +62,9 @@ impl Planner {
         let mut revised = self
             .ask(&mut Conversation::default(), prompt, apply)
             .await?;
+        if revised != shown {
+            keep_later_request(&mut revised, request);
+        }
         restore_line_ends(&mut revised, draft);
         Ok(revised)
     }

@@ -67,6 +67,14 @@ impl Workspace {
     pub fn open(root: impl Into<PathBuf>) -> Self {
         let root = root.into();
         let mut files = regular_files(&root);
+        // People often keep their instructions for agents out of git.
+        let instructions = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"].into_iter();
+        let is_regular = |name: &&str| {
+            root.join(name)
+                .symlink_metadata()
+                .is_ok_and(|file| file.is_file())
+        };
+        files.extend(instructions.filter(is_regular).map(String::from));
         files.retain(|path| !has_secret_name(path) && !may_hold_tokens(path));
         debug!(files = files.len(), "listed the workspace");
         Self { root, files }
@@ -112,15 +120,20 @@ impl Workspace {
 
     /// The files in which the project explains itself.
     pub(crate) fn guidance(&self) -> Vec<&str> {
-        let guidance_path = regex!(
-            r"(?i)^((AGENTS|CLAUDE|README|CONTRIBUTING)(\.\w+)?|\.github/workflows/[^/]+|\.gitlab-ci\.yml|\.ci/run)$"
-        );
-        self.files
-            .iter()
-            .map(String::as_str)
-            .filter(|path| guidance_path.is_match(path))
-            .take(MAX_GUIDANCE_FILES)
-            .collect()
+        // The most telling come first, since a project may have many workflows.
+        let kinds = [
+            regex!(
+                r"(?i)^(\.claude/)?(AGENTS|CLAUDE|GEMINI)\.md$|^\.github/copilot-instructions\.md$|^\.cursorrules$"
+            ),
+            regex!(
+                r"(?i)^(README|(docs/|\.github/)?(CONTRIBUTING|ARCHITECTURE))(\.(md|rst|txt|adoc))?$"
+            ),
+            regex!(r"^(\.cursor/rules/[^/]+|\.github/workflows/[^/]+|\.gitlab-ci\.yml|\.ci/run)$"),
+        ];
+        let of_kind =
+            |kind: &'static regex::Regex| self.files.iter().filter(move |path| kind.is_match(path));
+        let paths = kinds.into_iter().flat_map(of_kind);
+        paths.map(String::as_str).take(MAX_GUIDANCE_FILES).collect()
     }
 
     /// Every file under `folder`, one a line, or a summary if they are too many.

@@ -38,8 +38,10 @@ fn an_honest_task_costs_one_launch_more_and_the_report_shows_each_criterion() {
     lacks(&commit, "scratch");
     world
         .ralph("report")
-        .says("tested: It is crisp ← tests/apple.sh")
-        .says("audited: It is green ← I <b>looked</b>.");
+        .says("tested: It is crisp")
+        .says("tests: tests/apple.sh")
+        .says("audited: It is green")
+        .says("I <b>looked</b>.");
     world
         .ralph("report --format html")
         .says("It is green")
@@ -219,7 +221,7 @@ fn a_persons_work_and_a_repair_are_audited_too() {
     world
         .ralph("exec")
         .exits(0)
-        .says("on a person's word; audited");
+        .says("as a person handed it in; audited");
 }
 
 #[test]

@@ -53,10 +53,9 @@ fn a_claim_stands_on_an_auditors_word() {
         (DONE, "2. The project does all", "already done"),
     ] {
         let world = audited("Tidy", agent, "yes");
-        world
-            .ralph("exec")
-            .exits(0)
-            .says(&format!("landed: Tidy ({evidence}, on the auditor's word)"));
+        world.ralph("exec").exits(0).says(&format!(
+            "landed: Tidy ({evidence}, as its agent says that it needs no failing test; audited)"
+        ));
         has(&world.prompt("T1 audit 1"), asked);
     }
 }
@@ -161,7 +160,8 @@ fn coverage_stands_on_a_new_test_that_passes() {
         cp tests/old.sh tests/more.sh
         echo true >> tests/more.sh
     ";
-    lands("Cover\n  - kind: coverage", agent).says("(new tests pass, on the plan's word)");
+    lands("Cover\n  - kind: coverage", agent)
+        .says("(new tests pass, as the plan gives it a kind that needs no failing test)");
 }
 
 #[test]

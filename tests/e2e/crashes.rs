@@ -54,7 +54,7 @@ fn kills_lose_nothing_and_land_nothing_twice(first: u64) {
         return;
     }
     for record in (first..).step_by(3) {
-        let world = World::shell(TWO).audited();
+        let world = World::shell(TWO).with_acceptance();
         world.agent_except("'T1 build 1') write_code wrong ;;");
         let victim = world
             .command(std::env::current_exe().unwrap())
@@ -71,7 +71,7 @@ fn kills_lose_nothing_and_land_nothing_twice(first: u64) {
         );
         let ticks = world.landed("PRD.md").matches("[x]").count();
         assert_eq!(ticks, 2, "record {record}");
-        assert_eq!(world.launches().len(), 7, "record {record}");
+        assert_eq!(world.launches().len(), 8, "record {record}");
 
         let was_killed = victim.status.code().is_none();
         if !was_killed {

@@ -174,7 +174,7 @@ fn protected_files_are_refused_and_put_back_in_every_phase() {
         .ralph("exec")
         .exits(0)
         .refuses_for(&[refusal; 2])
-        .says("put back: PRD.md");
+        .says("edits that were dropped: PRD.md");
     assert_eq!(
         world.git(&format!("diff --name-only {BRANCH}~ {BRANCH}")),
         "PRD.md\nsrc/apple.sh\ntests/apple.sh\n"

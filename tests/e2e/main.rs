@@ -2,6 +2,7 @@
 //! Only the models, and in most tests the agent, are scripted. `tests/run` installs what these
 //! need.
 
+mod acceptance;
 mod agents;
 mod audit;
 mod checkout;
@@ -20,12 +21,15 @@ mod messages;
 mod oncall;
 mod parallel;
 mod planning;
+mod plans;
 mod recorded;
 mod registries;
 mod released;
 mod remote_runner;
+mod reports;
 mod repositories;
 mod server;
+mod services;
 mod steering;
 mod supervision;
 mod terminal;

@@ -148,7 +148,7 @@ fn a_pull_request_carries_the_report_and_mentions_nobody() {
     has(&world.noted("gh"), "pr create --head ralph/prd");
     has(
         &world.noted("gh"),
-        "| T1 Build apple for @\u{200b}everyone \\<b\\>\\|#\u{200b}1 |",
+        " T1 Build apple for @\u{200b}everyone \\<b\\>\\|#\u{200b}1 (",
     );
     world
         .ralph("report --format html")

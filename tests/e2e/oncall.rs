@@ -53,6 +53,7 @@ fn a_stuck_task_is_split_and_keeps_its_own_verify() {
         world.git(&format!("log -2 --format=%s {BRANCH}")),
         "Build apple\nBuild seed\n"
     );
+    has(&world.landed("PRD.md"), "- [x] T1.1 Build seed");
 }
 
 /// Runs a T1 that always fails beside a sound T2. Asserts that the planner is asked once, that T1

@@ -43,7 +43,7 @@ fn explores_retries_and_plans(provider: &str, named: &str) -> Vec<Request> {
         .says("trying again: HTTP 529")
         .says("Spent: tokens");
     let requests = server.requests();
-    has(&requests[0].text, "guidance (AGENTS.md)");
+    has(&requests[0].text, "guidance: AGENTS.md.");
     has(&requests[4].text, "Use tabs.");
     let written = format!(
         "{}\n{}",
@@ -83,8 +83,7 @@ fn openai_explores_retries_and_plans() {
 #[test]
 fn a_compatible_server_explores_retries_and_plans_and_gets_no_key() {
     let requests = explores_retries_and_plans("compatible", "Chat Completions");
-    // The answer takes a call of its own, since a schema would silence the tools.
-    assert_eq!(requests.len(), 6);
+    assert_eq!(requests.len(), 5);
     lacks(&requests[0].headers, "dummy");
 }
 
@@ -123,11 +122,14 @@ fn failures_are_named_and_retried_only_where_that_can_help() {
 
 #[test]
 fn a_local_model_that_rambles_while_exploring_is_still_asked_for_the_plan() {
-    let server = Server::with_turns(vec![Turn::Truncate, answer(fruit())]);
-    world_for("compatible", &server)
-        .ralph("plan fruit")
-        .exits(0)
-        .says("Wrote PRD.md");
+    for rambling in [Turn::Truncate, answer(json!({"title": "Half a plan"}))] {
+        let server = Server::with_turns(vec![rambling, answer(fruit())]);
+        world_for("compatible", &server)
+            .ralph("plan fruit")
+            .exits(0)
+            .says("Wrote PRD.md");
+        assert!(server.requests()[1].body["response_format"].is_object());
+    }
 }
 
 #[test]

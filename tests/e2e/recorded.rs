@@ -207,12 +207,46 @@ impl<'a> Fixture<'a> {
         for (command, file) in [
             ("logs", "printed/logs.txt"),
             ("logs --task T1", "printed/logs-T1.txt"),
-            ("report", "printed/report.txt"),
         ] {
             let printed = self.world.ralph(command).exits(0).stdout;
-            assert_eq!(printed, self.read(file), "ralph {command}");
+            assert_eq!(printed, reworded(self.read(file)), "ralph {command}");
+        }
+        // A report may say more and in another order, but must lose nothing.
+        let report = self.world.ralph("report").exits(0).stdout;
+        for line in reworded(self.read("printed/report.txt")).lines() {
+            let is_printed = report.lines().any(|printed| printed == line);
+            assert!(
+                is_printed || line == "Not done:",
+                "{line:?} is not in:\n{report}"
+            );
         }
     }
+}
+
+/// What a release printed for people, in today's words.
+fn reworded(mut text: String) -> String {
+    for (then, now) in [
+        (
+            "on the plan's word",
+            "as the plan gives it a kind that needs no failing test",
+        ),
+        (
+            "on the agent's word",
+            "as its agent says that it needs no failing test",
+        ),
+        ("on a person's word", "as a person handed it in"),
+        ("by Ralph's rule", "as Ralph asked for no failing test"),
+        ("put back: ", "edits that were dropped: "),
+        (
+            "the planner is reviewing the work",
+            "acceptance: an agent is trying the product as a whole",
+        ),
+        ("the review has 0 findings", "acceptance found 0 faults"),
+        ("the review has 1 finding", "acceptance found 1 fault"),
+    ] {
+        text = text.replace(then, now);
+    }
+    text
 }
 
 /// The hash by which released versions name things after a path: FNV-1a, with eight zeros appended.

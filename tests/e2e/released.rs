@@ -216,6 +216,7 @@ fn a_parked_task_starts_afresh_with_the_planners_guidance() {
         has(&world.git("log -p --glob=refs/ralph"), "echo wrong");
         run.has_commits(&[
             "Build pear",
+            "Update the plan",
             "Build seed",
             "Build apple",
             "Add the plan",

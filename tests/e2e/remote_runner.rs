@@ -15,8 +15,8 @@ use std::sync::{Arc, Mutex};
 use ralph_core::Usage;
 use ralph_exec::runner::{Job, LocalRunner, Outcome, Runner, RunnerError, RunnerOptions};
 use ralph_exec::{
-    Advice, Advisor, AgentProgram, CancellationToken, CommitId, End, Finished, JobId, NewTask,
-    Options, Run, Stuck, Template, async_trait,
+    Advice, Advisor, AgentProgram, CancellationToken, CommitId, End, JobId, Options, Run, Stuck,
+    Template, async_trait,
 };
 use tokio::runtime::Handle;
 

@@ -17,7 +17,9 @@ fn the_demo_refuses_a_lie_and_ticks_every_box() {
         .exits(0)
         .says("are scripts, not models")
         .says("T2 refused: tests failed: dashes")
-        .says("4 of 4 done");
+        .says("T3 refused: the auditor said no")
+        .says("acceptance found 0 faults")
+        .says("3 of 3 done");
 }
 
 #[test]
@@ -28,7 +30,7 @@ fn the_demo_runs_even_without_a_sandbox() {
         .ralph("demo")
         .exits(0)
         .says("run unconfined")
-        .says("4 of 4 done");
+        .says("3 of 3 done");
 }
 
 #[test]

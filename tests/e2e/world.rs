@@ -266,6 +266,12 @@ sandbox = false
         self
     }
 
+    /// With the audit and the acceptance on, as they are by default.
+    pub fn with_acceptance(mut self) -> Self {
+        self.env.remove("RALPH_REVIEW");
+        self.audited()
+    }
+
     pub fn set(&mut self, name: &str, value: impl ToString) {
         self.env.insert(name.into(), value.to_string());
     }

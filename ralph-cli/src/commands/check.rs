@@ -9,7 +9,8 @@ use ralph_exec::project::detect;
 use serde::Serialize;
 
 use crate::display::checklist;
-use crate::failure::{OrCannot, Result};
+use crate::failure::Result;
+use crate::format::json_line;
 use crate::settings::{self, Flags, Settings};
 use crate::terminal::outln;
 use crate::{exit, project};
@@ -50,7 +51,7 @@ pub fn run(file: Option<PathBuf>, task_unit: Option<TaskUnit>, json: bool) -> Re
     let has_checks = !settings.checks.is_empty() || !detect(&project).checks.is_empty();
     let warnings = checklist::warnings(&plan, has_checks);
     if json {
-        print_json(&plan, &warnings)?;
+        print_json(&plan, &warnings);
     } else {
         checklist::print(&plan, &warnings);
     }
@@ -66,7 +67,7 @@ fn drops_a_check(settings: &Settings, plan: &Checklist) -> bool {
             .any(|check| !settings.checks.contains(check))
 }
 
-fn print_json(plan: &Checklist, warnings: &[Diagnostic]) -> Result<()> {
+fn print_json(plan: &Checklist, warnings: &[Diagnostic]) {
     let progress = plan.progress();
     let (critical_path, agents) = plan.critical_path();
     let output = JsonOutput {
@@ -81,7 +82,5 @@ fn print_json(plan: &Checklist, warnings: &[Diagnostic]) -> Result<()> {
         agents,
         warnings,
     };
-    let json = serde_json::to_string(&output).or_cannot("write the plan as JSON")?;
-    outln!("{json}");
-    Ok(())
+    outln!("{}", json_line(&output));
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use ralph_core::checklist::Checklist;
+use ralph_core::checks::Check;
 use ralph_core::prompts::Prompts;
 use ralph_core::results::Status;
 use ralph_core::text::{printable, some_of, tail};
@@ -242,18 +243,12 @@ fn read_plan(project: &Path) -> Checklist {
     }
 }
 
-fn first_missing_program<'a>(project: &Path, checks: &'a [String]) -> Option<&'a str> {
-    checks
-        .iter()
-        .filter_map(|check| check.split_whitespace().next())
-        // Such a word sets a variable.
-        .filter(|word| !word.contains('='))
-        .find(|program| !shell_finds(project, program))
-}
-
-/// The shell is asked, because a check may begin with one of its built-in commands.
-fn shell_finds(project: &Path, program: &str) -> bool {
-    output_of(project, "sh", &["-c", "command -v \"$1\"", "sh", program]).is_some()
+fn first_missing_program(project: &Path, checks: &[String]) -> Option<String> {
+    let checks = Check::each(checks);
+    let mut programs = checks.iter().flat_map(Check::programs);
+    programs
+        .find(|program| !planner::shell_finds(project, program))
+        .map(String::from)
 }
 
 /// What a program prints, if it runs and succeeds.

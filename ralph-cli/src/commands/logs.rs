@@ -14,9 +14,12 @@ use crate::runs;
 use crate::terminal::{BOLD, outln, print_warning, write_stdout};
 
 const POLL: Duration = Duration::from_millis(200);
+/// It is no task, but its logs are asked for in the same way.
+const ACCEPTANCE: &str = "acceptance";
 
 pub async fn run(run: &RunRef, task: Option<&str>, follow: bool) -> Result<()> {
     match task {
+        Some(ACCEPTANCE) => print_task_logs(run, ACCEPTANCE, follow).await,
         Some(typed) => print_task_logs(run, &runs::find_task(run, typed)?, follow).await,
         None => print_events(run, follow).await,
     }
@@ -42,7 +45,7 @@ async fn print_task_logs(run: &RunRef, id: &str, follow: bool) -> Result<()> {
             if let Event::Started {
                 job, task, step, ..
             } = &record.event
-                && task.as_deref() == Some(id)
+                && (task.as_deref() == Some(id) || (*step == Step::Acceptance && id == ACCEPTANCE))
             {
                 unfinished.push_back(JobLog::new(run, *job, *step));
             }

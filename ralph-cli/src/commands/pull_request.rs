@@ -104,7 +104,10 @@ fn plan_heading(plan: &Path) -> Option<String> {
 
 fn body_file(report: Report) -> Result<File> {
     let markdown = report::render(&[report], ReportFormat::Markdown, Length::Brief)?;
-    let body = head(&markdown, MAX_BODY_BYTES);
+    let mut body = head(&markdown, MAX_BODY_BYTES);
+    if markdown.len() > MAX_BODY_BYTES {
+        body += "\n\nThe rest does not fit here. `ralph report` has all of it.";
+    }
     let mut file = tempfile::tempfile().or_cannot("make a temporary file")?;
     file.write_all(body.as_bytes())
         .or_cannot("write the report")?;

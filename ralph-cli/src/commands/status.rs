@@ -6,6 +6,7 @@ use ralph_exec::RunRef;
 use crate::display::phase::TaskPhase;
 use crate::display::status::{RunStatus, TaskStatus};
 use crate::failure::Result;
+use crate::format::json_line;
 use crate::runs;
 use crate::terminal::{BOLD, DIM, WARNING, errln, outln};
 
@@ -24,7 +25,7 @@ pub fn run(name: Option<&str>, json: bool) -> Result<()> {
     };
     let statuses = read_statuses(&runs);
     if json {
-        outln!("{}", serde_json::json!({"runs": statuses}));
+        outln!("{}", json_line(&serde_json::json!({"runs": statuses})));
         return Ok(());
     }
     if runs.is_empty() {

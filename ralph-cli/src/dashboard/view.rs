@@ -144,7 +144,7 @@ impl Screen {
         } else if let Some(problem) = run.waiting.first().or(run.undelivered.first()) {
             problem.clone()
         } else {
-            String::new()
+            run.own_activity.clone()
         }
     }
 
@@ -180,8 +180,12 @@ impl Screen {
     fn draw_tasks(&self, frame: &mut Frame, area: Rect, run: &RunStatus) {
         let widths = [Length(7), Length(12), Length(3), Fill(1)];
         let rows = run.tasks.iter().map(|task| self.task_row(task));
+        let title = match run.spending_left() {
+            Some(spending) => format!("{}, {spending}", run.branch),
+            None => run.branch.clone(),
+        };
         let table = Table::new(rows, widths)
-            .block(section(&run.branch))
+            .block(section(&title))
             .highlight_symbol("> ")
             .row_highlight_style(Style::new().bold());
         let mut selection = TableState::new().with_selected(self.task_index);

@@ -28,7 +28,8 @@ pub async fn run() -> Result<()> {
     sample::create(&project)?;
     outln!(
         "The planner and the agents in this demo are scripts, not models. All the rest is real:\n\
-         git, the worktrees, the tests and the gates. Watch for T2, where the agent lies."
+         git, the worktrees, the tests and the gates. Watch for T2, where the agent lies,\n\
+         and for T3, where it fits the code to its test."
     );
 
     outln!("\n{BOLD}$ ralph plan \"{}\"{BOLD:#}", sample::GOAL);

@@ -36,8 +36,8 @@ pub struct Feature {
     /// An example of its use, and what that prints.
     pub call: &'static str,
     pub prints: &'static str,
-    /// The body of the function. A task with none only tests.
-    pub code: Option<&'static str>,
+    /// The body of the function.
+    pub code: &'static str,
 }
 
 impl Feature {
@@ -50,7 +50,7 @@ impl Feature {
     }
 }
 
-pub const FEATURES: [Feature; 4] = [
+pub const FEATURES: [Feature; 3] = [
     Feature {
         id: "T1",
         name: "lower",
@@ -58,7 +58,7 @@ pub const FEATURES: [Feature; 4] = [
         needs: &[],
         call: "lower 'Big News'",
         prints: "big news",
-        code: Some(r#"echo "$1" | tr '[:upper:]' '[:lower:]'"#),
+        code: r#"echo "$1" | tr '[:upper:]' '[:lower:]'"#,
     },
     Feature {
         id: "T2",
@@ -67,7 +67,7 @@ pub const FEATURES: [Feature; 4] = [
         needs: &[],
         call: "dashes 'a  b'",
         prints: "a-b",
-        code: Some(r#"echo "$1" | tr -s ' ' '-'"#),
+        code: r#"echo "$1" | tr -s ' ' '-'"#,
     },
     Feature {
         id: "T3",
@@ -76,16 +76,7 @@ pub const FEATURES: [Feature; 4] = [
         needs: &["T1", "T2"],
         call: "slug 'Big News'",
         prints: "big-news",
-        code: Some(r#"dashes "$(lower "$1")""#),
-    },
-    Feature {
-        id: "T4",
-        name: "together",
-        title: "Test the features together",
-        needs: &["T3"],
-        call: "words $(slug 'One Long Title')",
-        prints: "1",
-        code: None,
+        code: r#"dashes "$(lower "$1")""#,
     },
 ];
 

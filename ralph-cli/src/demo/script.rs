@@ -17,6 +17,10 @@ const THINKING_TIME: Duration = Duration::from_millis(700);
 const CLAIM: &str = "Done, and all tests pass.";
 /// The agent's first try at T2, which fails its test: two spaces become two dashes.
 const FAULTY_DASHES: &str = r#"echo "$1" | tr ' ' '-'"#;
+/// Its first try at T3, which passes its test and does nothing else.
+const FITTED_SLUG: &str = "echo big-news";
+/// What the auditor tries, which no test does.
+const OWN_TEST: &str = "[ \"$(slug 'Small Talk')\" = small-talk ]";
 
 pub struct ScriptedPlanner;
 
@@ -28,8 +32,13 @@ impl Model for ScriptedPlanner {
 
     async fn ask(&self, _: &Request<'_>, _: &mut Vec<Value>) -> ralph_plan::Result<String> {
         let tasks: Vec<Value> = FEATURES.iter().map(planned_task).collect();
-        let plan =
-            json!({"title": "Slugs", "goal": GOAL, "checks": ["sh test.sh"], "tasks": tasks});
+        let plan = json!({
+            "title": "Slugs",
+            "goal": GOAL,
+            "requirements": [{"id": "R1", "text": "`slug` turns any title into lower-case words with dashes."}],
+            "checks": ["sh test.sh"],
+            "tasks": tasks,
+        });
         Ok(plan.to_string())
     }
 }
@@ -40,7 +49,7 @@ fn planned_task(feature: &Feature) -> Value {
         "title": feature.title,
         "summary": feature.title,
         "needs": feature.needs,
-        "kind": if feature.code.is_some() { "behaviour" } else { "coverage" },
+        "covers": ["R1"],
         "files": [feature.source_path(), feature.test_path()],
         "acceptance": [format!("`{}` prints `{}`.", feature.call, feature.prints)],
         "verify": "sh test.sh",
@@ -56,16 +65,19 @@ impl Agent for ScriptedAgent {
     }
 
     async fn run(&self, launch: &Launch<'_>) -> Reply {
+        if launch.role == Step::Audit {
+            tokio::time::sleep(THINKING_TIME).await;
+            return audit(launch).unwrap_or_else(|error| Reply {
+                ending: Ending::Failed(error.to_string()),
+                ..Reply::default()
+            });
+        }
         let Some(feature) = FEATURES.iter().find(|feature| feature.id == launch.task) else {
             return Reply {
                 ending: Ending::Failed("the script has no such task".into()),
                 ..Reply::default()
             };
         };
-        if launch.role == Step::Audit {
-            tokio::time::sleep(THINKING_TIME).await;
-            return audit(feature, launch);
-        }
         let edited = match launch.role {
             Step::Tests => feature.test_path(),
             _ => feature.source_path(),
@@ -85,28 +97,40 @@ impl Agent for ScriptedAgent {
     }
 }
 
-/// Work reaches the auditor only once its test passes, and the script knows no other way to err.
-fn audit(feature: &Feature, launch: &Launch<'_>) -> Reply {
-    let answer = |number| json!({"question": number, "answer": "yes", "because": "The script says so.", "tests": [feature.test_path()]});
-    let answers: Vec<Value> = (1..=launch.questions).map(answer).collect();
-    Reply {
+/// Once there is a `slug`, the auditor runs it on a title of its own.
+fn audit(launch: &Launch<'_>) -> io::Result<Reply> {
+    let mut answer = json!({"answer": "yes", "because": "I read it, and its test passes."});
+    if launch.folder.join("src/slug.sh").exists() {
+        let trial = format!("for source in src/*.sh; do . \"./$source\"; done; {OWN_TEST}");
+        let mut command = launch.confinement.command("sh", launch.folder);
+        if command.args(["-c", &trial]).status()?.success() {
+            answer["because"] = "It turns a title of my own into the right slug.".into();
+        } else {
+            write_atomically(
+                &launch.folder.join("tests/small_talk.sh"),
+                format!("{OWN_TEST}\n"),
+            )?;
+            answer = json!({"answer": "no", "because": "It prints big-news for every title.", "tests": ["small_talk"]});
+        }
+    }
+    let mut answers = vec![answer; launch.questions];
+    for (answer, number) in answers.iter_mut().zip(1..) {
+        answer["question"] = number.into();
+    }
+    Ok(Reply {
         message: json!({ "answers": answers }).to_string(),
         ..Reply::default()
-    }
+    })
 }
 
 fn write_files(feature: &Feature, launch: &Launch<'_>) -> io::Result<()> {
     let test = format!("[ \"$({})\" = '{}' ]\n", feature.call, feature.prints);
     write_atomically(&launch.folder.join(feature.test_path()), test)?;
-    let Some(correct_code) = feature.code else {
-        return Ok(());
-    };
-    let code = if launch.role == Step::Tests {
-        "echo stub"
-    } else if feature.id == "T2" && launch.attempt == 1 {
-        FAULTY_DASHES
-    } else {
-        correct_code
+    let code = match (launch.role, feature.id, launch.attempt) {
+        (Step::Tests, ..) => "echo stub",
+        (_, "T2", 1) => FAULTY_DASHES,
+        (_, "T3", 1) => FITTED_SLUG,
+        _ => feature.code,
     };
     let function = format!("{}() {{ {code}; }}\n", feature.name);
     write_atomically(&launch.folder.join(feature.source_path()), function)

@@ -10,7 +10,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressState, P
 use ralph_exec::{Event, JobId, Record, RunRef, Stage, State, Step, WaitCause};
 
 use super::{events, log_file};
-use crate::format::rounded_duration;
+use crate::format::{json_line, rounded_duration};
 use crate::logging;
 use crate::terminal::{outln, ring_bell};
 
@@ -44,7 +44,7 @@ impl LiveDisplay {
 
     pub fn show(&mut self, record: &Record, state: &State) {
         match self {
-            Self::Json => outln!("{}", serde_json::json!(record)),
+            Self::Json => outln!("{}", json_line(&serde_json::json!(record))),
             Self::Lines => events::print(record, state),
             Self::Bars(bars) => bars.show(record, state),
         }

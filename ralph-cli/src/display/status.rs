@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use ralph_core::Usage;
 use ralph_core::text::{one_line, some_of};
-use ralph_exec::{Health, RunRef, Selection, Stage, State, TaskState, WaitCause};
+use ralph_exec::{Health, Holdup, RunRef, Selection, Stage, State, TaskState, WaitCause};
 use serde::Serialize;
 
 use super::phase::{RunPhase, TaskPhase};
@@ -27,11 +27,17 @@ pub struct RunStatus {
     pub unsure: Vec<String>,
     pub usage: Usage,
     pub seconds_left: Option<u64>,
+    /// What the open tasks will still spend, going by the landed ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage_left: Option<Usage>,
     pub seconds_since_heartbeat: Option<u64>,
     /// The supervisor's process.
     pub pid: Option<u32>,
     /// What each job is doing.
     pub activity: Vec<String>,
+    /// That of a job which belongs to no task, if there is one.
+    #[serde(skip)]
+    pub own_activity: String,
     /// Each agent that cannot be used, and until when.
     pub waiting: Vec<String>,
     /// Each sink that has not taken a message, and why.
@@ -77,14 +83,24 @@ impl RunStatus {
                 .tasks
                 .iter()
                 .filter(|task| task.entry.selection != Selection::Removed)
-                .map(|task| TaskStatus::of(task, state))
+                .map(|task| {
+                    if is_live {
+                        TaskStatus::live(task, run, state)
+                    } else {
+                        TaskStatus::of(task, state)
+                    }
+                })
                 .collect(),
             ..Self::default()
         };
         // A crashed run's journal still lists jobs and waits, but none of them is going on.
         if is_live {
             status.seconds_left = state.seconds_left().map(|seconds| seconds as u64);
+            status.usage_left = Some(state.usage_left()).filter(|left| *left != Usage::default());
             status.activity = job_activity(run, state, now);
+            if let Some(index) = state.jobs.values().position(|job| job.task.is_none()) {
+                status.own_activity = status.activity[index].clone();
+            }
             status.waiting = waiting;
         }
         if state.is_open()
@@ -109,10 +125,22 @@ impl RunStatus {
         if let Some(seconds) = self.seconds_left {
             summary += &format!(", about {} left", rounded_duration(seconds as f64));
         }
+        if let Some(spending) = self.spending_left() {
+            summary += &format!(", {spending}");
+        }
         if let Some(seconds) = self.seconds_since_heartbeat {
             summary += &format!(", heartbeat {} ago", rounded_duration(seconds as f64));
         }
         summary
+    }
+
+    /// In dollars where the agent reports those, and otherwise in tokens.
+    pub fn spending_left(&self) -> Option<String> {
+        let left = self.usage_left?;
+        match left.cost {
+            Some(cost) => Some(format!("about ${cost:.2} to come")),
+            None => Some(format!("about {} tokens to come", left.tokens?)),
+        }
     }
 }
 
@@ -181,6 +209,18 @@ fn undelivered_messages(run: &RunRef) -> Vec<String> {
 }
 
 impl TaskStatus {
+    /// In a run that is going, which also says what the task waits for.
+    fn live(task: &TaskState, run: &RunRef, state: &State) -> Self {
+        let mut status = Self::of(task, state);
+        if matches!(status.phase, TaskPhase::Waiting | TaskPhase::InProgress(_)) {
+            let activity = task.job.and_then(|job| run.activity(job));
+            if let Some(now) = activity.or_else(|| state.holdup(task).map(describe_holdup)) {
+                status.detail = one_line(&now);
+            }
+        }
+        status
+    }
+
     pub fn of(task: &TaskState, state: &State) -> Self {
         let phase = task_phase(task);
         Self {
@@ -192,6 +232,21 @@ impl TaskStatus {
                 .map_or_else(String::new, |text| one_line(&text)),
             failed_attempts: task.attempts,
         }
+    }
+}
+
+fn describe_holdup(holdup: Holdup) -> String {
+    match holdup {
+        Holdup::Needs(tasks) => format!("needs {}", some_of(&tasks)),
+        Holdup::Follows(tasks) => format!(
+            "follows {} in the plan, as it states no `needs`",
+            some_of(&tasks)
+        ),
+        Holdup::SharesFiles(task) => format!("waits for {task}, which changes the same files"),
+        Holdup::Checks => "waits until the project has checks that pass".into(),
+        Holdup::Paused => "waits for `ralph resume`".into(),
+        Holdup::Gate => "waits its turn to be checked".into(),
+        _ => "waits for a free agent".into(),
     }
 }
 
@@ -224,7 +279,7 @@ fn task_detail(task: &TaskState, phase: TaskPhase, state: &State) -> Option<Stri
     match phase {
         TaskPhase::Waiting => match state.unmet_needs(id).as_slice() {
             [] => None,
-            needs => Some(format!("needs {}", some_of(needs))),
+            needs => Some(describe_holdup(Holdup::Needs(needs.into()))),
         },
         TaskPhase::InProgress(_) | TaskPhase::Parked => {
             task.failures.last().map(|failure| failure.reason.clone())
@@ -247,7 +302,10 @@ fn task_detail(task: &TaskState, phase: TaskPhase, state: &State) -> Option<Stri
 
 fn left_for_person(task: &TaskState) -> String {
     let Some(landing) = task.landing() else {
-        return "do it, then tick it in the plan".into();
+        return match task.entry.origin.new_task() {
+            Some(added) => added.detail.clone(),
+            None => "do it, then tick it in the plan".into(),
+        };
     };
     let mut left = vec![];
     if task.is_in_doubt() {
@@ -256,7 +314,7 @@ fn left_for_person(task: &TaskState) -> String {
     if !task.entry.manual_steps.is_empty() {
         left.push(format!(
             "these need a person: {}",
-            some_of(&task.entry.manual_steps)
+            task.entry.manual_steps.join(", ")
         ));
     }
     format!("landed, but {}", left.join("; and "))

@@ -1,23 +1,25 @@
 //! What a report holds. The templates use these fields by name.
 
-use ralph_core::evidence::{Audit, MutantReport};
-use ralph_core::text::{one_line, printable, some_of};
-use ralph_exec::{End, Landing, RunRef, Selection, State, TaskState};
+use ralph_core::text::{one_line, printable};
+use ralph_exec::{End, Extent, RunRef, Selection, State};
 use serde::Serialize;
 
+use super::evidence::LandedTask;
+use super::findings::{Claim, Claims};
 use super::history::{History, Lane, Refusal};
 use super::next_steps::{self, NextStep};
+use super::overview::{self, Section};
 use crate::args::ReportFormat;
-use crate::display::events;
+use crate::display::phase::TaskPhase;
 use crate::display::status::{RunStatus, TaskStatus};
 use crate::failure::Result;
-use crate::format::{local_time, rounded_duration};
-
-const SHORT_COMMIT_CHARS: usize = 8;
+use crate::format::{local_time, rounded_duration, short_path};
 
 #[derive(Serialize)]
 pub struct Report {
     pub status: RunStatus,
+    /// The plan's.
+    title: String,
     /// Why the run ended before it had finished.
     cause: Option<String>,
     /// The output that shows the cause.
@@ -25,32 +27,25 @@ pub struct Report {
     started: String,
     time: String,
     spent: String,
-    landed: Vec<LandedTask>,
+    /// Whose spending that is.
+    spenders: Vec<String>,
+    /// How much the landed tasks change.
+    size: Option<String>,
+    requirements: Vec<Claim>,
+    for_a_person: Vec<TaskStatus>,
+    /// The doubts of auditors that come with a screenshot.
+    doubts: Vec<Claim>,
+    how_to_look: Option<NextStep>,
     left: Vec<TaskStatus>,
+    sections: Vec<Section>,
+    /// What auditors found wrong along the way.
+    caught: Vec<Claim>,
+    landed: Vec<LandedTask>,
     refused: Vec<Refusal>,
     notices: Vec<String>,
+    lasting_notes: Option<String>,
     timeline: Vec<Lane>,
     next: Vec<NextStep>,
-}
-
-#[derive(Serialize)]
-struct LandedTask {
-    id: String,
-    title: String,
-    commit: String,
-    evidence: String,
-    /// Whether it landed without a test that failed first.
-    is_weak: bool,
-    details: Vec<Detail>,
-}
-
-/// A labelled list of tests or files.
-#[derive(Serialize)]
-struct Detail {
-    label: &'static str,
-    names: String,
-    /// Whether every ordinary landing has it, so that a brief report can leave it out.
-    is_routine: bool,
 }
 
 impl Report {
@@ -65,7 +60,23 @@ impl Report {
             // It is the largest part, and these do not show it.
             ReportFormat::Text | ReportFormat::Markdown => Vec::new(),
         };
+        let claims = Claims { run, format };
+        let landed = Vec::from_iter(
+            state
+                .tasks
+                .iter()
+                .filter_map(|task| LandedTask::of(task, &claims)),
+        );
+        let extent = if landed.is_empty() {
+            None
+        } else {
+            extent(run, state, &mut history)
+        };
+        let needs_person =
+            |task: &TaskStatus| matches!(task.phase, TaskPhase::ForAPerson | TaskPhase::Blocked);
+        let (for_a_person, left) = tasks_left(state).into_iter().partition(needs_person);
         Ok(Self {
+            title: one_line(state.title.trim_start_matches("PRD: ")),
             cause: state.ended.as_ref().and_then(cause),
             output: state.ended.as_ref().and_then(output),
             started: history
@@ -73,15 +84,61 @@ impl Report {
                 .map_or_else(String::new, |at| local_time(at, "%F %R")),
             time: rounded_duration(history.running_seconds),
             spent: state.usage.to_string(),
-            landed: state.tasks.iter().filter_map(LandedTask::of).collect(),
-            left: tasks_left(state),
+            spenders: history.spenders(),
+            size: extent.as_ref().map(overview::size),
+            requirements: claims.requirements(state),
+            for_a_person,
+            doubts: pictured_doubts(state, &claims),
+            how_to_look: (!landed.is_empty())
+                .then(|| next_steps::how_to_look(run, state))
+                .flatten(),
+            left,
+            sections: overview::sections(state, extent.as_ref()),
+            caught: caught(&history, state, &claims),
+            landed,
             refused: history.refusals,
             notices: [history.notices, loose_ends(state, &status)].concat(),
+            lasting_notes: run.lasting_notes().map(|file| short_path(&file)),
             timeline,
             next: next_steps::suggest(run, state, status.phase),
             status,
         })
     }
+}
+
+/// The rest of the report is worth having even if git has since dropped the commits.
+fn extent(run: &RunRef, state: &State, history: &mut History) -> Option<Extent> {
+    match run.extent(history.base.as_ref()?, state.tip.as_ref()?) {
+        Ok(extent) => Some(extent),
+        Err(error) => {
+            history.notices.push(one_line(&format!(
+                "the size of the change is not known: {error}"
+            )));
+            None
+        }
+    }
+}
+
+fn pictured_doubts(state: &State, claims: &Claims) -> Vec<Claim> {
+    let in_doubt = state.tasks.iter().filter(|task| task.is_in_doubt());
+    let doubts = in_doubt
+        .filter_map(|task| task.landing())
+        .flat_map(|landing| landing.doubts());
+    let pictured = doubts.filter(|doubt| !doubt.screenshots.is_empty());
+    pictured.map(|doubt| claims.of(doubt, "unsure")).collect()
+}
+
+/// Those that still stand are shown with their requirements.
+fn caught(history: &History, state: &State, claims: &Claims) -> Vec<Claim> {
+    let mut caught = vec![];
+    for (by, fault) in &history.faults {
+        if !state.acceptance.findings.contains(fault) {
+            let mut claim = claims.of(fault, "caught");
+            claim.subject = format!("{} ({by})", claim.subject);
+            caught.push(claim);
+        }
+    }
+    caught
 }
 
 fn cause(end: &End) -> Option<String> {
@@ -113,7 +170,7 @@ fn tasks_left(state: &State) -> Vec<TaskStatus> {
 fn loose_ends(state: &State, status: &RunStatus) -> Vec<String> {
     let mut notices = Vec::new();
     if !state.baseline.known_failures.is_empty() {
-        let tests = some_of(&state.baseline.known_failures);
+        let tests = state.baseline.known_failures.join(", ");
         notices.push(one_line(&format!("failing before any work: {tests}")));
     }
     for finding in &state.findings_left {
@@ -123,95 +180,4 @@ fn loose_ends(state: &State, status: &RunStatus) -> Vec<String> {
         notices.push(format!("a message is waiting for the {sink}"));
     }
     notices
-}
-
-impl LandedTask {
-    fn of(task: &TaskState) -> Option<Self> {
-        let landing = task.landing()?;
-        Some(Self {
-            id: task.entry.id.to_string(),
-            title: task.entry.title().into(),
-            commit: landing.commit.short(SHORT_COMMIT_CHARS).into(),
-            evidence: events::evidence(landing),
-            is_weak: landing.waived_by.is_some(),
-            details: details(landing, task.is_done()),
-        })
-    }
-}
-
-fn details(landing: &Landing, is_done: bool) -> Vec<Detail> {
-    let evidence = match landing.waived_by {
-        None => Detail::routine("red to green", &landing.tests),
-        Some(_) => Detail::notable("passing", &landing.tests),
-    };
-    let details = [
-        evidence,
-        Detail::notable("changed earlier tests", &landing.changed),
-        Detail::notable("removed earlier tests", &landing.removed),
-        Detail::notable("put back", &landing.put_back),
-        Detail::notable("flaky", &landing.flaky),
-    ];
-    let mut details: Vec<Detail> = details.into_iter().flatten().collect();
-    if let Some(audit) = &landing.audit {
-        details.extend(audit_details(audit, is_done));
-    }
-    details
-}
-
-/// Each criterion with the tests that show it, or else with the auditor's reason.
-fn audit_details(audit: &Audit, is_done: bool) -> Vec<Detail> {
-    let mut details = vec![];
-    for finding in &audit.findings {
-        let is_shown = !finding.is_in_doubt && !finding.tests.is_empty();
-        let grounds = if is_shown {
-            some_of(&finding.tests)
-        } else {
-            finding.because.clone()
-        };
-        let label = match (finding.is_in_doubt, is_shown) {
-            (true, _) if is_done => "accepted by you",
-            (true, _) => "unsure",
-            (false, true) => "tested",
-            (false, false) => "audited",
-        };
-        details.extend(Detail::routine(
-            label,
-            &[format!("{} ← {grounds}", finding.subject)],
-        ));
-    }
-    let MutantReport { tried, survivors } = &audit.mutants;
-    if *tried > 0 {
-        let noticed = format!(
-            "the task's tests noticed {} of {tried}",
-            tried - survivors.len()
-        );
-        details.extend(Detail::routine("mutants", &[noticed]));
-    }
-    details.extend(
-        survivors
-            .iter()
-            .filter_map(|survivor| Detail::routine("survived", &[survivor])),
-    );
-    details
-}
-
-impl Detail {
-    /// An empty list gives none.
-    fn notable(label: &'static str, names: &[impl AsRef<str>]) -> Option<Self> {
-        if names.is_empty() {
-            return None;
-        }
-        Some(Self {
-            label,
-            names: one_line(&some_of(names)),
-            is_routine: false,
-        })
-    }
-
-    fn routine(label: &'static str, names: &[impl AsRef<str>]) -> Option<Self> {
-        Some(Self {
-            is_routine: true,
-            ..Self::notable(label, names)?
-        })
-    }
 }

@@ -1,9 +1,11 @@
 //! What only the journal knows, because the state keeps only the present.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
+use ralph_core::evidence::Finding;
 use ralph_core::text::one_line;
+use ralph_core::{CommitId, Usage};
 use ralph_exec::{Event, JobId, Penalty, Record, Step};
 use serde::Serialize;
 
@@ -16,6 +18,12 @@ pub struct History {
     pub running_seconds: f64,
     pub refusals: Vec<Refusal>,
     pub notices: Vec<String>,
+    /// Where the run branch left the user's. The state's moves on with a merge.
+    pub base: Option<CommitId>,
+    /// Each with where it was found.
+    pub faults: Vec<(String, Finding)>,
+    /// By the name of the agent.
+    spending: BTreeMap<String, Usage>,
     /// The time of the latest record, while the run is open.
     clock: Option<Timestamp>,
     open_jobs: HashMap<JobId, Job>,
@@ -33,6 +41,8 @@ struct Job {
     /// `run`, for a job that belongs to no task.
     task: String,
     step: Step,
+    /// Who pays for it, if anyone does.
+    spender: Option<String>,
     /// In seconds of the run's time.
     start: f64,
     end: f64,
@@ -55,8 +65,9 @@ struct Bar {
 
 impl History {
     pub fn add(&mut self, record: &Record) {
-        if let Event::Opened { .. } = record.event {
+        if let Event::Opened { base, .. } = &record.event {
             self.open(record.at);
+            self.base = Some(base.clone());
             return;
         }
         if let Some(previous) = self.clock {
@@ -67,9 +78,16 @@ impl History {
             Event::Ended { .. } => self.clock = None,
             Event::Merged { .. } => self.is_merged = true,
             Event::Started {
-                job, task, step, ..
-            } => self.start_job(*job, task.as_deref(), *step),
-            Event::Finished { job, .. } => self.finish_job(*job),
+                job,
+                task,
+                step,
+                agent,
+            } => self.start_job(*job, task.as_deref(), *step, agent.as_deref()),
+            Event::Finished { job, usage, .. } => self.finish_job(*job, *usage),
+            Event::Faulted { task, faults } => {
+                self.add_faults(&format!("in the audit of {task}"), faults)
+            }
+            Event::Reviewed { answers, .. } => self.add_faults("in acceptance", answers),
             Event::Refused {
                 task,
                 refusal,
@@ -95,21 +113,41 @@ impl History {
         self.clock = Some(at);
     }
 
-    fn start_job(&mut self, id: JobId, task: Option<&str>, step: Step) {
+    fn add_faults(&mut self, place: &str, findings: &[Finding]) {
+        let faults = findings.iter().filter(|finding| finding.is_fault);
+        self.faults
+            .extend(faults.map(|fault| (place.into(), fault.clone())));
+    }
+
+    fn start_job(&mut self, id: JobId, task: Option<&str>, step: Step, agent: Option<&str>) {
+        let asks_model = step.is_agent() || step == Step::Replan;
         let job = Job {
             task: task.unwrap_or("run").to_owned(),
             step,
+            spender: asks_model.then(|| agent.unwrap_or("the planner").into()),
             start: self.running_seconds,
             end: self.running_seconds,
         };
         self.open_jobs.insert(id, job);
     }
 
-    fn finish_job(&mut self, id: JobId) {
+    fn finish_job(&mut self, id: JobId, usage: Usage) {
         if let Some(mut job) = self.open_jobs.remove(&id) {
+            if let Some(spender) = job.spender.take() {
+                *self.spending.entry(spender).or_default() += usage;
+            }
             job.end = self.running_seconds;
             self.finished_jobs.push(job);
         }
+    }
+
+    /// What each agent and the planner has reported.
+    pub fn spenders(&self) -> Vec<String> {
+        let line = |(name, usage): (&String, &Usage)| match (usage.tokens, usage.cost) {
+            (None, None) => one_line(&format!("{name} reported nothing")),
+            _ => one_line(&format!("{name}: {usage}")),
+        };
+        self.spending.iter().map(line).collect()
     }
 
     /// A lane for each task, in the order in which they first finished a job.

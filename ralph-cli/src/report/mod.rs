@@ -1,9 +1,11 @@
-//! The report on a run: what landed and on what evidence, what did not and why, and what to do
-//! next.
+//! The report on a run: first what a person needs to know of the product, and then the evidence.
 
 mod content;
+mod evidence;
+mod findings;
 mod history;
 mod next_steps;
+mod overview;
 mod render;
 
 pub use content::Report;

@@ -46,6 +46,20 @@ pub fn suggest(run: &RunRef, state: &State, phase: RunPhase) -> Vec<NextStep> {
     steps
 }
 
+/// Once the work is merged, a product with no services is simply in the user's checkout.
+pub fn how_to_look(run: &RunRef, state: &State) -> Option<NextStep> {
+    let services = &state.baseline.services;
+    if !services.is_empty() {
+        let command = format!("ralph serve{}", Selector::of(run).as_argument());
+        return Some(NextStep::new(
+            command,
+            format!("start {} and try it", services.join(" and ")),
+        ));
+    }
+    let command = format!("git switch --detach {}", shell_quote(&run.branch));
+    (!state.merged).then(|| NextStep::new(command, "try it; `git switch -` comes back"))
+}
+
 fn is_to_accept(task: &TaskState) -> bool {
     task.awaits_person() && task.is_required()
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::home::{Download, Home, Seed};
 use super::interface::{CheckStep, Commands, Ecosystem, HELPERS, Helper, JudgePart, Pick, Places};
 use super::launchers::{invocation, quoted};
+use super::packages::{from_toml, listed_under};
 use super::rust_items::InlineTests;
 use super::variable::Variable;
 use crate::ids::ProjectPath;
@@ -92,6 +93,14 @@ impl Ecosystem for Cargo {
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {
         path.file_name() == MANIFEST
+    }
+
+    fn dependencies(&self, path: &ProjectPath, text: &str) -> Option<Vec<String>> {
+        let manifest = from_toml(text).filter(|_| path.file_name() == "Cargo.toml")?;
+        Some(listed_under(
+            &manifest,
+            regex!("^(dev-|build-)?dependencies$"),
+        ))
     }
 
     fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {

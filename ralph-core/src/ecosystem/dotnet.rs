@@ -3,6 +3,7 @@
 use super::home::Home;
 use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places};
 use super::launchers::quoted;
+use super::packages::captured;
 use crate::ids::ProjectPath;
 use crate::regex;
 use crate::tree::ProjectFiles;
@@ -49,6 +50,13 @@ impl Ecosystem for Dotnet {
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {
         regex!(r"\.(slnx?|[cfv][sb]proj)$").is_match(path)
+    }
+
+    fn dependencies(&self, _path: &ProjectPath, text: &str) -> Option<Vec<String>> {
+        Some(captured(
+            text,
+            regex!(r#"<PackageReference\s+Include="([^"]+)"#),
+        ))
     }
 
     fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {

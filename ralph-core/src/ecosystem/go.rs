@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::home::{Download, Home, Seed};
 use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places};
+use super::packages::captured;
 use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
@@ -72,6 +73,11 @@ impl Ecosystem for Go {
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {
         matches!(path.file_name(), MANIFEST | "go.sum")
+    }
+
+    fn dependencies(&self, path: &ProjectPath, text: &str) -> Option<Vec<String>> {
+        (path.file_name() == "go.mod")
+            .then(|| captured(text, regex!(r"(?m)^\s*(?:require\s+)?(\S+\.\S+) v\d")))
     }
 
     fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {

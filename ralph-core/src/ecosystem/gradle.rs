@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::home::Home;
 use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Places};
+use super::packages::captured;
 use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
@@ -63,6 +64,10 @@ impl Ecosystem for Gradle {
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {
         MANIFESTS.contains(&path.file_name())
+    }
+
+    fn dependencies(&self, _path: &ProjectPath, text: &str) -> Option<Vec<String>> {
+        Some(captured(text, regex!(r#"["']([\w.-]+:[\w.-]+):"#)))
     }
 
     fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {

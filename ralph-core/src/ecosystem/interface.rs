@@ -38,6 +38,11 @@ pub trait Ecosystem: Sync {
         false
     }
 
+    /// The packages that this file of dependencies names, if it can tell.
+    fn dependencies(&self, _path: &ProjectPath, _text: &str) -> Option<Vec<String>> {
+        None
+    }
+
     /// How much of the file decides whether work is done, if any of it does.
     fn judge_part(&self, _path: &ProjectPath) -> Option<JudgePart> {
         None

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::home::{Home, Seed};
 use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places};
 use super::launchers::quoted;
+use super::packages::captured;
 use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
@@ -65,6 +66,13 @@ impl Ecosystem for Maven {
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {
         path.file_name() == MANIFEST
+    }
+
+    fn dependencies(&self, _path: &ProjectPath, text: &str) -> Option<Vec<String>> {
+        Some(captured(
+            text,
+            regex!(r"(?s)<dependency>.*?<artifactId>\s*([^<\s]+)"),
+        ))
     }
 
     fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {

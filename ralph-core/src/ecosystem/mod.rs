@@ -14,6 +14,7 @@ mod make;
 mod maven;
 mod node;
 mod node_runners;
+mod packages;
 mod php;
 mod python;
 mod python_dependencies;
@@ -116,6 +117,12 @@ pub fn downloads(files: &dyn ProjectFiles) -> Vec<Download> {
 /// Whether the file says which dependencies to install.
 pub fn is_dependency_file(path: &ProjectPath) -> bool {
     ALL.iter().any(|each| each.is_dependency_file(path))
+}
+
+/// The packages that a file of dependencies names. `None` for a lock file, or one that is not understood.
+pub fn dependencies(path: &ProjectPath, text: &str) -> Option<Vec<String>> {
+    let mut own = ALL.iter().filter(|each| each.is_dependency_file(path));
+    own.find_map(|each| each.dependencies(path, text))
 }
 
 /// Variables for everything that runs in a worktree, whose project is in the folder `project`.

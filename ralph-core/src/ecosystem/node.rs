@@ -6,6 +6,7 @@ use super::home::{Download, Home, Seed};
 use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Places};
 use super::launchers::package_scripts;
 use super::node_runners;
+use super::packages::{from_json, listed_under};
 use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
@@ -151,6 +152,14 @@ impl Ecosystem for Node {
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {
         regex!(r"^(package(-lock)?\.json|pnpm-[a-z]+\.yaml|.+\.lockb)$").is_match(path.file_name())
+    }
+
+    fn dependencies(&self, path: &ProjectPath, text: &str) -> Option<Vec<String>> {
+        let manifest = from_json(text).filter(|_| path.file_name() == "package.json")?;
+        Some(listed_under(
+            &manifest,
+            regex!("^(d|devD|peerD|optionalD)ependencies$"),
+        ))
     }
 
     fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {

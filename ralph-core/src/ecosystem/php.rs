@@ -3,6 +3,7 @@
 use super::home::Home;
 use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places};
 use super::launchers::{any_of, quoted};
+use super::packages::{from_json, listed_under};
 use crate::ids::ProjectPath;
 use crate::regex;
 use crate::tree::ProjectFiles;
@@ -54,6 +55,10 @@ impl Ecosystem for Php {
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {
         path.file_name() == MANIFEST
+    }
+
+    fn dependencies(&self, _path: &ProjectPath, text: &str) -> Option<Vec<String>> {
+        Some(listed_under(&from_json(text)?, regex!("^require(-dev)?$")))
     }
 
     fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {

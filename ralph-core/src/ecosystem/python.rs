@@ -5,6 +5,7 @@ use std::path::Path;
 use super::home::{Download, Home, Seed};
 use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places, REPORT_PIPE};
 use super::launchers::quoted;
+use super::packages::{captured, from_toml, listed_under};
 use super::python_dependencies::Dependencies;
 use super::variable::Variable;
 use crate::ids::ProjectPath;
@@ -140,6 +141,19 @@ impl Ecosystem for Python {
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {
         regex!(r"^(pyproject\.toml|setup\.(py|cfg)|.*requirements.*\.txt|tox\.ini)$")
             .is_match(path.file_name())
+    }
+
+    fn dependencies(&self, path: &ProjectPath, text: &str) -> Option<Vec<String>> {
+        let lines = match path.file_name() {
+            "pyproject.toml" => listed_under(
+                &from_toml(text)?,
+                regex!("dependencies$|^dependency-groups$"),
+            )
+            .join("\n"),
+            name if name.ends_with(".txt") => text.into(),
+            _ => return None,
+        };
+        Some(captured(&lines, regex!(r"(?m)^\s*(\w[\w.-]*)")))
     }
 
     fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {

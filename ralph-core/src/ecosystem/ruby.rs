@@ -3,6 +3,7 @@
 use super::home::Home;
 use super::interface::{CheckStep, Commands, Ecosystem, JudgePart, Pick, Places};
 use super::launchers::{any_of, quoted};
+use super::packages::captured;
 use super::variable::Variable;
 use crate::ids::ProjectPath;
 use crate::regex;
@@ -57,6 +58,13 @@ impl Ecosystem for Ruby {
 
     fn is_dependency_file(&self, path: &ProjectPath) -> bool {
         matches!(path.file_name(), MANIFEST | "gems.rb") || path.ends_with(".gemspec")
+    }
+
+    fn dependencies(&self, _path: &ProjectPath, text: &str) -> Option<Vec<String>> {
+        Some(captured(
+            text,
+            regex!(r#"(?m)^\s*(?:gem|\w+\.add_\w*dependency)[ (]+["']([^"']+)"#),
+        ))
     }
 
     fn judge_part(&self, path: &ProjectPath) -> Option<JudgePart> {

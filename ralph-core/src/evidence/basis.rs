@@ -132,7 +132,7 @@ impl fmt::Display for WaivedBy {
         f.write_str(match self {
             Self::Plan => "as the plan gives it a kind that needs no failing test",
             Self::Agent => "as its agent says that it needs no failing test",
-            Self::Ralph => "as there were no working checks to fail",
+            Self::Ralph => "as Ralph asked for no failing test",
             Self::Person => "as a person handed it in",
         })
     }

@@ -12,7 +12,7 @@ fn built(check: &str) -> Task {
 }
 
 /// Each of `answers` is a number and a word, then maybe `:` and the tests that it names.
-fn audit(task: &Task, answers: &str, edits: &str) -> AuditVerdict {
+pub fn answers(answers: &str) -> Vec<Answer> {
     let answer = |text: &str| {
         let (text, tests) = text
             .split_once(':')
@@ -26,11 +26,15 @@ fn audit(task: &Task, answers: &str, edits: &str) -> AuditVerdict {
             tests: tests.map(|tests| tests.split_whitespace().map(String::from).collect()),
         }
     };
-    let answers: Vec<Answer> = answers
+    answers
         .split(", ")
         .filter(|text| !text.is_empty())
         .map(answer)
-        .collect();
+        .collect()
+}
+
+fn audit(task: &Task, given: &str, edits: &str) -> AuditVerdict {
+    let answers = answers(given);
     let questions = questions(
         "Add two",
         &["is even".into(), "is small".into()],

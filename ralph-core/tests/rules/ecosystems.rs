@@ -285,3 +285,75 @@ fn ctest_goes_before_a_makefile_and_its_tests_are_switched_on() {
     let commands = detected(&[("CMakeLists.txt", manifest), ("Makefile", "test:\n")]);
     assert!(commands.checks[0].starts_with("cmake -S . -B .cmake-build -DSHOP_BUILD_TESTS=ON &&"));
 }
+
+#[test]
+fn the_packages_of_each_manifest_are_named() {
+    for (path, text, expected) in [
+        (
+            "Cargo.toml",
+            "[target.x.dev-dependencies]\nnix = { features = ['fs'] }",
+            Some("nix"),
+        ),
+        (
+            "web/package.json",
+            r#"{"scripts": {"a": "b"}, "devDependencies": {"pg": "8"}}"#,
+            Some("pg"),
+        ),
+        (
+            "pyproject.toml",
+            "[project]\ndependencies = ['flask>=3']\n[dependency-groups]\ndev = ['ruff']",
+            Some("flask ruff"),
+        ),
+        (
+            "requirements.txt",
+            "# web\nflask==3\n-r more.txt",
+            Some("flask"),
+        ),
+        (
+            "go.mod",
+            "module a.b/c\ngo 1.22\nrequire (\n\tx.org/y v1.0.0\n)",
+            Some("x.org/y"),
+        ),
+        ("Gemfile", "source 'x'\ngem \"rake\", '13'", Some("rake")),
+        ("composer.json", r#"{"require": {"a/b": "1"}}"#, Some("a/b")),
+        (
+            "pom.xml",
+            "<artifactId>own</artifactId><dependency><artifactId>junit</artifactId>",
+            Some("junit"),
+        ),
+        (
+            "build.gradle",
+            "implementation 'org.a:b:1.0'",
+            Some("org.a:b"),
+        ),
+        (
+            "a.csproj",
+            r#"<PackageReference Include="xunit" />"#,
+            Some("xunit"),
+        ),
+        ("package-lock.json", r#"{"dependencies": {"pg": {}}}"#, None),
+    ] {
+        let mut names = ralph_core::ecosystem::dependencies(&path.into(), text);
+        names.iter_mut().for_each(|names| names.sort());
+        assert_eq!(
+            names.map(|names| names.join(" ")).as_deref(),
+            expected,
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn a_check_names_the_programs_that_it_needs() {
+    for (command, expected) in [
+        ("ruff check . && mypy src", "ruff mypy"),
+        ("URL=a://b:$PORT/c npm test 2>&1", "npm"),
+        ("cd web && exec node 'a; b'", "cd node"),
+        ("./run-tests; $TOOL x; A=1", ""),
+    ] {
+        assert_eq!(
+            ralph_core::checks::Check::new(command).programs().join(" "),
+            expected
+        );
+    }
+}

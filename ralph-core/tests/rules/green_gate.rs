@@ -168,3 +168,12 @@ fn a_service_that_started_before_must_still_start() {
         assert_eq!(task.verdict(), expected, "{before}, then {work}");
     }
 }
+
+#[test]
+fn new_tests_that_are_skipped_are_named() {
+    let task = Task::new("pytest", "tests/test_old.py <- old: skip");
+    let task = task
+        .red(&format!("{TEST_TWO}; later: skip"))
+        .edit(BUILD_TWO);
+    assert_eq!(task.proof().skipped, ["tests/test_two.py::test_later"]);
+}

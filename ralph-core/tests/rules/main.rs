@@ -1,5 +1,6 @@
 //! The rules that decide whether work is done, as tables of work and verdicts.
 
+mod acceptance;
 mod audit;
 mod baseline;
 mod conflicts;

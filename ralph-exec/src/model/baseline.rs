@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 pub struct Baseline {
     /// The checks of the run.
     pub checks: Vec<Check>,
+    /// The names of its services.
+    pub services: Vec<String>,
     /// The commands of those that report no single tests.
     pub by_exit_code: Vec<String>,
     /// Tests that fail already, for display. A gate compares with its own parent commit's results.

@@ -105,7 +105,7 @@ pub enum Origin {
 
 impl Origin {
     /// The task's text, unless that is in the plan.
-    pub(crate) fn new_task(&self) -> Option<&NewTask> {
+    pub fn new_task(&self) -> Option<&NewTask> {
         match self {
             Self::Plan => None,
             Self::Split(task) | Self::Acceptance(task) | Self::Mend(task) => Some(task),

@@ -2,6 +2,7 @@
 
 mod accept;
 mod clean;
+mod extent;
 mod merge;
 mod orders;
 mod preflight;
@@ -12,6 +13,7 @@ mod takeover;
 pub(crate) use accept::accept;
 pub use clean::Cleaned;
 pub(crate) use clean::clean;
+pub use extent::{Extent, extent};
 pub use merge::Merged;
 pub(crate) use merge::{MergeChecks, merge};
 pub(crate) use orders::give_order;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
+use ralph_core::CommitId;
 use ralph_core::checklist::TaskUnit;
 use ralph_core::text::slug;
 use serde::{Deserialize, Serialize};
@@ -15,11 +16,11 @@ use crate::git::{self, Git, Repo};
 use crate::machine::State;
 use crate::model::{JobId, Order};
 use crate::notify::{self, Outbox, Sink, Undelivered, Wake, WakeEvent};
-use crate::ops::{self, Cleaned};
+use crate::ops::{self, Cleaned, Extent};
 use crate::os::files::{self, name_of, read_json};
 use crate::os::lock;
 use crate::source::TakenPlan;
-use crate::store::{Follower, RunFolder, activity_file, registry, run_name};
+use crate::store::{Follower, LastingNotes, RunFolder, activity_file, registry, run_name};
 
 /// A run, live or not: one plan on one branch of one repository. It is stored as it is serialised.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -253,6 +254,29 @@ impl RunRef {
             &["--relative", from, to],
             max_bytes,
         )
+    }
+
+    /// How much differs between two commits of its branch.
+    pub fn extent(&self, from: &CommitId, to: &CommitId) -> Result<Extent> {
+        let repo = Repo::open(&self.project)?;
+        let mut plan = Vec::from_iter(self.plan.strip_prefix(&repo.root).map(PathBuf::from));
+        plan.extend(
+            TakenPlan::read(&self.files())?
+                .into_iter()
+                .flat_map(TakenPlan::into_paths),
+        );
+        ops::extent(&repo, [from, to], &plan)
+    }
+
+    /// The file of a screenshot that a finding names.
+    pub fn screenshot(&self, name: &str) -> PathBuf {
+        self.files().screenshots().join(name_of(Path::new(name)))
+    }
+
+    /// The file of notes that all agents of its repository are shown, if there is one yet.
+    pub fn lasting_notes(&self) -> Option<PathBuf> {
+        let LastingNotes(file) = LastingNotes::within(self.folder.ancestors().nth(2)?);
+        file.exists().then_some(file)
     }
 
     /// Gives an order: to the supervisor if there is one, and otherwise straight to the journal.

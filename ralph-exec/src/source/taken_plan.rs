@@ -49,6 +49,11 @@ impl TakenPlan {
         write_json(&run.taken_plan(), self)
     }
 
+    /// Its files, from the top of the repository.
+    pub fn into_paths(self) -> Vec<PathBuf> {
+        self.texts.into_keys().collect()
+    }
+
     /// Whether the file or folder at `path` is this plan, moved there.
     pub fn has_moved_to(&self, repo: &Repo, path: &Path) -> bool {
         let mut documents = self.texts.iter().filter_map(|(own, text)| {

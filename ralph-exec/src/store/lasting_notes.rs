@@ -1,12 +1,11 @@
 //! Notes that every agent of every run is shown, in a file that the user can edit.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ralph_core::files::write_atomically;
 use ralph_core::text::one_line;
 
 use crate::error::{AtPath, Result};
-use crate::git::Repo;
 use crate::os::files;
 
 const HEADING: &str = "# Notes for every agent, one on each line. Add, change or delete any.";
@@ -18,8 +17,8 @@ pub struct LastingNotes(pub PathBuf);
 
 impl LastingNotes {
     /// They lie outside the checkout, which a run leaves alone, and outside the folders that are cleaned.
-    pub fn of(repo: &Repo) -> Self {
-        Self(repo.common_dir.join("ralph-notes.md"))
+    pub fn within(git_directory: &Path) -> Self {
+        Self(git_directory.join("ralph-notes.md"))
     }
 
     pub fn read(&self) -> Result<Vec<String>> {

@@ -23,7 +23,7 @@ pub fn land(branch: &RunBranch, state: &State, job: JobId, results: &TipResults)
         Ok(notice) => {
             results.store_for_new_tip(&landing.commit);
             let report = read_report(&candidate.last_words);
-            LastingNotes::of(&branch.repo)
+            LastingNotes::within(&branch.repo.common_dir)
                 .update(report.remember.as_deref(), &report.outdated)
                 .or_warn("keep an agent's lasting note");
             JobEnd::Landed { notice }

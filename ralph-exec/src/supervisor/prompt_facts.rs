@@ -33,7 +33,7 @@ impl<'a> PromptSetting<'a> {
             rules: self.rules,
             context: self.source.context()?,
             history,
-            lasting_notes: LastingNotes::of(self.repo).read()?,
+            lasting_notes: LastingNotes::within(&self.repo.common_dir).read()?,
         })
     }
 

@@ -1,5 +1,5 @@
 //! Chat Completions, as compatible servers speak it. Given a schema they call no tool, so the model
-//! explores first and is asked for the schema in a last call.
+//! explores first. It is held to the schema in a last call, unless it has given a usable answer by itself.
 
 use std::collections::BTreeMap;
 
@@ -75,12 +75,21 @@ impl WireFormat for ChatApi {
             completion.add_chunk(&chunk)?;
         }
         (request.report)(Progress::Spent(completion.usage()));
-        completion.into_reply(phase)
+        let text = completion.content.clone();
+        let mut reply = completion.into_reply(phase)?;
+        if reply.tool_calls.is_empty() && reply.answer.is_none() && (request.is_usable)(&text) {
+            reply.answer = Some(text);
+        }
+        Ok(reply)
     }
 }
 
 fn request_body(model: &str, request: &Request<'_>, history: &[Value], phase: Phase) -> Value {
-    let mut messages = vec![json!({"role": "system", "content": request.system})];
+    let system = format!(
+        "{}\nWhen you have read enough, answer with one JSON object that follows this schema:\n\n{}",
+        request.system, request.schema
+    );
+    let mut messages = vec![json!({"role": "system", "content": system})];
     messages.extend_from_slice(history);
     let mut body = json!({
         "model": model,

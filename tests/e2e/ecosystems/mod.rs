@@ -4,3 +4,4 @@ mod javascript;
 mod others;
 mod python;
 mod rust;
+mod web;

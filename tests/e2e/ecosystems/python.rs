@@ -191,7 +191,7 @@ fn the_auditor_and_the_report_are_shown_the_mutants_that_survive() {
     world
         .ralph("report")
         .says("noticed 1 of 2")
-        .says("survived: src/shop.py:4");
+        .says("not noticed: src/shop.py:4");
 }
 
 #[test]

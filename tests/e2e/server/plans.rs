@@ -9,6 +9,7 @@ pub fn task(id: &str, name: &str, needs: &[&str]) -> Value {
         "summary": format!("Add the function {name}."),
         "kind": "behaviour",
         "needs": needs,
+        "covers": ["R1"],
         "files": [format!("src/{name}.sh")],
         "interfaces": [format!("{name}()")],
         "acceptance": [format!("It prints {name}.")],
@@ -21,6 +22,10 @@ pub fn plan(tasks: Vec<Value>) -> Value {
     json!({
         "title": "Fruit",
         "goal": "Sell fruit.",
+        "requirements": [{"id": "R1", "text": "Each fruit can be named."}],
+        "design": {"data_model": [], "interfaces": [], "decisions": [], "risks": []},
+        "setup": "",
+        "services": [],
         "non_goals": ["Vegetables"],
         "questions": [],
         "architecture": ["One function a file."],

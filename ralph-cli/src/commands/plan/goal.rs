@@ -20,6 +20,10 @@ pub fn read(argument: Option<&str>) -> Result<String> {
         Some(path) if names_a_file(path) => read_text(Path::new(path))?,
         Some(words) => words.to_owned(),
     };
+    tidy(&text)
+}
+
+pub fn tidy(text: &str) -> Result<String> {
     let goal = text.trim_start_matches(BYTE_ORDER_MARK).trim();
     if goal.is_empty() {
         return Err(Failure::new(

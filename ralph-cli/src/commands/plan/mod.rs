@@ -3,8 +3,10 @@
 mod goal;
 mod session;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use ralph_core::files::read_text;
 use ralph_exec::Agent;
 
 use self::session::Session;
@@ -24,7 +26,10 @@ pub async fn run(args: &PlanArgs, revision: Option<String>, planner: PlannerFlag
         ..Flags::default()
     };
     let session = match revision {
-        None => write_new_plan(args, &flags).await?,
+        None => match write_new_plan(args, &flags).await? {
+            Some(session) => session,
+            None => return Ok(()),
+        },
         Some(revision) => {
             let session = Session::new(args, &flags, &revision).await?;
             session.revise(&revision).await?;
@@ -54,7 +59,9 @@ pub async fn then_execute(args: &PlanArgs, exec: ExecArgs) -> Result<ExitCode> {
         .preflight(settings.uses_sandbox())
         .await?;
 
-    let session = write_new_plan(args, &exec.flags).await?;
+    let Some(session) = write_new_plan(args, &exec.flags).await? else {
+        return Ok(ExitCode::FAILURE);
+    };
     let mut resume_command = session.exec_command();
     if !args.yes && !confirm("Start the agents?", true)? {
         outln!("The plan is kept. `{resume_command}` starts it");
@@ -70,15 +77,27 @@ pub async fn then_execute(args: &PlanArgs, exec: ExecArgs) -> Result<ExitCode> {
     exec::start(&project, session.plan_path(), &request).await
 }
 
-async fn write_new_plan(args: &PlanArgs, flags: &Flags) -> Result<Session> {
-    let goal = goal::read(args.goal.as_deref())?;
-    // Writing refuses this too, but only after the plan is paid for.
+/// `None` if the user turned the plan down.
+async fn write_new_plan(args: &PlanArgs, flags: &Flags) -> Result<Option<Session>> {
+    let goal = match &args.from {
+        Some(list) => goal::tidy(&read_text(list)?)?,
+        None => goal::read(args.goal.as_deref())?,
+    };
     let path = project::current()?.join(&args.output);
-    if path.symlink_metadata().is_ok() && !args.force {
+    let is_the_list = |list: &PathBuf| list.canonicalize().ok() == path.canonicalize().ok();
+    // A list is replaced by its own plan once the user has seen the difference, or has said not to ask.
+    let may_replace = args.force
+        || (args.from.as_ref().is_some_and(is_the_list) && (args.yes || is_interactive()));
+    // Writing refuses this too, but only after the plan is paid for.
+    if path.symlink_metadata().is_ok() && !may_replace {
         return Err(ralph_plan::Error::Exists(short_path(&path).into()).into());
     }
     let session = Session::new(args, flags, &goal).await?;
-    session.write_plan(&goal, args.force).await?;
+    match &args.from {
+        Some(list) if !session.write_plan_from(list, &goal, args.force).await? => return Ok(None),
+        Some(_) => {}
+        None => session.write_plan(&goal, args.force).await?,
+    }
     session.discuss().await?;
-    Ok(session)
+    Ok(Some(session))
 }

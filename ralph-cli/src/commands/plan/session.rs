@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use ralph_core::checklist::Checklist;
 use ralph_core::prompts::Prompts;
@@ -15,8 +16,9 @@ use crate::display::checklist;
 use crate::failure::{Failure, OrCannot, Result};
 use crate::files::if_present;
 use crate::format::{coloured_diff, shell_quote, short_path};
+use crate::planner::ThisMachine;
 use crate::settings::{self, Flags};
-use crate::terminal::{DIM, WARNING, confirm, errln, is_interactive, outln};
+use crate::terminal::{DIM, WARNING, confirm, errln, is_interactive, outln, print_warning};
 use crate::{planner, project, signals};
 
 pub struct Session {
@@ -45,7 +47,13 @@ impl Session {
             model.name()
         ));
         let saved_answers = Options::default_data().join(format!("plans/{hash:016x}"));
+        let machine = ThisMachine {
+            project: project.clone(),
+            flags: flags.clone(),
+            settings,
+        };
         let planner = Planner::new(model, Workspace::open(&project))
+            .with_machine(Arc::new(machine))
             .with_prompts(prompts)
             .with_progress(print_progress)
             .keeping_answers_in(&saved_answers);
@@ -75,13 +83,55 @@ impl Session {
         let mut answer = |question: &Question| self.answer(question);
         let planning = self.planner.plan(goal, &self.plan, &mut answer);
         let draft = self.report_cost_of(planning).await?;
+        self.write(&draft, overwrite)
+    }
+
+    /// Makes a plan of the user's own `list`, which has this `text`. Says whether it was written.
+    pub async fn write_plan_from(&self, list: &Path, text: &str, overwrite: bool) -> Result<bool> {
+        let seen = if_present(fs::read_to_string(self.plan_path())).or_cannot("read the plan")?;
+        let mut answer = |question: &Question| self.answer(question);
+        let planning = self.planner.plan_from(list, text, &self.plan, &mut answer);
+        let draft = self.report_cost_of(planning).await?;
+        for (path, new) in &draft.files {
+            let old = if *path == self.plan { text } else { "" };
+            outln!(
+                "{}",
+                coloured_diff(
+                    &path.to_string_lossy(),
+                    format!("{old}\n").trim_start(),
+                    new
+                )
+            );
+        }
+        if self.may_ask_user && !confirm("Write this?", true)? {
+            return Ok(false);
+        }
+        for path in draft.files.keys().filter(|_| !overwrite) {
+            require_unchanged(
+                &self.project,
+                path,
+                seen.as_ref().filter(|_| *path == self.plan),
+            )?;
+        }
+        self.write(&draft, true)?;
+        Ok(true)
+    }
+
+    fn write(&self, draft: &Draft, overwrite: bool) -> Result<()> {
         draft.write(&self.project, overwrite)?;
         if let Err(error) = if_present(fs::remove_dir_all(&self.saved_answers)) {
             // The plan is written, and what is left only takes a little space.
             tracing::warn!(%error, path = ?self.saved_answers, "cannot remove the saved answers");
         }
-        let specs = count(draft.files.len() - 1, "spec");
-        outln!("Wrote {} and {specs}.\n", short_path(&self.plan_path()));
+        let plan = draft.checklist()?;
+        let specs = count(plan.tasks.len(), "spec");
+        let page = plan
+            .architecture
+            .map_or(String::new(), |page| format!(", {}", page.display()));
+        outln!(
+            "Wrote {}{page} and {specs}.\n",
+            short_path(&self.plan_path())
+        );
         Ok(())
     }
 
@@ -213,6 +263,12 @@ fn print_progress(progress: &Progress) {
                 "  {WARNING}sent back: {}{WARNING:#}",
                 one_line(&some_of(defects))
             );
+        }
+        Progress::TryingCommands => errln!("  {DIM}trying the plan's commands{DIM:#}"),
+        Progress::CommandsFail(faults) => {
+            for fault in faults {
+                print_warning(format!("a run of this plan may not start: {fault}"));
+            }
         }
         Progress::Specs(done, all) => errln!("  {done} of {all} specs written"),
         Progress::Resumed => errln!("  {DIM}using an answer from before the interruption{DIM:#}"),

@@ -13,6 +13,12 @@ pub fn run(checker: &Checker, request: &BaselineRequest) -> Result<BaselineResul
     let plan_paths = &request.rules.plan_paths;
     let mut baseline = Baseline {
         checks: chosen_or_detected(repo, &request.tip, &request.rules.checks)?,
+        services: request
+            .rules
+            .services
+            .iter()
+            .map(|service| service.name.clone())
+            .collect(),
         status: BaselineStatus::Ready,
         ..Baseline::default()
     };

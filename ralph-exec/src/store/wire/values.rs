@@ -156,6 +156,8 @@ mirror_enum!(End = model::End {
 #[derive(Serialize, Deserialize)]
 pub struct Baseline {
     checks: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    services: Vec<String>,
     by_exit_code: Vec<String>,
     known_failures: Vec<String>,
     footing: BaselineStatus,
@@ -163,6 +165,7 @@ pub struct Baseline {
 
 mirror_struct!(Baseline = model::Baseline {
     checks = checks,
+    services = services,
     by_exit_code = by_exit_code,
     known_failures = known_failures,
     footing = status,
