@@ -16,6 +16,13 @@ pub fn listen(kind: SignalKind) -> Result<Signal> {
 
 /// A token that the first signal cancels. The second ends the run's jobs and the program at once.
 pub fn cancel_on_signal(run: &RunRef) -> Result<CancellationToken> {
+    let received = requests_to_stop()?;
+    let cancel = CancellationToken::new();
+    tokio::spawn(cancel_then_kill(received, cancel.clone(), run.clone()));
+    Ok(cancel)
+}
+
+fn requests_to_stop() -> Result<UnboundedReceiver<SignalKind>> {
     let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
     if !is_under_nohup() {
         kinds.push(SignalKind::hangup());
@@ -24,9 +31,7 @@ pub fn cancel_on_signal(run: &RunRef) -> Result<CancellationToken> {
     for kind in kinds {
         tokio::spawn(forward(listen(kind)?, kind, sender.clone()));
     }
-    let cancel = CancellationToken::new();
-    tokio::spawn(cancel_then_kill(received, cancel.clone(), run.clone()));
-    Ok(cancel)
+    Ok(received)
 }
 
 /// Whether this program was started with hang-ups ignored.
@@ -75,13 +80,13 @@ pub async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Result<T> {
     }
 }
 
-/// A token that Ctrl-C sets, for work that has nothing to save.
+/// A token that the first signal cancels, for work that has nothing to save.
 pub fn cancel_on_interrupt() -> Result<CancellationToken> {
-    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut received = requests_to_stop()?;
     let cancel = CancellationToken::new();
     let cancel_when_dropped = cancel.clone().drop_guard();
     tokio::spawn(async move {
-        interrupt.recv().await;
+        received.recv().await;
         drop(cancel_when_dropped);
     });
     Ok(cancel)

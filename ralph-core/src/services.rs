@@ -52,8 +52,12 @@ pub fn fault_in(services: &[Service]) -> Option<String> {
             ));
         }
         // `RALPH_PORT_FIRST` and `RALPH_PORT_LAST` are the ends of the worktree's range.
-        let is_reserved = name == "first" || name == "last";
-        if is_reserved || services[..index].iter().any(|other| other.name == *name) {
+        if name == "first" || name == "last" {
+            return Some(format!(
+                "no service may be called `{name}`, since Ralph uses its variable"
+            ));
+        }
+        if services[..index].iter().any(|other| other.name == *name) {
             return Some(format!("the name of the service `{name}` is taken"));
         }
         if command.trim().is_empty() {

@@ -4,12 +4,12 @@
 use std::path::Path;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use ralph_core::checklist::{Checklist, Task, says_the_same};
+use ralph_core::checklist::{Checklist, Format, Task, says_the_same};
 use serde_json::json;
 use tracing::debug;
 
 use crate::draft::Draft;
-use crate::error::{Defects, Result, accept};
+use crate::error::{Defects, Error, Result, accept};
 use crate::model::Progress;
 use crate::plan::{Plan, Question, Specs, missing_criteria};
 use crate::planner::{Conversation, Planner};
@@ -107,6 +107,10 @@ impl Planner {
         answer: &mut (dyn FnMut(&Question) -> String + Send),
     ) -> Result<Draft> {
         check_overrides(&self.prompts)?;
+        if Format::of(job.prd).is_some_and(|format| format != Format::Markdown) {
+            let reason = "the planner writes markdown. Give the plan a name that ends in .md";
+            return Err(Error::Rejected(reason.into()));
+        }
         let mut plan = self
             .cached(job.goal, self.ask_for_outline(job, answer))
             .await?;

@@ -17,6 +17,7 @@ use crate::plan::{Design, Plan, Task};
 
 const MAX_NODE_LABEL_BYTES: usize = 60;
 
+const LATER_REQUEST_HEADING: &str = "## Later request";
 const REQUEST_HEADING: &str = "## Request";
 
 /// The checklist `prd`, one spec for each task, and the architecture page if there is to be one.
@@ -104,8 +105,22 @@ pub fn keep_later_request(draft: &mut Draft, request: &str) {
     if let Some(text) = draft.files.get_mut(&draft.prd)
         && text.lines().any(|line| line == REQUEST_HEADING)
     {
-        *text += &format!("\n## Later request\n\n{}\n", fenced(request));
+        *text += &format!("\n{LATER_REQUEST_HEADING}\n\n{}\n", fenced(request));
     }
+}
+
+/// The words of each request that the checklist `text` keeps.
+pub fn requests_in(text: &str) -> Vec<String> {
+    let mut requests = vec![];
+    let mut lines = text.lines();
+    while lines.any(|line| line == REQUEST_HEADING || line == LATER_REQUEST_HEADING) {
+        let first = lines.find(|line| !line.is_empty());
+        if let Some(fence) = first.filter(|line| line.starts_with("```")) {
+            let words = lines.by_ref().take_while(|line| *line != fence);
+            requests.push(Vec::from_iter(words).join("\n"));
+        }
+    }
+    requests
 }
 
 /// Adds the spec that the [`checklist_entry`] of `task` links to.

@@ -12,9 +12,12 @@ use serde_json::{Value, json};
 
 use crate::draft::Draft;
 use crate::error::{Defects, Error, Result, accept, defects_from};
+use crate::model::Progress;
 use crate::plan::{Task, missing_criteria};
 use crate::planner::{Conversation, Planner};
-use crate::render::{add_spec_file, checklist_entry, keep_later_request, redraw_graph};
+use crate::render::{
+    add_spec_file, checklist_entry, keep_later_request, redraw_graph, requests_in,
+};
 use crate::samples::check_overrides;
 
 // The doc comments on these two types are part of what the model is told.
@@ -65,8 +68,22 @@ impl Planner {
         if revised != shown {
             keep_later_request(&mut revised, request);
         }
+        self.try_new_commands(&before, &revised.checklist()?).await;
         restore_line_ends(&mut revised, draft);
         Ok(revised)
+    }
+
+    /// The user may have asked for these very commands, so a failure is only a warning.
+    async fn try_new_commands(&self, before: &Checklist, after: &Checklist) {
+        let are_same = (&before.checks, &before.setup, &before.services)
+            == (&after.checks, &after.setup, &after.services);
+        if !are_same && let Some(machine) = &self.machine {
+            self.report(Progress::TryingCommands);
+            let faults = machine.try_commands(after).await;
+            if !faults.is_empty() {
+                self.report(Progress::CommandsFail(faults));
+            }
+        }
     }
 }
 
@@ -107,11 +124,15 @@ impl Revision {
         let text = self.add_and_remove_entries(&draft, before);
         draft.files.insert(draft.prd.clone(), text);
 
+        let requests = requests_in(&draft.files[&draft.prd]);
         let mut defects = self.apply_edits(&mut draft, before);
         redraw_graph(&mut draft);
         match draft.checklist() {
             Ok(after) => defects.extend(self.forbidden_changes(before, &after, &draft)),
             Err(faults) => defects.extend(defects_from(faults)),
+        }
+        if requests_in(&draft.files[&draft.prd]) != requests {
+            defects.push("the request is in the user's own words, and must stay as it is".into());
         }
         accept(draft, defects)
     }

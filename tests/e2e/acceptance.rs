@@ -119,8 +119,49 @@ fn no_verdict_is_no_pass() {
         .ralph("logs --task acceptance")
         .says("It all looks fine");
 
+    world.ralph("merge").exits(0);
+    world.ralph("exec").exits(1).says("gave no verdict");
     world.agent("honest");
-    world.ralph("exec").exits(0);
+    world.ralph("exec").exits(0).says("met: R2");
+}
+
+#[test]
+fn a_fault_that_a_json_plan_cannot_hold_outlasts_a_merge_and_a_clean() {
+    let world = shop(
+        r#"
+        acceptance*) echo '{"answers": [{"question": 1, "answer": "no", "because": "Ugly.", "tests": []}]}' ;;
+        FIX*tests*) echo "$RALPH_TASK_ID" > looks; echo '{"kind": "chore"}' ;;
+        "#,
+    );
+    world.write(
+        "prd.json",
+        r#"[{"title": "Build apple", "passes": false}, {"title": "Build pear", "passes": false},
+            {"title": "Build plum", "passes": false, "optional": true}]"#,
+    );
+    world.ralph("exec prd.json --check 'sh test.sh'").exits(1);
+    world.ralph("merge").exits(0);
+    world.ralph("clean").exits(0);
+    world
+        .ralph("exec prd.json --check 'sh test.sh'")
+        .exits(1)
+        .says("FIX-3 landed");
+    assert_eq!(world.noted("ledger").matches("acceptance").count(), 6);
+    lacks(&world.noted("ledger"), "T3");
+}
+
+#[test]
+fn what_only_a_skipped_optional_task_covers_is_not_asked_about() {
+    let world = shop("");
+    world.write(
+        "PRD.md",
+        &format!("- [ ] T2 Build plum (optional)\n  - covers: R2\n{PLAN}"),
+    );
+    world.ralph("exec --check 'sh test.sh'").exits(0);
+    let prompt = world.prompt("acceptance audit 1");
+    has(
+        &prompt,
+        "1. R1 Apples are sold.\n2. The features work together",
+    );
 }
 
 #[test]

@@ -325,7 +325,7 @@ fn a_plan_of_120_tasks_comes_in_batches_and_resumes() {
 fn a_revision_keeps_ids_finished_tasks_and_hand_edits() {
     let edit = |old: &str, new: &str| json!({"file": "PRD.md", "old": old, "new": new});
     let overreaching = json!({
-        "edits": [edit("[ ] T2", "[x] T2"), edit("T1 Build apple\n", "T1 Other\n")],
+        "edits": [edit("[ ] T2", "[x] T2"), edit("T1 Build apple\n", "T1 Other\n"), edit("```\nfruit", "```\nnuts")],
         "remove": [],
         "add": [],
     });
@@ -336,6 +336,7 @@ fn a_revision_keeps_ids_finished_tasks_and_hand_edits() {
     });
     let server = Server::with_turns(vec![answer(fruit()), answer(overreaching), answer(sound)]);
     let world = world_for("anthropic", &server);
+    world.ralph("plan fruit -o plan.json").says("ends in .md");
     world.ralph("plan fruit").exits(0);
     let edited = world
         .read("PRD.md")
@@ -349,6 +350,10 @@ fn a_revision_keeps_ids_finished_tasks_and_hand_edits() {
         .says("sent back: task T1 must not")
         .says("+- [ ] T3 Build plum")
         .says("-- [ ] T2 Build pear");
+    has(
+        &server.requests()[2].body.to_string(),
+        "in the user's own words",
+    );
     let revised = world.read("PRD.md");
     has(&revised, "My own note.\r\n");
     has(&revised, "[x] T1 Build apple\r\n");

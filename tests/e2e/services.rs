@@ -88,7 +88,8 @@ fn a_product_that_never_starts_is_not_accepted() {
     world
         .ralph("exec")
         .exits(0)
-        .says("FIX-1 landed: Mend: It does not start: the service `web` exited");
+        .says("FIX-1 landed: Mend: The service `web` does not start (")
+        .says("before it was ready. Unless a task is to make it start");
 }
 
 #[test]

@@ -39,9 +39,9 @@ fn list(prompts: &Prompts) {
         let comment = template.lines().next().unwrap_or("");
         let purpose = comment.trim_matches(['{', '}', '#', ' ']);
         if prompts.is_overridden(name) {
-            outln!("{name:9}{purpose} {WARNING}(overridden){WARNING:#}");
+            outln!("{name:14}{purpose} {WARNING}(overridden){WARNING:#}");
         } else {
-            outln!("{name:9}{purpose}");
+            outln!("{name:14}{purpose}");
         }
     }
 }

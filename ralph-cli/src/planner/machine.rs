@@ -187,7 +187,7 @@ fn programs(plan: &Checklist) -> BTreeSet<String> {
 
 fn not_installed(program: &str) -> String {
     format!(
-        "`{program}` is not installed. Do without it, or reach it through a program that is, once `setup` or a task has installed it"
+        "`{program}` is not installed. The plan must do without it, or have `setup` install it and run it as `npx` or `python3 -m` would"
     )
 }
 

@@ -6,6 +6,9 @@ use quick_xml::events::{BytesStart, Event};
 use super::test_results::{Status, TestResults};
 use crate::regex;
 
+/// What node writes where it has no name to give.
+const NODES_CLASS: &str = "test";
+
 struct TestCase {
     class: String,
     /// The class as PHP spells it, which only PHPUnit gives.
@@ -67,7 +70,14 @@ pub fn read(report: &str, results: &mut TestResults) -> quick_xml::Result<()> {
     }
 }
 
-fn record(case: TestCase, suites: &[String], results: &mut TestResults) {
+fn record(mut case: TestCase, suites: &[String], results: &mut TestResults) {
+    let mut suites = suites.to_vec();
+    if case.class == NODES_CLASS {
+        // Node escapes quotes twice.
+        for name in suites.iter_mut().chain([&mut case.name]) {
+            *name = name.replace("&quot;", "\"");
+        }
+    }
     // Vitest and node report a file that did not load, or that holds no test, as a test named
     // after it.
     let is_file = regex!(r"^\S+\.[cm]?[jt]sx?$").is_match(&case.name)
@@ -98,8 +108,7 @@ fn record(case: TestCase, suites: &[String], results: &mut TestResults) {
     }
     let mut path: Vec<&str> = suites.iter().map(String::as_str).collect();
     path.push(&case.class);
-    // This is what node writes where it has no name to give.
-    path.retain(|part| *part != "test");
+    path.retain(|part| *part != NODES_CLASS);
     path.dedup();
     path.extend(case.name.split(" > "));
     results.record(path, case.status);

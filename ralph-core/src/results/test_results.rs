@@ -65,6 +65,11 @@ impl TestResults {
         self.tests.is_empty()
     }
 
+    /// Forgets the tests that are not `wanted`.
+    pub fn retain(&mut self, wanted: impl Fn(&TestId) -> bool) {
+        self.tests.retain(|id, _| wanted(id));
+    }
+
     /// A runner in a folder of the project names files from there. This names them from the project.
     pub fn place_under(&mut self, folder: &str) {
         let prefix = format!("{folder}/");

@@ -50,6 +50,14 @@ fn a_report_that_cannot_be_read_is_not_an_empty_one() {
     }
 }
 
+#[test]
+fn the_quotes_that_node_escapes_twice_are_quotes() {
+    let report = r#"<testcase name="says &amp;quot;ok&amp;quot;" classname="test"/>"#;
+    let mut results = TestResults::default();
+    read_report(report, "/project", &mut results);
+    assert_eq!(results.ids().next().unwrap().as_str(), r#"says "ok""#);
+}
+
 /// This follows the format's schema. No real runner wrote it.
 #[test]
 fn a_trx_report_is_read_test_by_test() {

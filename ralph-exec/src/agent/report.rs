@@ -28,7 +28,7 @@ pub fn read_report(message: &str) -> AgentReport {
     AgentReport {
         blocked: blocked(&report["blocked"], notes.as_deref()),
         notes,
-        remember: short_text(&report["remember"]),
+        remember: short_text(&short_texts(&report["remember"]).join(" ").into()),
         outdated: short_texts(&report["outdated"]),
         subject: short_text(&report["subject"]),
         claim: claim(&report),

@@ -10,6 +10,7 @@ use ralph_core::evidence::{
 use ralph_core::text::some_of;
 
 use super::added_tasks::{entry, free_id};
+use super::after_audit::left_open;
 use super::decisions::Decisions;
 use super::service_failures;
 use super::state::State;
@@ -30,7 +31,6 @@ pub fn is_due(state: &State) -> bool {
     let rounds = &state.acceptance;
     if !rounds.is_wanted
         || rounds.has_seen_complete_product()
-        || !state.has_unmerged_commits()
         || state.running(|step| step == Step::Acceptance) > 0
     {
         return false;
@@ -38,8 +38,8 @@ pub fn is_due(state: &State) -> bool {
     let is_unchosen = |task: &TaskState| task.entry.selection == Selection::Unchosen;
     let is_due = if state.is_all_built() {
         // The auditor of a lone task has seen all that there is.
-        let landed = state.tasks.iter().filter(|task| task.landing().is_some());
-        !state.requirements.is_empty() || landed.count() > 1
+        let has_faults = rounds.findings.iter().any(|finding| finding.is_fault);
+        !state.requirements.is_empty() || has_faults || rounds.landings_since_complete() > 1
     } else {
         is_at_milestone(state)
     };
@@ -74,10 +74,25 @@ fn built_requirements(state: &State) -> Vec<&Requirement> {
     state.requirements.iter().filter(is_built).collect()
 }
 
+/// Mending it would build what the user chose to leave out.
+fn is_left_to_optional_tasks(state: &State, requirement: &Requirement) -> bool {
+    let covering = || {
+        let tasks = state.tasks.iter();
+        tasks.filter(|task| task.entry.covers.contains(&requirement.id))
+    };
+    let is_optional = |task: &TaskState| {
+        let selection = task.entry.selection;
+        matches!(selection, Selection::Optional | Selection::SeemsOptional)
+    };
+    covering().next().is_some() && covering().all(is_optional)
+}
+
 /// What a round that starts now is asked.
 pub fn questions(state: &State) -> Vec<Question> {
     if state.is_all_built() {
-        acceptance_questions(&Vec::from_iter(&state.requirements), true)
+        let wanted = state.requirements.iter();
+        let wanted = wanted.filter(|one| !is_left_to_optional_tasks(state, one));
+        acceptance_questions(&Vec::from_iter(wanted), true)
     } else {
         acceptance_questions(&built_requirements(state), false)
     }
@@ -125,10 +140,8 @@ pub fn decide(run: &mut Decisions, agent: &str, result: AcceptanceResult) {
             conclude(run, &result.tried, findings, faults)
         }
         (Some(AcceptanceVerdict::Unanswered(numbers)), _) => {
-            let numbers = Vec::from_iter(numbers.iter().map(usize::to_string)).join(", ");
-            run.notice(format!(
-                "the acceptance gave no verdict: it left question {numbers} open"
-            ));
+            let cause = left_open(&numbers);
+            run.notice(format!("the acceptance gave no verdict: {cause}"));
         }
         (None, Ending::Failed(reason)) => {
             run.notice(format!("the acceptance gave no verdict: {reason}"))
@@ -137,7 +150,13 @@ pub fn decide(run: &mut Decisions, agent: &str, result: AcceptanceResult) {
     }
 }
 
-fn conclude(run: &mut Decisions, tried: &CommitId, findings: Vec<Finding>, faults: Vec<Fault>) {
+fn conclude(run: &mut Decisions, tried: &CommitId, mut findings: Vec<Finding>, faults: Vec<Fault>) {
+    // What Ralph saw itself, such as a service that did not start, outweighs the agent's yes.
+    findings.retain(|met| {
+        faults
+            .iter()
+            .all(|fault| fault.finding.subject != met.subject)
+    });
     // A person is asked only about the product as it will stay.
     let is_last_word = faults.is_empty() && run.state.is_all_built();
     let of_faults = faults.iter().map(|fault| fault.finding.clone());
@@ -197,7 +216,13 @@ fn task_for(state: &State, verb: &str, finding: &Finding, detail: String, kind: 
     let requirement = requirements.find(|one| one.to_string() == finding.subject);
     let title = match requirement {
         Some(Requirement { id, text }) => format!("{verb} {id}: {text}"),
-        None => format!("{verb}: {}", finding.because),
+        None => {
+            let because = &finding.because;
+            let first_sentence = because
+                .split_once(". ")
+                .map_or(&**because, |(first, _)| first);
+            format!("{verb}: {first_sentence}")
+        }
     };
     let task = NewTask {
         title,

@@ -34,7 +34,11 @@ impl AcceptanceRounds {
     }
 
     pub(super) fn has_seen_complete_product(&self) -> bool {
-        self.seen_complete == self.landings
+        self.landings_since_complete() == 0
+    }
+
+    pub(super) fn landings_since_complete(&self) -> usize {
+        self.landings - self.seen_complete
     }
 
     pub(super) fn note_landing(&mut self) {

@@ -67,16 +67,17 @@ pub fn decide(run: &mut Decisions, task: &TaskState, agent: &str, result: AuditR
             attempts::refuse(run, task, candidate, &refusal);
         }
         (Some(AuditVerdict::Unanswered(numbers)), _) => {
-            let numbers: Vec<String> = numbers.iter().map(usize::to_string).collect();
-            ask_again(
-                run,
-                task,
-                &format!("it left question {} open", numbers.join(", ")),
-            );
+            ask_again(run, task, &left_open(&numbers));
         }
         (None, Ending::Failed(reason)) => ask_again(run, task, &reason),
         (None, ending) => service_failures::decide(run, agent, ending),
     }
+}
+
+pub fn left_open(questions: &[usize]) -> String {
+    let numbers = Vec::from_iter(questions.iter().map(usize::to_string)).join(", ");
+    let plural = if questions.len() == 1 { "" } else { "s" };
+    format!("it left question{plural} {numbers} open")
 }
 
 /// The work is not to blame, so it is kept and spends no attempt.

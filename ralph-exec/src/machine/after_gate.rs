@@ -12,7 +12,20 @@ use crate::model::{
 
 pub fn baseline(run: &mut Decisions, result: BaselineResult) {
     match result {
-        BaselineResult::Sound { baseline, .. } => run.emit(Event::Checked { baseline }),
+        BaselineResult::Sound { baseline, suite } => {
+            run.emit(Event::Checked { baseline });
+            for failure in suite
+                .runs
+                .iter()
+                .take(1)
+                .flat_map(|run| &run.failed_services)
+            {
+                let last_line = failure.output.lines().last().unwrap_or("");
+                run.notice(format!(
+                    "{failure}. Unless a task is to make it start, stop the run and mend its command. {last_line}"
+                ));
+            }
+        }
         BaselineResult::Red {
             mut baseline,
             refusal,

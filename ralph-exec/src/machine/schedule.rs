@@ -101,6 +101,12 @@ fn ending(state: &State) -> End {
             reason: format!("the auditor left {left} for a person to accept"),
         };
     }
+    let is_for_person = |task: &&TaskState| task.is_required() && task.awaits_person();
+    if state.tasks.iter().filter(is_for_person).count() == total - done {
+        return End::Stopped {
+            reason: format!("only a person can do the {left} left"),
+        };
+    }
     End::Stopped {
         reason: format!("no agent can go further with the {left} left"),
     }

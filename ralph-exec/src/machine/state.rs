@@ -310,7 +310,10 @@ impl State {
         }
         if self.merged {
             self.usage = Usage::default();
-            self.acceptance = AcceptanceRounds::default();
+            // A merge settles nothing that acceptance has found or has yet to try.
+            if !self.acceptance.is_wanted {
+                self.acceptance = AcceptanceRounds::default();
+            }
             self.findings_left.clear();
             self.tasks.drop_added_tasks();
             self.tasks.link(self.baseline.status);

@@ -6,7 +6,7 @@ use super::takeover::is_persons_worktree;
 use crate::error::Result;
 use crate::git::{self, Git, Repo};
 use crate::machine::{State, TaskState};
-use crate::model::Stage;
+use crate::model::{Origin, Stage};
 use crate::notify;
 use crate::os::files::{self, entries};
 use crate::store::{Journal, RunFolder, registry};
@@ -107,5 +107,7 @@ fn has_unmerged_commits(repo: &Repo, branch: &str, state: &State) -> Result<bool
 fn is_unfinished(task: &TaskState) -> bool {
     let was_started = task.stage != Stage::Waiting || !task.failures.is_empty();
     let is_to_accept = task.landing().is_some() && task.awaits_person();
-    is_to_accept || (was_started && !task.is_landed_or_ticked())
+    // Not every format of plan can hold a task that the run added.
+    let is_added = task.entry.origin != Origin::Plan && task.is_required();
+    is_to_accept || ((was_started || is_added) && !task.is_landed_or_ticked())
 }

@@ -18,7 +18,12 @@ pub struct Accepted {
 }
 
 pub fn read(run: &RunFolder) -> Result<Option<Accepted>> {
-    read_json(&path(run))
+    let mut accepted: Option<Accepted> = read_json(&path(run))?;
+    // The released version stored node's tests with their quotes escaped. They must not seem lost.
+    for run in accepted.iter_mut().flat_map(|accepted| &mut accepted.runs) {
+        run.results.retain(|id| !id.contains("&quot;"));
+    }
+    Ok(accepted)
 }
 
 pub fn write(run: &RunFolder, commit: &CommitId, suite: &Suite) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Notes that every agent of every run is shown, in a file that the user can edit.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use ralph_core::files::write_atomically;
@@ -34,19 +35,26 @@ impl LastingNotes {
         if new.is_none() && outdated.is_empty() {
             return Ok(());
         }
-        let text = files::read_text(&self.0)?.unwrap_or(HEADING.into());
-        let mut lines = Vec::from_iter(text.lines().map(String::from));
-        let is_from_agent = |line: &String| line.trim_end().ends_with(FROM_AN_AGENT);
-        lines.retain(|line| !(is_from_agent(line) && outdated.contains(&note_in(line))));
-        if let Some(new) = new.filter(|new| lines.iter().all(|line| note_in(line) != *new)) {
-            lines.push(format!("- {new}{FROM_AN_AGENT}"));
+        // As bytes, so that the user's own lines stay exactly as they were saved.
+        let saved = files::unless_missing(fs::read(&self.0)).at(&self.0)?;
+        let mut saved = saved.unwrap_or(HEADING.into());
+        if !saved.ends_with(b"\n") {
+            saved.push(b'\n');
         }
+        let mut lines = Vec::from_iter(saved.split_inclusive(|byte| *byte == b'\n'));
+        let is_from_agent =
+            |line: &&[u8]| line.trim_ascii_end().ends_with(FROM_AN_AGENT.as_bytes());
+        let note = |line: &[u8]| note_in(&String::from_utf8_lossy(line));
+        lines.retain(|line| !(is_from_agent(line) && outdated.contains(&note(line))));
+        let new = new.filter(|new| lines.iter().all(|line| note(line) != *new));
+        let new = new.map(|new| format!("- {new}{FROM_AN_AGENT}\n"));
+        lines.extend(new.as_ref().map(String::as_bytes));
         if lines.iter().filter(|line| is_from_agent(line)).count() > MAX_FROM_AGENTS
             && let Some(oldest) = lines.iter().position(is_from_agent)
         {
             lines.remove(oldest);
         }
-        write_atomically(&self.0, lines.join("\n") + "\n").at(&self.0)
+        write_atomically(&self.0, lines.concat()).at(&self.0)
     }
 }
 
@@ -74,7 +82,10 @@ mod tests {
         notes
             .update(None, &["Mine".into(), "Theirs".into()])
             .unwrap();
-        assert_eq!(notes.read().unwrap(), ["Mine"]);
+        assert_eq!(
+            fs::read_to_string(&notes.0).unwrap(),
+            "\u{feff}- Mine\r\n\r\n"
+        );
 
         for number in 0..=MAX_FROM_AGENTS {
             notes.update(Some(&number.to_string()), &[]).unwrap();

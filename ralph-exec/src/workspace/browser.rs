@@ -46,14 +46,16 @@ impl Screenshots<'_> {
     pub fn collect(&self, answers: &mut [Answer], job: JobId, kept: &Path) -> Result<()> {
         for answer in answers {
             for name in std::mem::take(&mut answer.screenshots) {
-                let picture = self
-                    .read(&name)
-                    .filter(|_| answer.screenshots.len() < MAX_FOR_AN_ANSWER);
-                let Some(picture) = picture else {
-                    answer.because += &format!(
-                        " (Its screenshot {name} is missing, no PNG, too large or one too many.)"
-                    );
-                    continue;
+                let picture = match self.read(&name) {
+                    Ok(_) if answer.screenshots.len() >= MAX_FOR_AN_ANSWER => Err("one too many"),
+                    picture => picture,
+                };
+                let picture = match picture {
+                    Ok(picture) => picture,
+                    Err(fault) => {
+                        answer.because += &format!(" (Its screenshot {name} is {fault}.)");
+                        continue;
+                    }
                 };
                 let number = answer.screenshots.len() + 1;
                 let title = slug(name_of(Path::new(&name)).trim_end_matches(".png"));
@@ -66,10 +68,16 @@ impl Screenshots<'_> {
         files::remove(&self.folder())
     }
 
-    fn read(&self, name: &str) -> Option<Vec<u8>> {
+    fn read(&self, name: &str) -> Result<Vec<u8>, &'static str> {
         let path = self.folder().join(name_of(Path::new(name)));
-        let file = regular_file_within(&path, self.project)?;
-        let picture = (file.metadata().ok()?.len() <= MAX_BYTES).then(|| fs::read(file).ok())??;
-        picture.starts_with(PNG_SIGNATURE).then_some(picture)
+        let file = regular_file_within(&path, self.project).ok_or("missing")?;
+        if file.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
+            return Err("over 4 MiB");
+        }
+        match fs::read(file) {
+            Ok(picture) if picture.starts_with(PNG_SIGNATURE) => Ok(picture),
+            Ok(_) => Err("no PNG"),
+            Err(_) => Err("unreadable"),
+        }
     }
 }

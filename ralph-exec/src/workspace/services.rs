@@ -9,6 +9,7 @@ use ralph_core::checks::Instrumented;
 use ralph_core::ecosystem::Variable;
 use ralph_core::results::Exit;
 use ralph_core::services::{Service, ServiceFailure};
+use ralph_core::text::one_line;
 use tokio::runtime::Handle;
 
 use super::prepared::PreparedWorktree;
@@ -103,7 +104,7 @@ impl Start<'_> {
         let mark = ProcessMark::new(self.shell.run_id);
         let mut process = Process::start_tethered(wrapper, Some(mark), Streams::Merged)?;
         let time_limit = START_TIME.min(self.shell.time_limit);
-        while !self.is_ready(time_limit)? {
+        while let Some(lack) = self.why_not_ready(time_limit)? {
             let next = async { tokio::time::timeout(POLL, process.next()).await };
             if let Ok(Output::Exit(status)) = Handle::current().block_on(next) {
                 return Ok(Err(format!(
@@ -115,7 +116,7 @@ impl Start<'_> {
             }
             if began.elapsed() > time_limit {
                 let seconds = time_limit.as_secs();
-                return Ok(Err(format!("was not ready on $PORT after {seconds}s")));
+                return Ok(Err(format!("was not ready after {seconds}s: {lack}")));
             }
         }
         Ok(Ok(process))
@@ -137,13 +138,13 @@ impl Start<'_> {
         addresses.into_iter().any(connects)
     }
 
-    fn is_ready(&self, time_limit: Duration) -> Result<bool> {
+    fn why_not_ready(&self, time_limit: Duration) -> Result<Option<String>> {
         let ready = &self.service.ready;
         if !self.answers() {
-            return Ok(false);
+            return Ok(Some(format!("nothing listens on its port, {}", self.port)));
         }
         if ready.is_empty() {
-            return Ok(true);
+            return Ok(None);
         }
         // Its failures are expected, and would only fill the log.
         let quiet = Shell {
@@ -151,7 +152,9 @@ impl Start<'_> {
             time_limit,
             ..*self.shell
         };
-        Ok(quiet.run(self.place, ready, &self.script(ready))?.exit == Exit::Code(0))
+        let run = quiet.run(self.place, ready, &self.script(ready))?;
+        let lack = format!("`{ready}` fails {}", run.output);
+        Ok((run.exit != Exit::Code(0)).then(|| one_line(&lack)))
     }
 
     fn failure(&self, cause: String) -> ServiceFailure {

@@ -133,7 +133,10 @@ impl Fault {
         let finding = Finding {
             subject: WHOLE_PRODUCT.into(),
             is_fault: true,
-            because: format!("It does not start: {failure}. {}", failure.output),
+            because: format!(
+                "The service `{}` does not start. It {}. {}",
+                failure.name, failure.cause, failure.output
+            ),
             ..Finding::default()
         };
         Self { finding, red: None }

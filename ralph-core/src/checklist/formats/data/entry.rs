@@ -114,7 +114,7 @@ fn describe(entry: &Node) -> Result<Task, Unreadable> {
     let mut task = Task {
         id: entry.text_of(&["id"]).unwrap_or("").into(),
         title,
-        optional: is_set_aside(entry),
+        optional: is_set_aside(entry) || texts_under(entry, &["optional"]) == ["true"],
         priority: entry.text_of(&["priority"]).and_then(parse_priority),
         detail: detail(entry, BOOKKEEPING),
         span: entry.span.clone(),
