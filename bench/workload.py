@@ -3,6 +3,7 @@
 import random
 
 from loops import Needs
+from standin import AUDIT_SHARE
 
 
 def workload(seed: int, tasks: int, median: float) -> tuple[Needs, dict[int, float]]:
@@ -14,8 +15,9 @@ def workload(seed: int, tasks: int, median: float) -> tuple[Needs, dict[int, flo
     return needs, {unit: median * rng.lognormvariate(0, 0.6) for unit in needs}
 
 
-def lower_bound(needs: Needs, seconds: dict[int, float], jobs: int) -> float:
+def lower_bound(needs: Needs, seconds: dict[int, float], jobs: int, suite: float) -> float:
     finish: dict[int, float] = {}
     for unit, others in needs.items():
         finish[unit] = seconds[unit] + max((finish[other] for other in others), default=0)
-    return max(*finish.values(), sum(seconds.values()) / jobs)
+    work = sum(seconds.values()) * (1 + AUDIT_SHARE if suite else 1)
+    return max(*finish.values(), work / jobs) + 2 * suite

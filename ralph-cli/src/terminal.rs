@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::Once;
+use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use ralph_core::text::one_line;
@@ -76,4 +77,14 @@ pub fn ring_bell() {
         // The terminal has closed, so nobody is there to hear it.
         tracing::debug!(%error, "cannot ring the bell");
     }
+}
+
+/// Does `work`, and says what it is `doing` if that takes more than a second.
+pub async fn announce_if_slow<T>(doing: &str, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    if let Ok(done) = tokio::time::timeout(Duration::from_secs(1), &mut work).await {
+        return done;
+    }
+    errln!("{DIM}{}…{DIM:#}", one_line(doing));
+    work.await
 }

@@ -8,7 +8,7 @@ use crate::format::shell_quote;
 use crate::request::Request;
 use crate::runs::Selector;
 use crate::signals;
-use crate::terminal::outln;
+use crate::terminal::{announce_if_slow, outln};
 
 pub async fn run(run: &RunRef, no_sandbox: bool) -> Result<()> {
     let mut request = Request::load(run)?;
@@ -18,7 +18,11 @@ pub async fn run(run: &RunRef, no_sandbox: bool) -> Result<()> {
     // The whole branch is merged, and a task that `--only` named may have left the plan since.
     request.exec.only.clear();
     let reopened = request.reopen(run).await?;
-    let merged = reopened.merge(signals::cancel_on_signal(run)?).await?;
+    let doing = format!(
+        "Merging {}, and checking the result if your branch has moved",
+        run.branch
+    );
+    let merged = announce_if_slow(&doing, reopened.merge(signals::cancel_on_signal(run)?)).await?;
     let (done, total) = run.state()?.progress();
     outln!("{} {done} of {total} done.", describe(&merged, &run.branch));
     let selector = Selector::of(run).as_flag();

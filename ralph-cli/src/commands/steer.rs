@@ -9,7 +9,7 @@ use crate::background::spawn;
 use crate::failure::{Failure, Result};
 use crate::request::Request;
 use crate::runs::{self, Selector};
-use crate::terminal::outln;
+use crate::terminal::{announce_if_slow, outln};
 
 const STOP_POLL: Duration = Duration::from_millis(50);
 /// A minute's worth.
@@ -55,7 +55,7 @@ pub fn tell(args: &TaskArgs, text: String) -> Result<()> {
 pub async fn take(args: &TaskArgs) -> Result<()> {
     let (run, id) = find_run_and_task(args)?;
     let reopened = Request::load(&run)?.reopen(&run).await?;
-    let worktree = reopened.take_over(id.clone()).await?;
+    let worktree = announce_if_slow("Making a worktree", reopened.take_over(id.clone())).await?;
     let selector = Selector::of(&run).as_flag();
     outln!("{}", worktree.display());
     outln!(
@@ -72,7 +72,7 @@ pub async fn hand_back(args: &TaskArgs) -> Result<()> {
         tracing::debug!(%error, "cannot enter the project's folder");
     }
     let reopened = Request::load(&run)?.reopen(&run).await?;
-    let is_queued = reopened.hand_back(id.clone()).await?;
+    let is_queued = announce_if_slow("Saving your work", reopened.hand_back(id.clone())).await?;
     acknowledge(
         &run,
         &id,

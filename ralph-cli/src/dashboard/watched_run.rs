@@ -38,7 +38,7 @@ impl WatchedRun {
                 step,
                 ..
             } = &record.event
-                && *step != Step::Land
+                && !matches!(step, Step::Rebase | Step::Stack | Step::Land)
             {
                 self.latest_jobs.insert(task.clone(), *job);
             }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use ralph_core::Usage;
 use ralph_core::text::{one_line, some_of};
-use ralph_exec::{Health, Holdup, RunRef, Selection, Stage, State, TaskState, WaitCause};
+use ralph_exec::{Health, Holdup, RunRef, Selection, Stage, State, Step, TaskState, WaitCause};
 use serde::Serialize;
 
 use super::phase::{RunPhase, TaskPhase};
@@ -268,6 +268,7 @@ fn open_task_phase(stage: &Stage) -> TaskPhase {
         Stage::Parked { .. } => TaskPhase::Parked,
         Stage::Skipped => TaskPhase::Skipped,
         Stage::TakenOver { .. } => TaskPhase::TakenOver,
+        Stage::Queued { .. } => TaskPhase::InProgress(Step::GreenGate),
         _ => stage
             .step()
             .map_or(TaskPhase::Waiting, TaskPhase::InProgress),

@@ -95,6 +95,10 @@ impl Ecosystem for Cargo {
         path.file_name() == MANIFEST
     }
 
+    fn relock(&self, path: &ProjectPath) -> Option<&'static str> {
+        (path.file_name() == "Cargo.lock").then_some("cargo update --workspace")
+    }
+
     fn dependencies(&self, path: &ProjectPath, text: &str) -> Option<Vec<String>> {
         let manifest = from_toml(text).filter(|_| path.file_name() == "Cargo.toml")?;
         Some(listed_under(

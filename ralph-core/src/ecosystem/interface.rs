@@ -38,6 +38,12 @@ pub trait Ecosystem: Sync {
         false
     }
 
+    /// The command that brings this lock file in line with the manifests, when run in its folder. It
+    /// installs nothing, and keeps the versions that are locked.
+    fn relock(&self, _path: &ProjectPath) -> Option<&'static str> {
+        None
+    }
+
     /// The packages that this file of dependencies names, if it can tell.
     fn dependencies(&self, _path: &ProjectPath, _text: &str) -> Option<Vec<String>> {
         None

@@ -119,6 +119,11 @@ pub fn is_dependency_file(path: &ProjectPath) -> bool {
     ALL.iter().any(|each| each.is_dependency_file(path))
 }
 
+/// The command that brings a lock file in line with the manifests, when run in its folder.
+pub fn relock(path: &ProjectPath) -> Option<&'static str> {
+    ALL.iter().find_map(|each| each.relock(path))
+}
+
 /// The packages that a file of dependencies names. `None` for a lock file, or one that is not understood.
 pub fn dependencies(path: &ProjectPath, text: &str) -> Option<Vec<String>> {
     let mut own = ALL.iter().filter(|each| each.is_dependency_file(path));

@@ -154,6 +154,16 @@ impl Ecosystem for Node {
         regex!(r"^(package(-lock)?\.json|pnpm-[a-z]+\.yaml|.+\.lockb)$").is_match(path.file_name())
     }
 
+    fn relock(&self, path: &ProjectPath) -> Option<&'static str> {
+        match path.file_name() {
+            "package-lock.json" => {
+                Some("npm install --package-lock-only --ignore-scripts --no-audit --no-fund")
+            }
+            "pnpm-lock.yaml" => Some("pnpm install --lockfile-only --ignore-scripts"),
+            _ => None,
+        }
+    }
+
     fn dependencies(&self, path: &ProjectPath, text: &str) -> Option<Vec<String>> {
         let manifest = from_json(text).filter(|_| path.file_name() == "package.json")?;
         Some(listed_under(

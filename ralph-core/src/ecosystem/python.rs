@@ -143,6 +143,10 @@ impl Ecosystem for Python {
             .is_match(path.file_name())
     }
 
+    fn relock(&self, path: &ProjectPath) -> Option<&'static str> {
+        (path.file_name() == "uv.lock").then_some("uv lock")
+    }
+
     fn dependencies(&self, path: &ProjectPath, text: &str) -> Option<Vec<String>> {
         let lines = match path.file_name() {
             "pyproject.toml" => listed_under(

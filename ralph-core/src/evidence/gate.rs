@@ -31,7 +31,8 @@ impl<'a> Gate<'a> {
         work: &'a Work,
     ) -> Result<Self, GateError> {
         require_no_protected_change(lab, rules, task, work)?;
-        let before = rules.run_before_work(lab, &work.base)?;
+        let checked = work.landed_base.as_ref().unwrap_or(&work.base);
+        let before = rules.run_before_work(lab, checked)?;
         let mut sides = Sides::new(lab, rules, work)?;
         sides.learn_from(&before);
         Ok(Self {

@@ -62,6 +62,9 @@ impl TaskScope {
 pub struct Work {
     /// What it started from.
     pub base: CommitId,
+    /// If `base` holds other work that has yet to land, the commit that lacks it. The checks have
+    /// run on that one alone, which is enough for the red gate and for no other.
+    pub landed_base: Option<CommitId>,
     /// What holds its frozen tests, if it has any.
     pub frozen: CommitId,
     /// The work itself.

@@ -36,6 +36,7 @@ impl Task {
             },
             scope: TaskScope::default(),
             work: Work {
+                landed_base: None,
                 frozen: base.clone(),
                 head: base.clone(),
                 base,

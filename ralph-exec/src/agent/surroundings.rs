@@ -48,6 +48,11 @@ pub fn other_tasks(state: &State, own: Option<&TaskState>) -> Vec<String> {
 pub fn current_notes(state: &State, own: Option<&TaskState>) -> Vec<String> {
     let mut landed = Vec::from_iter(state.tasks.iter().filter(|task| task.landing().is_some()));
     landed.sort_by_key(|task| task.since);
+    // A task that starts early has the work of its needs before that has landed.
+    let unlanded = own
+        .iter()
+        .flat_map(|task| state.unmet_needs(&task.entry.id));
+    landed.extend(unlanded.filter_map(|need| state.task(need)));
     let of_landed = landed
         .into_iter()
         .filter_map(|task| Some((task, task.notes.last()?)));

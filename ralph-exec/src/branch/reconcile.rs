@@ -162,7 +162,7 @@ impl Corrections {
             stage if stage.step().is_some() && !work_still_stands(repo, &stage, tip)? => {
                 Stage::Waiting
             }
-            Stage::Landing { candidate, .. } => Stage::Queued { candidate },
+            stage if stage.onto().is_some() => stage.unchained(),
             _ => return Ok(()),
         };
         self.move_to(id, stage);
@@ -225,7 +225,8 @@ fn work_still_stands(repo: &Repo, stage: &Stage, tip: &CommitId) -> Result<bool>
     let Some(candidate) = stage.candidate() else {
         return Ok(true);
     };
+    let base = candidate.landed_base.as_ref().unwrap_or(&candidate.base);
     Ok(repo.resolve(&candidate.head)?.is_some()
         && repo.resolve(&candidate.frozen)?.is_some()
-        && repo.is_ancestor(&candidate.base, tip)?)
+        && repo.is_ancestor(base, tip)?)
 }

@@ -51,14 +51,7 @@ fn pick(
     let objects = &branch.repo.objects;
     let original = objects.commit(commit)?;
     let message = original.message.trim_end();
-    // As a child of that commit's parent, the new files merge with only that commit's change.
-    let new_files = NewCommit {
-        tree: &objects.tree_of(onto)?,
-        parents: &Vec::from_iter(&original.first_parent),
-        message,
-        sign: false,
-    };
-    let merged = git::merge(&branch.repo.git, &new_files.store(objects)?, commit)?;
+    let merged = git::cherry_pick(objects, original.first_parent.as_ref(), commit, onto)?;
 
     let (in_plan, files): (Vec<_>, Vec<_>) = merged
         .conflicts
@@ -79,7 +72,7 @@ fn pick(
         edits.push(git::TreeEdit { path, entry });
     }
     let tree = git::edit_tree(objects, &merged.tree, &edits)?;
-    if tree == *new_files.tree && !message.contains("\nRalph-Task: ") {
+    if tree == objects.tree_of(onto)? && !message.contains("\nRalph-Task: ") {
         return Ok(onto.clone());
     }
     NewCommit {

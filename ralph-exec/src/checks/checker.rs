@@ -4,17 +4,18 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::time::Duration;
 
-use ralph_core::CommitId;
-use ralph_core::checks::{Check, Role};
+use ralph_core::checks::{Check, Instrumented, Role};
 use ralph_core::ecosystem::{Pick, Variable};
 use ralph_core::evidence::Refusal;
 use ralph_core::results::{CheckRun, Exit};
+use ralph_core::{CommitId, RepoPath};
 
 use super::reports::Reports;
 use super::stored::{RunKey, StoredResults};
 use crate::error::{Error, Result};
 use crate::git::{self, Repo};
 use crate::model::Rules;
+use crate::os::files::{read_text, regular_file_within};
 use crate::workspace::{
     Environments, Installation, Lease, PreparedWorktree, Purpose, RunningServices, Shell, Spared,
     Worktrees,
@@ -27,7 +28,7 @@ pub struct Checker<'a> {
     pub environments: &'a Environments,
     shell: Shell<'a>,
     rules: &'a Rules,
-    stored: StoredResults,
+    stored: &'a StoredResults,
     /// The time limit of a check, which mutants shorten.
     pub time_limit: Cell<Duration>,
     /// Results that may say more about the machine than about the tree, and so last only for this job.
@@ -55,7 +56,7 @@ impl<'a> Checker<'a> {
         environments: &'a Environments,
         shell: Shell<'a>,
         rules: &'a Rules,
-        stored: StoredResults,
+        stored: &'a StoredResults,
     ) -> Self {
         Self {
             repo,
@@ -79,6 +80,7 @@ impl<'a> Checker<'a> {
         nth: u32,
     ) -> Result<CheckRun> {
         let key = RunKey::new(&self.repo.objects.tree_of(commit)?, check, pick, nth);
+        let _claim = self.stored.claim(&key, self.shell.cancel)?;
         let known = self.passing_faults.borrow().get(&key).cloned();
         if let Some(run) = known.or_else(|| self.stored.read(&key)) {
             return Ok(run);
@@ -135,7 +137,32 @@ impl<'a> Checker<'a> {
         Ok(ports)
     }
 
-    fn check_out(&self, commit: &CommitId) -> Result<Checkout<'a>> {
+    /// The text of the file at `path` once `command` has run in its folder, if that succeeds. Nothing
+    /// is installed first, since the command may be what makes that possible.
+    pub fn regenerate(
+        &self,
+        commit: &CommitId,
+        path: &RepoPath,
+        command: &str,
+    ) -> Result<Option<String>> {
+        self.checkout.take();
+        let place = self.place_with(commit)?;
+        self.installation(&place, commit).fill_caches(&self.shell)?;
+        let file = place.worktree.root.join(path.as_str());
+        let folder = file.with_file_name("").to_string_lossy().into();
+        let script = Instrumented {
+            command: format!("cd \"$RALPH_CHECK_FOLDER\" && {command}"),
+            variables: vec![Variable::Set("RALPH_CHECK_FOLDER", folder)],
+            ..Instrumented::default()
+        };
+        let has_succeeded = self.shell.run(&place, command, &script)?.exit == Exit::Code(0);
+        match regular_file_within(&file, &place.worktree.root) {
+            Some(file) if has_succeeded => read_text(&file),
+            _ => Ok(None),
+        }
+    }
+
+    fn place_with(&self, commit: &CommitId) -> Result<PreparedWorktree<'a>> {
         let lease = self
             .lease
             .get_or_init(|| self.worktrees.pool.lease(Purpose::Checks, None));
@@ -144,13 +171,26 @@ impl<'a> Checker<'a> {
             .environments
             .prepare(self.repo, worktree, lease, commit, commit)?;
         place.assign_ports(&self.rules.services);
-        let installation = Installation {
+        Ok(place)
+    }
+
+    fn installation<'b>(
+        &'b self,
+        place: &'b PreparedWorktree,
+        commit: &'b CommitId,
+    ) -> Installation<'b> {
+        Installation {
             repo: self.repo,
             worktrees: self.worktrees,
             environments: self.environments,
-            place: &place,
+            place,
             commit,
-        };
+        }
+    }
+
+    fn check_out(&self, commit: &CommitId) -> Result<Checkout<'a>> {
+        let place = self.place_with(commit)?;
+        let installation = self.installation(&place, commit);
         let failed_set_up = installation.run(&self.shell, &self.rules.setup)?;
         let services = match failed_set_up {
             Some(_) => RunningServices::default(),

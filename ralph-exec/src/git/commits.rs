@@ -75,6 +75,23 @@ pub fn merge(git: &Git, ours: &CommitId, theirs: &CommitId) -> Result<MergedTree
     })
 }
 
+/// `onto` with the change from `from` to its descendant `to`.
+pub fn cherry_pick(
+    objects: &Objects,
+    from: Option<&CommitId>,
+    to: &CommitId,
+    onto: &CommitId,
+) -> Result<MergedTree> {
+    // As a child of `from`, the files of `onto` merge with only that change.
+    let new_files = NewCommit {
+        tree: &objects.tree_of(onto)?,
+        parents: from.as_slice(),
+        message: "The files to pick a change onto",
+        sign: false,
+    };
+    merge(&objects.git, &new_files.store(objects)?, to)
+}
+
 /// A line with the short id and the subject of `commit` and of its first parents, `count` in all.
 pub fn recent_history(objects: &Objects, commit: &CommitId, count: usize) -> Result<String> {
     let mut history = String::new();

@@ -14,7 +14,7 @@ mod trees;
 mod worktree;
 
 pub use command::Git;
-pub use commits::{MergedTree, NewCommit, merge, recent_history};
+pub use commits::{MergedTree, NewCommit, cherry_pick, merge, recent_history};
 pub use objects::Entry;
 pub use private_dir::PrivateGit;
 pub use pruning::{again_if_pruned, keep};

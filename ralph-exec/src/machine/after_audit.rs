@@ -44,7 +44,7 @@ pub fn decide(run: &mut Decisions, task: &TaskState, agent: &str, result: AuditR
             _,
         ) => {
             let next = if needs_failing_test {
-                Candidate::new(&candidate.base, Basis::Pending)
+                candidate.started_again(Basis::Pending)
             } else {
                 candidate.with_audit(AuditStatus::NotAsked)
             };

@@ -1,5 +1,6 @@
 //! What follows from the baseline, from each gate, and from a landing.
 
+use ralph_core::CommitId;
 use ralph_core::evidence::{Basis, Refusal};
 
 use super::decisions::Decisions;
@@ -106,15 +107,32 @@ pub fn experiments(run: &mut Decisions, task: &TaskState, result: ExperimentsRes
 }
 
 pub fn green(run: &mut Decisions, task: &TaskState, result: GreenGateResult) {
-    let Stage::Queued { candidate } = task.stage.clone() else {
+    let Some(candidate) = task.stage.candidate().cloned() else {
         return;
     };
+    let ejected = |onto: &CommitId| Stage::Ejected {
+        candidate: candidate.clone(),
+        onto: onto.clone(),
+        commit: match &task.stage {
+            Stage::Checking { commit, .. } => Some(commit.clone()),
+            _ => None,
+        },
+    };
+    let onto = task.stage.onto().unwrap_or(run.state.opened_tip());
     let stage = match result {
+        GreenGateResult::Stacked { onto, commit } => Stage::Checking {
+            candidate,
+            onto,
+            commit,
+        },
         GreenGateResult::Green { landing, .. } => Stage::Landing {
             candidate,
             landing,
-            onto: run.state.opened_tip().clone(),
+            onto: onto.clone(),
         },
+        GreenGateResult::Ejected { onto } => ejected(&onto),
+        // What is ahead of it may be to blame.
+        _ if !run.state.has_landed(onto) => ejected(onto),
         GreenGateResult::NeedsRepair { merged, refusal } => {
             attempts::record(run, task, &refusal, Penalty::Free);
             Stage::Repairing {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use ralph_core::TaskId;
 
 use super::state::State;
-use crate::model::{End, Event, Limits, Stage};
+use crate::model::{End, Event, JobId, Limits, Stage, Step};
 
 /// Collects events. Each is applied at once, so that the next decision sees it.
 pub struct Decisions<'a> {
@@ -27,6 +27,16 @@ impl<'a> Decisions<'a> {
     pub fn emit(&mut self, event: Event) {
         self.state.apply(&event, self.now);
         self.events.push(event);
+    }
+
+    /// Starts a job, for the task at `position` unless it is for the run as a whole.
+    pub fn start(&mut self, position: Option<usize>, step: Step, agent: Option<&str>) {
+        self.emit(Event::Started {
+            job: JobId(self.state.jobs_started + 1),
+            task: position.map(|position| self.state.tasks[position].entry.id.clone()),
+            step,
+            agent: agent.map(String::from),
+        });
     }
 
     pub fn move_to(&mut self, task: &TaskId, stage: Stage) {

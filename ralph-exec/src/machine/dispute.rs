@@ -34,7 +34,7 @@ pub fn after_referee(
     } else {
         // The referee's tests are judged as new ones are, so nothing is frozen for them.
         Stage::RedGate {
-            candidate: Candidate::new(&built.base, Basis::Pending).with_head(result.head),
+            candidate: built.started_again(Basis::Pending).with_head(result.head),
             session: None,
             built: Some(Box::new(built.clone())),
         }

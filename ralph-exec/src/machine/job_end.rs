@@ -5,7 +5,7 @@ use ralph_core::Usage;
 use super::decisions::Decisions;
 use super::input::JobEnd;
 use super::task_state::TaskState;
-use super::{acceptance, added_tasks, after_agent, after_audit, after_gate};
+use super::{acceptance, added_tasks, after_agent, after_audit, after_gate, early_start};
 use crate::model::{End, Ending, Event, JobId, Outcome, Stage};
 
 pub fn decide(run: &mut Decisions, job: JobId, end: JobEnd) {
@@ -68,6 +68,7 @@ fn after_outcome(
             let agent = agent.expect("an agent's job is started with an agent");
             after_audit::decide(run, &task, &agent, *result);
         }
+        (Outcome::Rebase(result), Some(task)) => early_start::after_rebase(run, &task, result),
         (Outcome::GreenGate(result), Some(task)) => after_gate::green(run, &task, result),
         (Outcome::Replan(result), Some(task)) => {
             added_tasks::after_replan(run, &task, result.advice);

@@ -24,7 +24,7 @@ pub fn objection(order: &Order, state: &State) -> Option<String> {
         let objection = format!("`{id}` has not landed, so there is nothing in it to accept");
         return (!task.awaits_person()).then_some(objection);
     }
-    if task.is_landed_or_ticked() || matches!(task.stage, Stage::Landing { .. }) {
+    if task.is_landed_or_ticked() || task.is_landing_now() {
         if task.awaits_person() {
             return Some(format!(
                 "`{id}` has landed already, so add a task to the plan to change it"

@@ -2,10 +2,11 @@
 
 use ralph_core::{TaskId, Usage};
 
+use super::early_start;
 use super::ready::shares_files;
 use super::state::State;
 use super::task_state::TaskState;
-use crate::model::{BaselineStatus, Stage};
+use crate::model::{BaselineStatus, Stage, Step};
 
 /// Why a task that is to be worked on has no job just now.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +33,9 @@ impl State {
     pub fn holdup<'a>(&'a self, task: &'a TaskState) -> Option<Holdup<'a>> {
         let is_unstarted = task.stage == Stage::Waiting;
         let needs = self.unmet_needs(&task.entry.id);
-        if is_unstarted && !needs.is_empty() {
+        let position = self.tasks.position(&task.entry.id)?;
+        let is_held = task.job.is_none() && early_start::is_held(self, position);
+        if (is_unstarted || is_held) && !needs.is_empty() {
             return Some(Holdup::Needs(needs));
         }
         if task.job.is_some() || !self.is_open() {
@@ -56,7 +59,7 @@ impl State {
             }
         }
         Some(match task.stage.step() {
-            Some(step) if step.is_gate() => Holdup::Gate,
+            Some(step) if step.is_gate() || step == Step::Land => Holdup::Gate,
             _ if self.paused => Holdup::Paused,
             _ => Holdup::Agent,
         })

@@ -3,6 +3,9 @@
 use std::cmp::Reverse;
 use std::path::Path;
 
+use ralph_core::ecosystem;
+
+use super::early_start;
 use super::state::State;
 use super::tasks::Tasks;
 use crate::model::{BaselineStatus, Limits, Step, TaskEntry};
@@ -12,7 +15,11 @@ pub fn idle_tasks(state: &State, wanted: impl Fn(Step) -> bool) -> Vec<usize> {
     let tasks = &state.tasks;
     let mut idle = vec![];
     for (position, task) in tasks.iter().enumerate() {
-        if task.is_under_way() && task.job.is_none() && task.stage.step().is_some_and(&wanted) {
+        if task.is_under_way()
+            && task.job.is_none()
+            && task.stage.step().is_some_and(&wanted)
+            && !early_start::is_held(state, position)
+        {
             idle.push(position);
         }
     }
@@ -58,7 +65,7 @@ fn unblocked_tasks(tasks: &Tasks) -> Vec<usize> {
         let needs = &graph.needs[position];
         let earlier = &graph.after[position];
 
-        cannot_land[position] = if task.is_unstarted() {
+        cannot_land[position] = if task.is_unstarted() || (task.is_under_way() && task.is_early()) {
             needs.iter().any(|&need| cannot_land[need])
         } else {
             !task.is_landed_or_ticked() && !task.is_under_way()
@@ -77,20 +84,32 @@ fn unblocked_tasks(tasks: &Tasks) -> Vec<usize> {
 
 /// Whether a task may start beside those that are under way. Tasks that share files take turns.
 pub fn may_run_beside_others(state: &State, limits: &Limits, position: usize) -> bool {
-    let mut others = state.tasks.iter().filter(|task| task.is_under_way());
+    // A stranded task may be waiting for this very one.
+    let is_active = |other: &usize| {
+        state.tasks[*other].is_under_way() && !early_start::is_stranded(state, *other)
+    };
+    let others = (0..state.tasks.len()).filter(is_active);
+    let mut others = others.map(|other| &state.tasks[other]);
     if limits.jobs == 1 || state.baseline.status != BaselineStatus::Ready {
         return others.next().is_none();
     }
     !others.any(|other| shares_files(&state.tasks[position].entry, &other.entry))
 }
 
+/// Manifests and lock files do not count: nearly every task names them, and few edits to them clash.
 pub fn shares_files(one: &TaskEntry, other: &TaskEntry) -> bool {
     let is_shared = |theirs: &String| {
-        one.files
-            .iter()
-            .any(|own| covers(own, theirs) || covers(theirs, own))
+        one.files.iter().any(|own| {
+            (covers(own, theirs) || covers(theirs, own))
+                && !is_manifest(own)
+                && !is_manifest(theirs)
+        })
     };
     other.files.iter().any(is_shared)
+}
+
+fn is_manifest(file: &str) -> bool {
+    ecosystem::is_dependency_file(&file.into())
 }
 
 /// Whether `outer`, a path, a folder or a pattern, could name `inner`.

@@ -4,19 +4,14 @@ use ralph_core::checklist::Kind;
 use ralph_core::evidence::{Basis, WaivedBy};
 use ralph_core::text::count;
 
-use super::acceptance;
 use super::decisions::Decisions;
-use super::landing_queue::{LandingQueue, QueueStep};
 use super::ready::{idle_tasks, may_run_beside_others, ready_tasks};
-use super::state::{ActiveJob, State};
+use super::state::State;
 use super::task_state::TaskState;
+use super::{acceptance, early_start, gates};
 use crate::model::{
-    AgentChoice, BaselineStatus, Candidate, End, Event, JobId, Limits, Roster, Stage, Step,
+    AgentChoice, BaselineStatus, Candidate, End, Event, Limits, Roster, Stage, Step,
 };
-
-/// Gates are quick while they take at most this share of the agents' time. An agent that waits out
-/// each red gate is then idle for at most half of it.
-const QUICK_GATE_SHARE: f64 = 0.1;
 
 const MAX_PARKED_IN_A_ROW: u32 = 3;
 
@@ -39,14 +34,14 @@ pub fn decide(run: &mut Decisions, roster: &Roster) {
         return;
     }
 
-    start_gates(run);
+    gates::start(run);
     let limit_reached = limit_reached(run.state, run.limits);
     if limit_reached.is_none() && !run.state.paused {
         start_replans(run);
         start_acceptance(run, roster);
         start_agents(run, roster);
-        // An outdated merge has just gone back to the queue, in place of getting an agent.
-        start_gates(run);
+        // Some tasks have just been sent to be merged, in place of getting an agent.
+        gates::start(run);
     }
     let can_go_on = limit_reached.is_none() && has_work(run.state, run.limits);
     if run.state.jobs.is_empty() && !can_go_on {
@@ -59,7 +54,7 @@ fn start_baseline(run: &mut Decisions) {
         return;
     }
     if has_work(run.state, run.limits) || run.state.has_unchecked_commits {
-        start(run, None, Step::Baseline, None);
+        run.start(None, Step::Baseline, None);
     } else {
         let end = ending(run.state);
         run.emit(Event::Ended { end });
@@ -113,7 +108,10 @@ fn ending(state: &State) -> End {
 }
 
 fn has_work(state: &State, limits: &Limits) -> bool {
-    state.tasks.iter().any(TaskState::is_under_way)
+    let can_go_on = |position: usize| {
+        state.tasks[position].is_under_way() && !early_start::is_held(state, position)
+    };
+    (0..state.tasks.len()).any(can_go_on)
         || !ready_tasks(state, limits).is_empty()
         || acceptance::is_due(state)
 }
@@ -125,69 +123,25 @@ fn start_acceptance(run: &mut Decisions, roster: &Roster) {
     let any = AgentChoice::default();
     let mut auditors = roster.in_order(Step::Audit, &any).into_iter();
     if let Some(agent) = auditors.find(|agent| !run.state.is_waiting(agent, run.now)) {
-        start(run, None, Step::Acceptance, Some(agent));
-    }
-}
-
-fn start(run: &mut Decisions, position: Option<usize>, step: Step, agent: Option<&str>) {
-    run.emit(Event::Started {
-        job: JobId(run.state.jobs_started + 1),
-        task: position.map(|position| run.state.tasks[position].entry.id.clone()),
-        step,
-        agent: agent.map(String::from),
-    });
-}
-
-fn requeue(run: &mut Decisions, position: usize, candidate: Candidate) {
-    let id = run.state.tasks[position].entry.id.clone();
-    run.move_to(&id, Stage::Queued { candidate });
-}
-
-fn start_gates(run: &mut Decisions) {
-    for (position, candidate) in LandingQueue::of(run.state).overtaken() {
-        requeue(run, position, candidate);
-    }
-    match LandingQueue::of(run.state).next_step() {
-        Some(QueueStep::Land(position)) => start(run, Some(position), Step::Land, None),
-        Some(QueueStep::Check(position)) if has_room_for_gate(run.state, run.limits) => {
-            start(run, Some(position), Step::GreenGate, None);
-        }
-        Some(QueueStep::Check(_)) | None => {}
-    }
-    for position in idle_tasks(run.state, |step| step == Step::RedGate) {
-        if has_room_for_gate(run.state, run.limits) {
-            start(run, Some(position), Step::RedGate, None);
-        }
-    }
-    // Mutants take long, so one place is kept free of them for the landing queue.
-    let most_experiments = run.limits.check_jobs.saturating_sub(1).max(1);
-    for position in idle_tasks(run.state, |step| step == Step::Experiments) {
-        let running = run.state.running(|step| step == Step::Experiments);
-        if has_room_for_gate(run.state, run.limits) && running < most_experiments {
-            start(run, Some(position), Step::Experiments, None);
-        }
-    }
-}
-
-fn has_room_for_gate(state: &State, limits: &Limits) -> bool {
-    if limits.jobs == 1 {
-        state.jobs.is_empty()
-    } else {
-        state.running(Step::is_gate) < limits.check_jobs
+        run.start(None, Step::Acceptance, Some(agent));
     }
 }
 
 fn start_replans(run: &mut Decisions) {
     for position in idle_tasks(run.state, |step| step == Step::Replan) {
         if run.limits.jobs > 1 || run.state.jobs.is_empty() {
-            start(run, Some(position), Step::Replan, None);
+            run.start(Some(position), Step::Replan, None);
         }
     }
 }
 
-/// Started tasks get the free agents first, then new ones, longest chain first.
+/// Started tasks get the free agents first, then new ones, longest chain first. Work on top of
+/// needs that have yet to land gets only the agents that are left.
 fn start_agents(run: &mut Decisions, roster: &Roster) {
-    for position in idle_tasks(run.state, Step::is_agent) {
+    let (uncertain, certain): (Vec<usize>, Vec<usize>) = idle_tasks(run.state, Step::is_agent)
+        .into_iter()
+        .partition(|&position| early_start::is_uncertain(run.state, position));
+    for position in certain {
         if free_agents(run.state, run.limits) > 0 {
             continue_task(run, position, roster);
         }
@@ -196,13 +150,29 @@ fn start_agents(run: &mut Decisions, roster: &Roster) {
         return;
     }
     for position in ready_tasks(run.state, run.limits) {
-        if free_agents(run.state, run.limits) <= agents_reserved(run.state, position) {
-            break;
+        if !has_agent_for(run, position) {
+            return;
         }
         if may_run_beside_others(run.state, run.limits, position) {
-            begin_task(run, position, roster);
+            begin_task(run, position, roster, Stage::for_fresh_agent);
         }
     }
+    for position in uncertain {
+        if free_agents(run.state, run.limits) > 0 {
+            continue_task(run, position, roster);
+        }
+    }
+    for position in early_start::candidates(run.state, run.limits) {
+        if has_agent_for(run, position) && early_start::has_its_files(run.state, position) {
+            begin_task(run, position, roster, |candidate| Stage::Borrowing {
+                candidate,
+            });
+        }
+    }
+}
+
+fn has_agent_for(run: &Decisions, new_task: usize) -> bool {
+    free_agents(run.state, run.limits) > agents_reserved(run.state, new_task)
 }
 
 /// The best agent for `stage` of a task whose service is not being waited out.
@@ -228,30 +198,41 @@ fn free_agents(state: &State, limits: &Limits) -> usize {
     limits.jobs.saturating_sub(taken)
 }
 
-/// How many agents `new_task` may not have, because a running gate is about to release more urgent
+/// How many agents `new_task` may not have, because a quick job is about to release more urgent
 /// work. An agent cannot be interrupted, so one that is given away is gone for a whole launch.
 fn agents_reserved(state: &State, new_task: usize) -> usize {
     let tasks = &state.tasks;
     let new_chain = tasks.longest_chain_from(new_task);
-    let gates_are_quick = state.gate_seconds <= QUICK_GATE_SHARE * state.agent_seconds;
-    let releases_more_urgent_work = |job: &&ActiveJob| {
-        let Some(position) = job.task.as_ref().and_then(|id| tasks.position(id)) else {
-            return false;
-        };
-        let chain = tasks.longest_chain_from(position);
-        match job.step {
+    let is_early = !state.unmet_needs(&tasks[new_task].entry.id).is_empty();
+    let is_quick = |step| state.pace.is_quick(step) != Some(false);
+    let releases_more_urgent_work = |(position, task): &(usize, &TaskState)| {
+        match task.stage.step() {
+            _ if !task.is_under_way() => false,
+            // An agent was free when it started early, and no other early start may count on that one.
+            _ if matches!(task.stage, Stage::Borrowing { .. }) => is_early,
+            _ if task.job.is_none() => false,
             // Its own build or audit comes next. Finishing what has begun is worth a short wait.
-            Step::RedGate | Step::Experiments => gates_are_quick || chain > new_chain,
+            Some(step @ (Step::RedGate | Step::Experiments)) => is_quick(step),
             // The tasks that wait for it come next, and their chains are one shorter than its own.
-            Step::GreenGate | Step::Land => chain > new_chain + 1,
+            Some(Step::Stack | Step::GreenGate | Step::Land) => {
+                is_quick(Step::GreenGate) && tasks.longest_chain_from(*position) > new_chain + 1
+            }
             _ => false,
         }
     };
-    let jobs = state.jobs.values();
-    jobs.filter(releases_more_urgent_work).count()
+    tasks
+        .iter()
+        .enumerate()
+        .filter(releases_more_urgent_work)
+        .count()
 }
 
-fn begin_task(run: &mut Decisions, position: usize, roster: &Roster) {
+fn begin_task(
+    run: &mut Decisions,
+    position: usize,
+    roster: &Roster,
+    first_stage: fn(Candidate) -> Stage,
+) {
     let entry = &run.state.tasks[position].entry;
     // The task that creates a project has no test runner to fail with.
     let basis = if run.state.baseline.status == BaselineStatus::EmptyProject {
@@ -263,24 +244,51 @@ fn begin_task(run: &mut Decisions, position: usize, roster: &Roster) {
         entry.stated_basis()
     };
     let id = entry.id.clone();
-    let stage = Stage::for_fresh_agent(Candidate::new(run.state.opened_tip(), basis));
-    if usable_agent(run, roster, position, &stage).is_some() {
-        run.move_to(&id, stage);
+    let candidate = Candidate::new(run.state.opened_tip(), basis);
+    let for_agent = Stage::for_fresh_agent(candidate.clone());
+    if usable_agent(run, roster, position, &for_agent).is_some() {
+        run.move_to(&id, first_stage(candidate));
         continue_task(run, position, roster);
     }
 }
 
 fn continue_task(run: &mut Decisions, position: usize, roster: &Roster) {
-    let stage = &run.state.tasks[position].stage;
-    let queue = LandingQueue::of(run.state);
-    if matches!(stage, Stage::Repairing { .. }) && queue.has_repair_under_way() {
+    let task = &run.state.tasks[position];
+    if matches!(task.stage, Stage::Repairing { .. }) && has_repair_under_way(run.state) {
         return;
     }
-    if let Some(unmerged) = queue.outdated_merge(stage) {
-        requeue(run, position, unmerged);
-    } else if let Some(step) = stage.step()
-        && let Some(agent) = usable_agent(run, roster, position, stage)
+    if let Some(stage) = to_merge_anew(run.state, &task.stage) {
+        run.move_to(&task.entry.id.clone(), stage);
+    } else if let Some(step) = task.stage.step().filter(|step| step.is_agent())
+        && let Some(agent) = usable_agent(run, roster, position, &task.stage)
     {
-        start(run, Some(position), step, Some(&agent));
+        run.start(Some(position), step, Some(&agent));
     }
+}
+
+/// Whether one repair has begun and not landed. A second would only conflict with it again.
+fn has_repair_under_way(state: &State) -> bool {
+    state.tasks.iter().any(|task| {
+        let is_repaired = task.stage.step().is_some_and(|step| step != Step::Repair);
+        task.is_in_repair() && (task.job.is_some() || is_repaired)
+    })
+}
+
+/// A conflict whose repair has not begun is merged anew if the tip has moved. A clash is not, since
+/// seeing it again would take a run of the checks, during which the tip moves on.
+fn to_merge_anew(state: &State, stage: &Stage) -> Option<Stage> {
+    let Stage::Repairing {
+        candidate,
+        unmerged: Some(unmerged),
+    } = stage
+    else {
+        return None;
+    };
+    let tip = state.opened_tip();
+    let is_outdated = candidate.base != *tip && !candidate.conflicted_files().is_empty();
+    is_outdated.then(|| Stage::Ejected {
+        candidate: (**unmerged).clone(),
+        onto: tip.clone(),
+        commit: None,
+    })
 }

@@ -37,6 +37,17 @@ impl Spending {
         Some(limits.max_cost? - self.spent.cost.unwrap_or(0.0))
     }
 
+    /// Whether the limits leave room for `more`. What is not known does not fit under a limit.
+    pub fn can_afford(&self, more: Usage, limits: &Limits) -> bool {
+        let spent_tokens = self.spent.tokens.unwrap_or(0);
+        let has_money = |left| more.cost.is_some_and(|cost| cost <= left);
+        let has_tokens = |max| {
+            more.tokens
+                .is_some_and(|tokens| spent_tokens + tokens <= max)
+        };
+        self.budget_left(limits).is_none_or(has_money) && limits.max_tokens.is_none_or(has_tokens)
+    }
+
     pub fn has_reached_cost_limit(&self, limits: &Limits) -> bool {
         limits.max_cost.is_some() && self.spent.cost >= limits.max_cost
     }

@@ -8,6 +8,7 @@ use ralph_core::results::TestId;
 use ralph_core::{CommitId, TaskId, Usage};
 
 use super::acceptance_rounds::AcceptanceRounds;
+use super::pace::Pace;
 use super::spending::Spending;
 use super::task_state::TaskState;
 use super::tasks::Tasks;
@@ -87,9 +88,9 @@ pub struct State {
     pub(super) parked_in_a_row: u32,
     /// Since an agent last came to an end of its own.
     pub(super) service_failures: ServiceFailures,
-    /// How long all the tasks' agents have taken, and all their gates.
-    pub(super) agent_seconds: f64,
-    pub(super) gate_seconds: f64,
+    pub(super) pace: Pace,
+    /// The commits that the tip has moved on from, since the run was last opened.
+    earlier_tips: BTreeSet<CommitId>,
     /// Whether commits of the user's were taken in after a task landed, and may have broken it.
     pub(super) has_unchecked_commits: bool,
 }
@@ -158,6 +159,11 @@ impl State {
     /// The tip of a run that has been opened, as any run with a task or a job has.
     pub(crate) fn opened_tip(&self) -> &CommitId {
         self.tip.as_ref().expect("a run's first event is `Opened`")
+    }
+
+    /// Whether `commit` is the tip, or has been.
+    pub(crate) fn has_landed(&self, commit: &CommitId) -> bool {
+        self.tip.as_ref() == Some(commit) || self.earlier_tips.contains(commit)
     }
 
     /// US dollars that the run has left, if it has a limit.
@@ -322,6 +328,7 @@ impl State {
         self.stopping = None;
         self.merged = false;
         self.baseline.status = BaselineStatus::Unchecked;
+        self.earlier_tips.clear();
         self.jobs.clear();
         self.tasks.forget_jobs();
     }
@@ -356,17 +363,13 @@ impl State {
         let Some(job) = self.jobs.remove(&id) else {
             return;
         };
+        let seconds = self.updated.duration_since(job.since).as_secs_f64();
+        self.pace.record(job.step, seconds);
         let Some(task) = job.task.and_then(|task| self.tasks.by_id_mut(&task)) else {
             return;
         };
         task.usage += usage;
-        let seconds = self.updated.duration_since(job.since).as_secs_f64();
         task.seconds += seconds;
-        if job.step.is_agent() {
-            self.agent_seconds += seconds;
-        } else if job.step.is_gate() {
-            self.gate_seconds += seconds;
-        }
         if job.step == Step::Replan {
             task.was_replanned = true;
         }
@@ -386,6 +389,7 @@ impl State {
                 Stage::Skipped => task.work_so_far().cloned().map(Box::new),
                 _ => None,
             };
+            task.has_started_early |= matches!(stage, Stage::Borrowing { .. });
             task.is_accepted &= stage != Stage::Waiting;
             // They are about work that is set aside.
             if stage == Stage::Waiting {
@@ -404,7 +408,7 @@ impl State {
         match self.baseline.status {
             // The run is being taken up, and this landing was found behind the tip.
             BaselineStatus::Unchecked => {}
-            BaselineStatus::Ready => self.tip = Some(commit.clone()),
+            BaselineStatus::Ready => self.earlier_tips.extend(self.tip.replace(commit.clone())),
             // The task that created or mended the checks has landed, so they are run anew.
             BaselineStatus::EmptyProject | BaselineStatus::Red => {
                 self.tip = Some(commit.clone());

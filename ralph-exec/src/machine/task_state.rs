@@ -39,6 +39,8 @@ pub struct TaskState {
     pub(super) repairs: u32,
     pub(super) was_disputed: bool,
     pub(super) was_replanned: bool,
+    /// A task starts early only once.
+    pub(super) has_started_early: bool,
     /// While it is skipped, the work that it had, for a person who takes it over.
     pub(super) skipped_work: Option<Box<Candidate>>,
     /// Tasks that were split off it.
@@ -105,6 +107,11 @@ impl TaskState {
         }
     }
 
+    /// Whether the run branch may have moved to its commit already.
+    pub(crate) fn is_landing_now(&self) -> bool {
+        matches!(self.stage, Stage::Landing { .. }) && self.job.is_some()
+    }
+
     /// Whether it has been started and is still being worked on.
     pub fn is_under_way(&self) -> bool {
         self.entry.selection == Selection::Open && self.stage.step().is_some()
@@ -113,6 +120,12 @@ impl TaskState {
     /// Whether it is to be done and has not been started.
     pub(super) fn is_unstarted(&self) -> bool {
         self.entry.selection == Selection::Open && self.stage == Stage::Waiting
+    }
+
+    /// Whether its work stands on that of needs which had not landed.
+    pub(super) fn is_early(&self) -> bool {
+        matches!(self.stage, Stage::Borrowing { .. })
+            || self.stage.candidate().is_some_and(Candidate::is_early)
     }
 
     /// Whether it is the task that mends checks which were red at the start.

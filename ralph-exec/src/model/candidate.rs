@@ -9,8 +9,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Candidate {
-    /// The commit of the run branch that the work started from.
+    /// The commit that the work started from.
     pub base: CommitId,
+    /// Set if the task started early. `base` is then not on the run branch, but is this commit of
+    /// it with the unlanded work of the task's needs.
+    pub landed_base: Option<CommitId>,
     /// What an agent's edits to tests are compared with: `base` at first, then the commit whose
     /// tests were seen red and are frozen, and in a repair the merge.
     pub frozen: CommitId,
@@ -55,6 +58,7 @@ impl Candidate {
     pub(crate) fn new(base: &CommitId, basis: Basis) -> Self {
         Self {
             base: base.clone(),
+            landed_base: None,
             frozen: base.clone(),
             head: base.clone(),
             basis,
@@ -76,6 +80,14 @@ impl Candidate {
         }
     }
 
+    /// No work yet, on the same base.
+    pub(crate) fn started_again(&self, basis: Basis) -> Self {
+        Self {
+            landed_base: self.landed_base.clone(),
+            ..Self::new(&self.base, basis)
+        }
+    }
+
     pub(crate) fn with_audit(self, audit: AuditStatus) -> Self {
         Self { audit, ..self }
     }
@@ -87,6 +99,11 @@ impl Candidate {
     /// Whether it has grounds to be judged on, and something to judge.
     pub(crate) fn is_finished(&self) -> bool {
         self.basis != Basis::Pending && (self.head != self.frozen || self.is_by_person)
+    }
+
+    /// Whether it stands on work that had not landed, and has yet to be carried over to the tip.
+    pub(crate) fn is_early(&self) -> bool {
+        self.landed_base.is_some()
     }
 
     /// Whether it is a merge that went, or is to go, to a repair agent.

@@ -31,7 +31,9 @@ pub enum Job {
     Experiments(Box<ExperimentsRequest>),
     /// Have a fresh agent answer questions about finished work, and try any test that it leaves.
     Audit(Box<AuditRequest>),
-    /// Make the commit that would land, and see everything pass on it.
+    /// Give work another base.
+    Rebase(Box<RebaseRequest>),
+    /// Make the commit that would land, or see everything pass on it.
     GreenGate(Box<GreenGateRequest>),
     /// Ask the planner about a stuck task.
     Replan(ReplanRequest),
@@ -55,8 +57,14 @@ impl Job {
             }
             Self::GreenGate(request) => {
                 let mut commits = Vec::from(request.candidate.commits());
-                commits.push(&request.tip);
+                commits.push(&request.onto);
+                commits.extend(&request.commit);
                 commits
+            }
+            Self::Rebase(request) => {
+                let candidates = [&request.candidate].into_iter().chain(&request.needs);
+                let commits = candidates.flat_map(Candidate::commits);
+                commits.chain([&request.tip]).collect()
             }
             Self::Replan(request) => vec![&request.tip],
         }
@@ -241,6 +249,20 @@ pub struct AuditRequest {
     pub questions: Vec<Question>,
 }
 
+/// For [`Job::Rebase`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RebaseRequest {
+    /// The work.
+    pub candidate: Candidate,
+    /// The tip of the run branch.
+    pub tip: CommitId,
+    /// The work of the task's needs that have not landed.
+    pub needs: Vec<Candidate>,
+    /// The plan's files, whose edits are no part of any work.
+    pub plan_paths: Vec<RepoPath>,
+}
+
 /// For [`Job::GreenGate`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -251,9 +273,15 @@ pub struct GreenGateRequest {
     pub scope: TaskScope,
     /// The work.
     pub candidate: Candidate,
-    /// The commit to build on.
-    pub tip: CommitId,
-    /// The plan with this task ticked, which is part of the commit.
+    /// The commit to build on, which may have yet to land itself.
+    pub onto: CommitId,
+    /// The commit to check. With none, it is to be made.
+    pub commit: Option<CommitId>,
+    /// Whether `onto` has landed.
+    pub is_at_head: bool,
+    /// Whether the work has left the chain, and a failure is now to be explained.
+    pub is_ejected: bool,
+    /// The plan with this task and those ahead of it ticked, which is part of the commit.
     pub ticked_plan: Vec<TextFile>,
     /// The commit's message.
     pub message: String,

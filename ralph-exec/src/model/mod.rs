@@ -21,14 +21,14 @@ pub use candidate::{AuditStatus, Candidate, Landing};
 pub use event::{End, Event, Penalty, WaitCause};
 pub use job::{
     AgentPhase, AgentRequest, AttemptContext, AuditRequest, BaselineRequest, Continuation,
-    ExperimentsRequest, GreenGateRequest, Job, RedGateRequest, ReplanRequest, Rules, Setup,
-    TextFile,
+    ExperimentsRequest, GreenGateRequest, Job, RebaseRequest, RedGateRequest, ReplanRequest, Rules,
+    Setup, TextFile,
 };
 pub use limits::Limits;
 pub use order::Order;
 pub use outcome::{
     AcceptanceResult, AgentResult, AuditResult, BaselineResult, ExperimentsResult, GreenGateResult,
-    LeftOut, Outcome, RedGateResult, Rejection, ReplanResult,
+    LeftOut, Outcome, RebaseResult, RedGateResult, Rejection, ReplanResult,
 };
 pub(crate) use roles::Roster;
 pub use roles::{AgentChoice, Roles};

@@ -24,6 +24,7 @@ pub enum Outcome {
     RedGate(RedGateResult),
     Experiments(ExperimentsResult),
     Audit(Box<AuditResult>),
+    Rebase(RebaseResult),
     GreenGate(GreenGateResult),
     Replan(ReplanResult),
     Acceptance(Box<AcceptanceResult>),
@@ -42,12 +43,16 @@ impl Outcome {
                 _ => vec![],
             },
             Self::GreenGate(GreenGateResult::Green { landing, .. }) => vec![&landing.commit],
-            Self::GreenGate(GreenGateResult::NeedsRepair { merged, .. }) => vec![&merged.head],
+            Self::GreenGate(GreenGateResult::Stacked { commit, .. }) => vec![commit],
+            Self::GreenGate(GreenGateResult::NeedsRepair { merged, .. })
+            | Self::Rebase(RebaseResult::NeedsRepair(merged)) => vec![&merged.head],
+            Self::Rebase(RebaseResult::Rebased(candidate)) => candidate.commits().into(),
             Self::RedGate(RedGateResult::Refused(rejection))
             | Self::Experiments(ExperimentsResult::Refused(rejection))
             | Self::GreenGate(GreenGateResult::Refused(rejection)) => vec![&rejection.head],
             Self::Experiments(ExperimentsResult::Passed { .. })
-            | Self::GreenGate(GreenGateResult::NeedsAudit(_))
+            | Self::GreenGate(GreenGateResult::NeedsAudit(_) | GreenGateResult::Ejected { .. })
+            | Self::Rebase(RebaseResult::NeedsConflict)
             | Self::Baseline(_)
             | Self::Replan(_) => vec![],
             Self::Acceptance(result) => match &result.verdict {
@@ -68,6 +73,7 @@ impl Outcome {
             Job::RedGate(_) => matches!(self, Self::RedGate(_)),
             Job::Experiments(_) => matches!(self, Self::Experiments(_)),
             Job::Audit(_) => matches!(self, Self::Audit(_)),
+            Job::Rebase(_) => matches!(self, Self::Rebase(_)),
             Job::GreenGate(_) => matches!(self, Self::GreenGate(_)),
             Job::Replan(_) => matches!(self, Self::Replan(_)),
             Job::Acceptance(_) => matches!(self, Self::Acceptance(_)),
@@ -185,10 +191,25 @@ pub struct AuditResult {
     pub faults: Vec<Finding>,
 }
 
+/// What came of giving work another base.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum RebaseResult {
+    /// The same work on that base.
+    Rebased(Box<Candidate>),
+    /// The work has conflicts with it. This is their merge.
+    NeedsRepair(Box<Candidate>),
+    /// The needs' work does not merge with the tip, so there is no such base.
+    NeedsConflict,
+}
+
 /// Whether a task's work may land.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "the fields are explained by their types")]
 pub enum GreenGateResult {
+    /// This is the commit that would land, which has yet to be checked.
+    Stacked { onto: CommitId, commit: CommitId },
+    /// It has a conflict with `onto`, or fails on top of it. The cause is sought outside the chain.
+    Ejected { onto: CommitId },
     /// It may. `suite` is what the checks said of the commit.
     Green { landing: Landing, suite: Suite },
     /// It is sound alone, but not merged with the tip.

@@ -17,6 +17,8 @@ pub enum Stage {
     /// Not started.
     #[default]
     Waiting,
+    /// It starts early, and is to get the unlanded work of its needs as its base.
+    Borrowing { candidate: Candidate },
     /// An agent is to write failing tests.
     Testing { candidate: Candidate },
     /// The tests are to be seen failing. After a dispute, `built` is the builder's work, which is
@@ -44,14 +46,27 @@ pub enum Stage {
         exceptions: Vec<Exception>,
         mutants: MutantReport,
     },
-    /// In the landing queue.
+    /// Waiting for a place in the landing chain.
     Queued { candidate: Candidate },
+    /// In the chain, as `commit` on top of `onto`, and to be checked as that.
+    Checking {
+        candidate: Candidate,
+        onto: CommitId,
+        commit: CommitId,
+    },
+    /// It failed as `commit` on top of `onto`, or with no commit had a conflict there. That is no
+    /// verdict until `onto` has landed.
+    Ejected {
+        candidate: Candidate,
+        onto: CommitId,
+        commit: Option<CommitId>,
+    },
     /// An agent is to mend the merged tree. `unmerged` is the work from before that merge.
     Repairing {
         candidate: Candidate,
         unmerged: Option<Box<Candidate>>,
     },
-    /// Verified on the tip `onto`; the run branch is about to move.
+    /// Verified on top of `onto`. It lands once that is the tip.
     Landing {
         candidate: Candidate,
         landing: Landing,
@@ -76,13 +91,16 @@ impl Stage {
     /// The work so far.
     pub fn candidate(&self) -> Option<&Candidate> {
         match self {
-            Self::Testing { candidate }
+            Self::Borrowing { candidate }
+            | Self::Testing { candidate }
             | Self::RedGate { candidate, .. }
             | Self::Building { candidate, .. }
             | Self::Disputing { candidate, .. }
             | Self::Experimenting { candidate }
             | Self::Auditing { candidate, .. }
             | Self::Queued { candidate }
+            | Self::Checking { candidate, .. }
+            | Self::Ejected { candidate, .. }
             | Self::Repairing { candidate, .. }
             | Self::Landing { candidate, .. }
             | Self::Replanning { candidate }
@@ -95,6 +113,13 @@ impl Stage {
     /// The step that moves a started task on from here.
     pub fn step(&self) -> Option<Step> {
         match self {
+            Self::Borrowing { .. } => Some(Step::Rebase),
+            // Finished work is judged only on code that has landed.
+            Self::Experimenting { candidate } | Self::Queued { candidate }
+                if candidate.is_early() =>
+            {
+                Some(Step::Rebase)
+            }
             Self::Testing { .. } | Self::Disputing { .. } => Some(Step::Tests),
             Self::RedGate { .. } => Some(Step::RedGate),
             // All that a coverage task builds is tests.
@@ -104,7 +129,8 @@ impl Stage {
             Self::Building { .. } => Some(Step::Build),
             Self::Experimenting { .. } => Some(Step::Experiments),
             Self::Auditing { .. } => Some(Step::Audit),
-            Self::Queued { .. } => Some(Step::GreenGate),
+            Self::Queued { .. } => Some(Step::Stack),
+            Self::Checking { .. } | Self::Ejected { .. } => Some(Step::GreenGate),
             Self::Repairing { .. } => Some(Step::Repair),
             Self::Landing { .. } => Some(Step::Land),
             Self::Replanning { .. } => Some(Step::Replan),
@@ -113,6 +139,26 @@ impl Stage {
             | Self::Parked { .. }
             | Self::TakenOver { .. }
             | Self::Skipped => None,
+        }
+    }
+
+    /// The commit that it was put on top of in the landing chain, if it has been.
+    pub(crate) fn onto(&self) -> Option<&CommitId> {
+        match self {
+            Self::Checking { onto, .. }
+            | Self::Ejected { onto, .. }
+            | Self::Landing { onto, .. } => Some(onto),
+            _ => None,
+        }
+    }
+
+    /// This stage, but back in the queue if it was in the landing chain.
+    pub(crate) fn unchained(&self) -> Self {
+        match (self.onto(), self.candidate()) {
+            (Some(_), Some(candidate)) => Self::Queued {
+                candidate: candidate.clone(),
+            },
+            _ => self.clone(),
         }
     }
 

@@ -21,7 +21,7 @@ impl fmt::Display for JobId {
 }
 
 /// A kind of work that the journal records the start and the end of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Step {
     /// Running the checks before any work.
@@ -36,7 +36,11 @@ pub enum Step {
     Experiments,
     /// A fresh agent judges the work.
     Audit,
-    /// Merging with the tip and seeing everything pass.
+    /// Giving work another base: that of needs which have yet to land, or the tip once they have.
+    Rebase,
+    /// Making the commit that would land, on top of the one ahead of it.
+    Stack,
+    /// Seeing everything pass on that commit.
     GreenGate,
     /// An agent mends a merge.
     Repair,
@@ -58,7 +62,10 @@ impl Step {
     }
 
     pub(crate) fn is_gate(self) -> bool {
-        matches!(self, Self::RedGate | Self::Experiments | Self::GreenGate)
+        matches!(
+            self,
+            Self::RedGate | Self::Experiments | Self::Stack | Self::GreenGate
+        )
     }
 }
 
@@ -71,6 +78,8 @@ impl fmt::Display for Step {
             Self::Build => "build",
             Self::Experiments => "experiments",
             Self::Audit => "audit",
+            Self::Rebase => "rebase",
+            Self::Stack => "merge",
             Self::GreenGate => "green gate",
             Self::Repair => "repair",
             Self::Land => "landing",

@@ -68,6 +68,7 @@ impl<'a> Submission<'a> {
         };
         let mut work = Work {
             base: candidate.base.clone(),
+            landed_base: candidate.landed_base.clone(),
             frozen: frozen_commit(checker, candidate)?,
             head: candidate.head.clone(),
             basis: candidate.basis.clone(),

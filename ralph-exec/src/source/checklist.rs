@@ -155,7 +155,7 @@ impl ChecklistSource {
         Some(&self.reading.units[position].task)
     }
 
-    fn ticked_documents(&self, state: &State, about_to_land: Option<&TaskId>) -> Vec<Document> {
+    fn ticked_documents(&self, state: &State, about_to_land: &[&TaskId]) -> Vec<Document> {
         let mut ticked: HashSet<&TaskId> = HashSet::new();
         let mut accepted: HashSet<&TaskId> = HashSet::new();
         for (unit, AssignedId { id, .. }) in self.reading.units.iter().zip(&self.ids) {
@@ -167,7 +167,7 @@ impl ChecklistSource {
                 Some(task) if task.landing().is_some() && !task.is_in_doubt() => {
                     ticked.extend(members)
                 }
-                _ if about_to_land == Some(id) => ticked.extend(members),
+                _ if about_to_land.contains(&id) => ticked.extend(members),
                 _ => {}
             }
         }
@@ -278,7 +278,7 @@ impl TaskSource for ChecklistSource {
         documents.chain(specs).cloned().collect()
     }
 
-    fn ticked(&self, state: &State, about_to_land: Option<&TaskId>) -> Vec<TextFile> {
+    fn ticked(&self, state: &State, about_to_land: &[&TaskId]) -> Vec<TextFile> {
         let documents = self.ticked_documents(state, about_to_land);
         let mut files = vec![];
         for (document, path) in documents.into_iter().zip(&self.reading.document_paths) {
@@ -290,7 +290,7 @@ impl TaskSource for ChecklistSource {
     }
 
     fn files(&self, state: &State) -> Vec<TextFile> {
-        let mut files = self.ticked(state, None);
+        let mut files = self.ticked(state, &[]);
         for (path, text) in &self.reading.kept_specs {
             // The branch keeps its own version of one that cannot be read.
             files.extend(text.clone().map(|text| self.text_file(path, text)));
@@ -302,7 +302,7 @@ impl TaskSource for ChecklistSource {
         if self.displacement.is_some() {
             return Ok(());
         }
-        for document in self.ticked_documents(state, None) {
+        for document in self.ticked_documents(state, &[]) {
             let is_current = read_text(&document.path).is_ok_and(|text| text == document.text);
             if !is_current {
                 write_atomically(&document.path, &document.text).at(&document.path)?;

@@ -119,7 +119,7 @@ pub fn entries(reading: &Reading, ids: &[AssignedId], choice: &TaskChoice) -> Ve
 }
 
 /// The tasks that were split off or found during the run, as the plan is to have them.
-pub fn added_tasks(state: &State, about_to_land: Option<&TaskId>) -> Vec<AddedTask> {
+pub fn added_tasks(state: &State, about_to_land: &[&TaskId]) -> Vec<AddedTask> {
     let mut added: Vec<AddedTask> = vec![];
     for task in state.tasks.iter().filter(|task| task.is_required()) {
         let entry = &task.entry;
@@ -132,7 +132,7 @@ pub fn added_tasks(state: &State, about_to_land: Option<&TaskId>) -> Vec<AddedTa
         added.push(AddedTask {
             id: entry.id.clone(),
             title: entry.title().into(),
-            done: task.is_done() || about_to_land == Some(&entry.id),
+            done: task.is_done() || about_to_land.contains(&&entry.id),
             kind: entry.kind,
             needs,
             covers: entry.covers.clone(),
@@ -209,7 +209,7 @@ fn effects_of_edit(earlier: &TaskState, edited: &TaskEntry) -> Vec<Event> {
         && edited.selection != Selection::Ticked
         && !says_the_same(earlier.entry.title(), edited.title());
     let changed_kind = earlier.is_under_way() && earlier.entry.kind != edited.kind;
-    let is_queued = matches!(earlier.stage, Stage::Queued { .. });
+    let is_in_chain = earlier.stage.onto().is_some() && !earlier.is_landing_now();
 
     if asks_for_more || changed_kind {
         let text = format!("{id} has new criteria, so it starts again");
@@ -219,9 +219,9 @@ fn effects_of_edit(earlier: &TaskState, edited: &TaskEntry) -> Vec<Event> {
             "{id} was reworded, so it starts again. If it asks for nothing new, tick it yourself"
         );
         vec![Event::Notice { text }, move_to(Stage::Waiting)]
-    } else if is_queued && earlier.entry.verify != edited.verify {
-        // This disowns a gate that is running the old commands.
-        vec![move_to(earlier.stage.clone())]
+    } else if is_in_chain && earlier.entry.verify != edited.verify {
+        // It was checked with the old commands, or is being.
+        vec![move_to(earlier.stage.unchained())]
     } else {
         vec![]
     }

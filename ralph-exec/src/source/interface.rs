@@ -28,9 +28,9 @@ pub trait TaskSource: Send {
     /// The files of the repository that hold the plan and its specs.
     fn paths(&self) -> Vec<RepoPath>;
 
-    /// The plan's files in the repository, with every landed task ticked. So is the one that is
+    /// The plan's files in the repository, with every landed task ticked. So are those that are
     /// `about_to_land`.
-    fn ticked(&self, state: &State, about_to_land: Option<&TaskId>) -> Vec<TextFile>;
+    fn ticked(&self, state: &State, about_to_land: &[&TaskId]) -> Vec<TextFile>;
 
     /// The plan and its specs, as the run branch should have them. The plan comes first.
     fn files(&self, state: &State) -> Vec<TextFile>;

@@ -1,26 +1,28 @@
 //! Keeping what the checks said of the tip, for the next start to compare with.
 
+use std::collections::HashMap;
+
 use ralph_core::results::Suite;
 use ralph_core::{CommitId, RepoPath};
 
 use crate::error::{BestEffort, Result};
 use crate::git::{self, Repo};
-use crate::machine::{Input, JobEnd, State};
+use crate::machine::{Input, JobEnd, LandingChain, State};
 use crate::model::{BaselineResult, GreenGateResult, Outcome};
 use crate::store::{RunFolder, accepted};
 
 /// Stores the results of each commit that becomes the tip.
 pub struct TipResults<'a> {
     run: &'a RunFolder,
-    /// The commit that last passed the green gate, and what the checks said of it.
-    last_green: Option<(CommitId, Suite)>,
+    /// The commits that have passed the green gate and wait to land, with what the checks said.
+    green: HashMap<CommitId, Suite>,
 }
 
 impl<'a> TipResults<'a> {
     pub fn new(run: &'a RunFolder) -> Self {
         Self {
             run,
-            last_green: None,
+            green: HashMap::new(),
         }
     }
 
@@ -40,7 +42,9 @@ impl<'a> TipResults<'a> {
                 }
             }
             Outcome::GreenGate(GreenGateResult::Green { landing, suite }) => {
-                self.last_green = Some((landing.commit.clone(), suite.clone()));
+                let chain = LandingChain::of(state);
+                self.green.retain(|commit, _| chain.holds(commit));
+                self.green.insert(landing.commit.clone(), suite.clone());
             }
             _ => {}
         }
@@ -49,10 +53,8 @@ impl<'a> TipResults<'a> {
 
     /// It cannot fail, since the branch has moved and nothing may keep the journal from saying so.
     pub fn store_for_new_tip(&self, tip: &CommitId) {
-        if let Some((commit, suite)) = &self.last_green
-            && commit == tip
-        {
-            accepted::write(self.run, commit, suite).or_warn("keep the tip's results");
+        if let Some(suite) = self.green.get(tip) {
+            accepted::write(self.run, tip, suite).or_warn("keep the tip's results");
         }
     }
 }

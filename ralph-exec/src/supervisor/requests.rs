@@ -12,11 +12,11 @@ use crate::agent::{PromptVariables, RunFacts, current_notes, read_report};
 use crate::branch::{Account, RunBranch, landing_message};
 use crate::error::{Error, Result};
 use crate::git;
-use crate::machine::{ActiveJob, JobEnd, State, TaskState, acceptance_questions};
+use crate::machine::{ActiveJob, JobEnd, LandingChain, State, TaskState, acceptance_questions};
 use crate::model::{
     AgentChoice, AgentPhase, AgentRequest, AttemptContext, AuditRequest, BaselineRequest,
     Candidate, Continuation, ExperimentsRequest, GreenGateRequest, GreenGateResult, Job, Limits,
-    Outcome, RedGateRequest, Rejection, ReplanRequest, Roster, Rules, Stage, Step,
+    Outcome, RebaseRequest, RedGateRequest, Rejection, ReplanRequest, Roster, Rules, Stage, Step,
 };
 use crate::source::TaskSource;
 use crate::store::RunFolder;
@@ -60,6 +60,7 @@ impl Requests<'_> {
         };
         let rules = self.rules.updated(&state.baseline, source.paths());
         match &task.stage {
+            _ if job.step == Step::Rebase => Ok(rebase(task, candidate, state, source)),
             Stage::RedGate { built, .. } => Ok(Job::RedGate(Box::new(RedGateRequest {
                 rules,
                 scope: task.entry.scope(),
@@ -73,7 +74,9 @@ impl Requests<'_> {
                 mutants: self.limits.mutants,
                 mutant_time: self.limits.mutant_time,
             }))),
-            Stage::Queued { .. } => self.green_gate(rules, task, candidate, state, source),
+            Stage::Queued { .. } | Stage::Checking { .. } | Stage::Ejected { .. } => {
+                self.green_gate(rules, task, candidate, state, source)
+            }
             Stage::Replanning { .. } => self.replan(task, candidate, state, source),
             Stage::Auditing {
                 exceptions,
@@ -234,7 +237,6 @@ impl Requests<'_> {
             }))
         })?;
         let audit = candidate.audit.passed();
-        let is_in_doubt = audit.is_some_and(|audit| audit.doubts().next().is_some());
         // A spec that cannot be read by now costs the commit only its reason.
         let text = source
             .task_text(&task.entry)
@@ -247,12 +249,27 @@ impl Requests<'_> {
             evidence,
             audit,
         };
+        let chain = LandingChain::of(state);
+        let (onto, commit) = match &task.stage {
+            Stage::Checking { onto, commit, .. } => (onto, Some(commit.clone())),
+            Stage::Ejected { onto, commit, .. } => (onto, commit.clone()),
+            _ => (chain.end(), None),
+        };
+        let ahead = chain.tasks().filter(|_| onto == chain.end());
+        let to_tick = ahead.chain([task]).filter(|task| !has_doubts(task));
+        let to_tick = Vec::from_iter(to_tick.map(|task| &task.entry.id));
         Ok(Job::GreenGate(Box::new(GreenGateRequest {
             rules,
             scope: task.entry.scope(),
             candidate: candidate.clone(),
-            tip: state.opened_tip().clone(),
-            ticked_plan: source.ticked(state, (!is_in_doubt).then_some(&task.entry.id)),
+            onto: onto.clone(),
+            is_at_head: state.has_landed(onto),
+            is_ejected: matches!(task.stage, Stage::Ejected { .. }),
+            ticked_plan: match commit {
+                Some(_) => vec![],
+                None => source.ticked(state, &to_tick),
+            },
+            commit,
             message: landing_message(&account, self.branch),
             sign: self.branch.sign,
         })))
@@ -332,6 +349,22 @@ impl Requests<'_> {
             questions,
         })))
     }
+}
+
+fn rebase(task: &TaskState, candidate: &Candidate, state: &State, source: &dyn TaskSource) -> Job {
+    let needs = state.unmet_needs(&task.entry.id).into_iter();
+    let needs = needs.filter_map(|need| state.task(need)?.stage.candidate());
+    Job::Rebase(Box::new(RebaseRequest {
+        candidate: candidate.clone(),
+        tip: state.opened_tip().clone(),
+        needs: needs.cloned().collect(),
+        plan_paths: source.paths(),
+    }))
+}
+
+fn has_doubts(task: &TaskState) -> bool {
+    let audit = task.stage.candidate().and_then(|work| work.audit.passed());
+    audit.is_some_and(|audit| audit.doubts().next().is_some())
 }
 
 /// A spec that cannot be read stops its own task. Any other fault stops the run.

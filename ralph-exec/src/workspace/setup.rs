@@ -109,7 +109,7 @@ impl Installation<'_> {
         Ok(None)
     }
 
-    fn fill_caches(&self, shell: &Shell) -> Result<()> {
+    pub fn fill_caches(&self, shell: &Shell) -> Result<()> {
         let order = Order {
             repo: self.repo,
             worktrees: self.worktrees,

@@ -31,6 +31,12 @@ pub fn judge_red(gate: &mut Gate) -> Result<RedProof, GateError> {
             .any(|test| check.command.contains(test.path.as_str()))
     });
 
+    if written.modules.is_empty()
+        && let Some(proof) = red_under_verify(gate, &written)?
+    {
+        return Ok(proof);
+    }
+
     let mut tries = vec![];
     if !written.modules.is_empty() {
         tries.push((per_test.clone(), Pick::Files(written.modules.clone())));
@@ -38,9 +44,9 @@ pub fn judge_red(gate: &mut Gate) -> Result<RedProof, GateError> {
     tries.extend([per_test, own_verify, by_exit_code].map(|checks| (checks, Pick::All)));
     tries.retain(|(checks, _)| !checks.is_empty());
 
-    let earlier = gate.before.tests();
     let mut refusal = None;
     for (checks, pick) in tries {
+        let earlier = earlier_tests(gate, &checks, &pick)?;
         let now = run_once(gate.lab, &gate.work.head, &checks, &pick)?;
         if let Some(run) = now.runs.iter().find(|run| !has_loaded(run)) {
             return Err(Refusal::NotRed(Box::new(Refusal::of_check(run))).into());
@@ -48,7 +54,7 @@ pub fn judge_red(gate: &mut Gate) -> Result<RedProof, GateError> {
         let failed = failing_tests(&earlier, &now, &pick, &written);
         if !failed.is_empty() || now.runs.iter().any(fails_by_exit_code) {
             gate.sides.learn_from(&now);
-            return prove(gate, &now, failed, &pick);
+            return prove(gate, &earlier, &now, failed, &pick);
         }
 
         let has_new_tests = now.tests().keys().any(|id| is_new(id, &earlier));
@@ -64,6 +70,50 @@ pub fn judge_red(gate: &mut Gate) -> Result<RedProof, GateError> {
         Some(refusal) if !written.files.is_empty() => Err(refusal.into()),
         _ => Err(Refusal::NoTestWritten.into()),
     }
+}
+
+/// Where no file can be picked, a `verify` that starts a runner may pick the tests by name. It may
+/// also be meant for the finished work alone, so only named failures count, and nothing else does.
+fn red_under_verify(gate: &mut Gate, written: &Written) -> Result<Option<RedProof>, GateError> {
+    let mut verify = Check::each(&gate.task.verify);
+    gate.lab.read_project(&gate.work.head, &mut |files| {
+        verify.retain(|check| check.instrument(files, &Pick::All, "").is_runner);
+    })?;
+    let now = run_once(gate.lab, &gate.work.head, &verify, &Pick::All)?;
+    let earlier = earlier_tests(gate, &verify, &Pick::All)?;
+    let failed = failing_tests(&earlier, &now, &Pick::All, written);
+    if failed.is_empty() || !now.runs.iter().all(has_loaded) {
+        return Ok(None);
+    }
+    gate.sides.learn_from(&now);
+    prove(gate, &earlier, &now, failed, &Pick::All).map(Some)
+}
+
+/// The tests of the base. Those of unlanded work in it must not pass for the task's own, so they are
+/// sought wherever this run could meet them.
+fn earlier_tests(gate: &Gate, checks: &[Check], pick: &Pick) -> Result<Tests, LabError> {
+    let mut tests = gate.before.tests();
+    if gate.work.landed_base.is_none() {
+        return Ok(tests);
+    }
+    let base = &gate.work.base;
+    let pick = match pick {
+        Pick::Files(paths) => {
+            let mut present = vec![];
+            for path in paths {
+                if gate.lab.text(base, path)?.is_some() {
+                    present.push(path.clone());
+                }
+            }
+            if present.is_empty() {
+                return Ok(tests);
+            }
+            Pick::Files(present)
+        }
+        Pick::All | Pick::Except(_) => pick.clone(),
+    };
+    tests.extend(run_once(gate.lab, base, checks, &pick)?.tests());
+    Ok(tests)
 }
 
 /// What the tests phase wrote.
@@ -146,6 +196,7 @@ fn why_not_red(now: &Suite, has_new_tests: bool) -> Refusal {
 /// the tests phase's own stubs.
 fn prove(
     gate: &Gate,
+    earlier: &Tests,
     now: &Suite,
     mut failed: Vec<TestId>,
     pick: &Pick,
@@ -168,7 +219,6 @@ fn prove(
     let old_product = on_old_product(gate, &gate.work.head, &written.files, |_| true)?;
     let old = run_once(gate.lab, &old_product, &checks, pick)?;
 
-    let earlier = gate.before.tests();
     let old_tests = old.tests();
     let edited_tests = paths_of(written.tests.iter().filter(|test| !test.is_new));
     let all_failed = failed.clone();
@@ -202,7 +252,7 @@ fn prove(
     };
     Ok(RedProof {
         checks: red_runs.iter().map(|run| run.command.clone()).collect(),
-        passed: new_passing_tests(&earlier, &now.tests(), pick),
+        passed: new_passing_tests(earlier, &now.tests(), pick),
         failed,
         changed,
         removed: written.removed.into_iter().map(String::from).collect(),

@@ -13,14 +13,14 @@ use crate::model::{
     End, Ending, Event, Limits, Outcome, RedGateResult, Rejection, Step, TaskEntry,
 };
 
-fn task(number: usize) -> TaskEntry {
+pub fn task(number: usize) -> TaskEntry {
     TaskEntry {
         id: format!("T{number}").into(),
         ..TaskEntry::default()
     }
 }
 
-fn needing(number: usize, need: usize) -> TaskEntry {
+pub fn needing(number: usize, need: usize) -> TaskEntry {
     TaskEntry {
         needs: vec![task(need).id],
         ..task(number)
@@ -34,7 +34,7 @@ fn changing(number: usize, file: &str) -> TaskEntry {
     }
 }
 
-fn limits(jobs: usize) -> Limits {
+pub fn limits(jobs: usize) -> Limits {
     Limits {
         jobs,
         ..Limits::default()
@@ -57,7 +57,7 @@ fn plans() -> impl Strategy<Value = Vec<TaskEntry>> {
 
 proptest! {
     #![proptest_config(Config {
-        cases: 400,
+        cases: 1000,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Config::default()
@@ -67,11 +67,12 @@ proptest! {
     fn every_run_ends_and_lands_only_verified_work_once(
         plan in plans(),
         jobs in 1..5_usize,
+        check_jobs in 1..5_usize,
         audit in any::<bool>(),
         faults in vec(any::<u8>(), 0..600),
         order in vec(any::<u8>(), 200),
     ) {
-        let mut world = World::new(plan, Limits { audit, ..limits(jobs) });
+        let mut world = World::new(plan, Limits { audit, check_jobs, ..limits(jobs) });
         world.run(Dice(faults), Dice(order));
 
         let state = &world.machine.state;
@@ -203,7 +204,13 @@ fn mutants_never_take_the_last_place_from_the_landing_queue() {
             world.finish(Some(task), step);
         }
     }
-    for step in [Step::Experiments, Step::Audit, Step::GreenGate, Step::Land] {
+    for step in [
+        Step::Experiments,
+        Step::Audit,
+        Step::Stack,
+        Step::GreenGate,
+        Step::Land,
+    ] {
         world.finish(Some("T0"), step);
     }
     assert!(world.landed.contains("T0"));

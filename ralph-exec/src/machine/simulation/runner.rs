@@ -11,7 +11,7 @@ use crate::machine::input::JobEnd;
 use crate::model::{
     AcceptanceResult, Advice, AgentResult, AuditResult, Baseline, BaselineResult, BaselineStatus,
     Candidate, Claim, Ending, ExperimentsResult, GreenGateResult, JobId, Landing, NewTask, Outcome,
-    RedGateResult, Rejection, ReplanResult, Step,
+    RebaseResult, RedGateResult, Rejection, ReplanResult, Stage, Step,
 };
 
 /// Numbers that were drawn beforehand, so that a failing case can be shrunk.
@@ -30,7 +30,9 @@ pub struct StartedJob {
     pub id: JobId,
     pub step: Step,
     pub tip: CommitId,
-    pub candidate: Option<Candidate>,
+    pub stage: Stage,
+    /// The end of the landing chain.
+    pub chain_end: CommitId,
     pub is_audited: bool,
 }
 
@@ -72,7 +74,8 @@ pub fn answer(job: &StartedJob, dice: &mut Dice) -> JobEnd {
             mutants: MutantReport::default(),
         }),
         (Step::Audit, _) => Outcome::Audit(Box::new(audit(commit, dice))),
-        (Step::GreenGate, die) => Outcome::GreenGate(green_gate(job, &commit, die)),
+        (Step::Rebase, die) => Outcome::Rebase(rebase(job, commit, die)),
+        (Step::Stack | Step::GreenGate, die) => Outcome::GreenGate(green_gate(job, &commit, die)),
         (Step::Replan, Some(0)) => Outcome::Replan(ReplanResult {
             advice: Err("down".into()),
             usage,
@@ -175,36 +178,64 @@ fn acceptance(
     }
 }
 
-fn green_gate(job: &StartedJob, commit: &CommitId, die: Option<u8>) -> GreenGateResult {
-    let candidate = job.candidate.clone().unwrap();
+fn rebase(job: &StartedJob, commit: CommitId, die: Option<u8>) -> RebaseResult {
+    let candidate = job.stage.candidate().unwrap().clone();
+    match (candidate.is_early(), die) {
+        (false, Some(0)) => RebaseResult::NeedsConflict,
+        (false, _) => RebaseResult::Rebased(Box::new(Candidate {
+            landed_base: Some(job.tip.clone()),
+            ..Candidate::new(&commit, candidate.basis)
+        })),
+        (true, Some(0)) => RebaseResult::NeedsRepair(merged(&job.tip, candidate)),
+        (true, _) => RebaseResult::Rebased(Box::new(Candidate {
+            base: job.tip.clone(),
+            landed_base: None,
+            ..candidate
+        })),
+    }
+}
+
+fn merged(onto: &CommitId, candidate: Candidate) -> Box<Candidate> {
+    Box::new(Candidate {
+        conflicts: Some(vec!["a file".into()]),
+        ..Candidate::new(onto, candidate.basis)
+    })
+}
+
+fn green_gate(job: &StartedJob, new_commit: &CommitId, die: Option<u8>) -> GreenGateResult {
+    let candidate = job.stage.candidate().unwrap().clone();
     let evidence = candidate.basis.evidence();
     let evidence = evidence.expect("work without any grounds reached the queue");
-    let refusal = Refusal::NothingChanged;
-    match die {
+    let onto = job.stage.onto().unwrap_or(&job.chain_end).clone();
+    let (commit, is_ejected) = match job.stage.clone() {
+        Stage::Checking { commit, .. } => (Some(commit), false),
+        Stage::Ejected { commit, .. } => (commit, true),
+        _ => (None, false),
+    };
+    match (die, commit) {
         _ if job.is_audited && candidate.audit.passed().is_none() => {
             GreenGateResult::NeedsAudit(vec![])
         }
-        Some(0) => GreenGateResult::Refused(rejection(candidate.head, None)),
-        Some(1) if matches!(candidate.basis, Basis::Red { .. }) => {
+        (Some(2 | 3), _) if is_ejected => GreenGateResult::NeedsRepair {
+            merged: merged(&onto, candidate),
+            refusal: Refusal::NothingChanged,
+        },
+        (Some(2), _) if candidate.base != onto => GreenGateResult::Ejected { onto },
+        (_, None) => GreenGateResult::Stacked {
+            commit: format!("{new_commit} on {}", own_name(&onto)).into(),
+            onto,
+        },
+        (Some(0), _) => GreenGateResult::Refused(rejection(candidate.head, None)),
+        (Some(1), _) if matches!(candidate.basis, Basis::Red { .. }) => {
             GreenGateResult::Refused(rejection(candidate.head, Some("an edit")))
         }
-        Some(4) if job.is_audited => GreenGateResult::NeedsAudit(vec![]),
-        Some(2 | 3) if candidate.base != job.tip => GreenGateResult::NeedsRepair {
-            merged: Box::new(Candidate {
-                conflicts: Some(vec![]),
-                ..Candidate::new(&job.tip, candidate.basis)
-            }),
-            refusal,
+        (Some(4), _) if job.is_audited => GreenGateResult::NeedsAudit(vec![]),
+        (_, Some(commit)) => GreenGateResult::Green {
+            landing: Landing {
+                audit: candidate.audit.passed().cloned().map(Box::new),
+                ..Landing::without_details(commit, evidence)
+            },
+            suite: Suite::default(),
         },
-        _ => {
-            let commit = format!("{commit} on {}", own_name(&job.tip));
-            GreenGateResult::Green {
-                landing: Landing {
-                    audit: candidate.audit.passed().cloned().map(Box::new),
-                    ..Landing::without_details(commit.into(), evidence)
-                },
-                suite: Suite::default(),
-            }
-        }
     }
 }

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
-use ralph_core::TaskId;
 use ralph_core::evidence::Evidence;
+use ralph_core::{CommitId, TaskId};
 
 use super::runner::{Dice, StartedJob, answer, is_child_of};
-use crate::machine::Machine;
-use crate::machine::input::Input;
+use crate::machine::input::{Input, JobEnd};
 use crate::machine::state::State;
+use crate::machine::{LandingChain, Machine, TaskState};
 use crate::model::{
-    AgentResult, Ending, Event, JobId, Limits, Order, Origin, Outcome, Roles, Roster, Stage, Step,
-    TaskEntry,
+    AgentResult, Ending, Event, GreenGateResult, JobId, Limits, Order, Origin, Outcome, Roles,
+    Roster, Stage, Step, TaskEntry,
 };
 
 const MAX_TURNS: usize = 5000;
@@ -21,6 +21,8 @@ pub struct World {
     pub machine: Machine,
     pub journal: Vec<(Event, Timestamp)>,
     pub landed: HashSet<TaskId>,
+    /// The commits on which the checks have passed.
+    passed: HashSet<CommitId>,
     now: Timestamp,
     running: BTreeMap<JobId, StartedJob>,
 }
@@ -44,6 +46,7 @@ impl World {
             machine: Machine::new(State::default(), limits, Some(roster)),
             journal: vec![],
             landed: HashSet::new(),
+            passed: HashSet::new(),
             now: Timestamp::UNIX_EPOCH,
             running: BTreeMap::new(),
         };
@@ -78,10 +81,21 @@ impl World {
 
     /// Ends the running job of this kind for `task`, with nothing going wrong.
     pub fn finish(&mut self, task: Option<&str>, step: Step) {
-        let mut jobs = self.machine.state.jobs.iter();
+        let mut jobs = self.machine.state.jobs.iter().rev();
         let found = jobs.find(|(_, job)| job.step == step && job.task.as_deref() == task);
         let (&id, _) = found.unwrap_or_else(|| panic!("no {step} of {task:?} is running"));
         self.end_job(id, &mut Dice::default());
+    }
+
+    /// Ends these jobs of `task`, one after the other.
+    pub fn finish_all(&mut self, task: &str, steps: &[Step]) {
+        for step in steps {
+            self.finish(Some(task), *step);
+        }
+    }
+
+    pub fn task(&self, id: &str) -> &TaskState {
+        self.machine.state.task(id).unwrap()
     }
 
     pub fn pass_seconds(&mut self, seconds: i64) {
@@ -123,8 +137,23 @@ impl World {
     }
 
     fn end_job(&mut self, id: JobId, faults: &mut Dice) {
-        let end = answer(&self.running.remove(&id).unwrap(), faults);
+        let job = self.running.remove(&id).unwrap();
+        let end = answer(&job, faults);
+        if let JobEnd::Done(outcome) = &end
+            && let Outcome::GreenGate(GreenGateResult::Green { landing, .. }) = &**outcome
+        {
+            self.passed.insert(landing.commit.clone());
+        }
+        let onto = job.stage.onto();
+        let is_behind_head = onto.is_some_and(|onto| !self.machine.state.has_landed(onto));
+        let known_events = self.journal.len();
         self.feed(Input::JobEnded(id, Box::new(end)));
+        let mut events = self.journal[known_events..].iter();
+        let was_refused = events.any(|(event, _)| matches!(event, Event::Refused { .. }));
+        assert!(
+            !(is_behind_head && was_refused),
+            "a failure behind the head was a verdict"
+        );
     }
 
     fn wait(&mut self) {
@@ -151,6 +180,10 @@ impl World {
                     let was_checked_on_tip =
                         is_child_of(&landing.commit, tip_before.as_ref().unwrap());
                     assert!(was_checked_on_tip, "{task} was verified on another tip");
+                    assert!(
+                        self.passed.contains(&landing.commit),
+                        "{task} was not checked as itself"
+                    );
                 }
                 _ => {}
             }
@@ -162,17 +195,30 @@ impl World {
     fn note_start(&mut self, id: JobId) {
         let state = &self.machine.state;
         let job = &state.jobs[&id];
-        let mut candidate = None;
+        let mut stage = Stage::Waiting;
         if let Some(task) = &job.task {
-            assert!(state.unmet_needs(task).is_empty(), "{task} came too early");
+            let is_early = state.task(task).unwrap().is_early();
+            let is_judged = matches!(
+                job.step,
+                Step::Experiments | Step::Audit | Step::Stack | Step::GreenGate | Step::Land
+            );
+            assert!(
+                !(is_early && is_judged),
+                "{task} is judged on unlanded work"
+            );
+            assert!(
+                is_early || state.unmet_needs(task).is_empty(),
+                "{task} came too early"
+            );
             assert!(!self.landed.contains(task), "{task} has landed already");
-            candidate = state.task(task).unwrap().stage.candidate().cloned();
+            stage = state.task(task).unwrap().stage.clone();
         }
         let started = StartedJob {
             id,
             step: job.step,
             tip: state.opened_tip().clone(),
-            candidate,
+            stage,
+            chain_end: LandingChain::of(state).end().clone(),
             is_audited: self.machine.limits.audit,
         };
         self.running.insert(id, started);
@@ -181,8 +227,9 @@ impl World {
     fn check_limits(&self) {
         let Machine { state, limits, .. } = &self.machine;
         assert!(state.running(Step::is_agent) <= limits.jobs);
-        assert!(state.running(Step::is_gate) <= limits.check_jobs);
-        assert!(state.running(|step| matches!(step, Step::GreenGate | Step::Land)) <= 1);
+        assert!(state.running(Step::is_gate) <= limits.check_jobs + 1);
+        assert!(state.running(|step| step == Step::GreenGate) <= limits.check_jobs);
+        assert!(state.running(|step| step == Step::Land) <= 1);
         for task in &state.tasks {
             assert!(task.attempts <= limits.attempts);
         }

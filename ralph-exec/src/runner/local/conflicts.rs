@@ -1,16 +1,39 @@
 //! Handing a conflict to a repair agent, and gathering what shows whether it was resolved.
 
-use ralph_core::evidence::{CONFLICT_LIST, GateError, ResolvedFile, judge_resolution};
+use ralph_core::evidence::{Basis, CONFLICT_LIST, GateError, ResolvedFile, judge_resolution};
 use ralph_core::{CommitId, RepoPath, TreeId, regex};
 
 use crate::error::Result;
-use crate::git::{self, MergedTree, Repo};
+use crate::git::{self, MergedTree, NewCommit, Repo};
 use crate::model::{Candidate, TextFile};
 use crate::runner::submission::Submission;
 
+/// `merged` is the task's `own` work merged with `tip`. Gives that as the start of a repair.
+pub fn for_repair(
+    repo: &Repo,
+    merged: MergedTree,
+    tip: &CommitId,
+    own: &CommitId,
+    basis: &Basis,
+) -> Result<Candidate> {
+    let merged = list_unmarked(repo, merged, tip, own)?;
+    let head = NewCommit {
+        tree: &merged.tree,
+        parents: &[tip, own],
+        message: "Merge a task with the work that landed meanwhile",
+        sign: false,
+    }
+    .store(&repo.objects)?;
+    Ok(Candidate {
+        frozen: head.clone(),
+        conflicts: Some(merged.conflicts),
+        ..Candidate::new(tip, basis.clone()).with_head(head)
+    })
+}
+
 /// Adds to `merged` a list of the conflicts that git cannot mark. In a binary or a deleted file it
 /// takes one side without a trace, and the other would be lost unseen.
-pub fn list_unmarked(
+fn list_unmarked(
     repo: &Repo,
     mut merged: MergedTree,
     tip: &CommitId,

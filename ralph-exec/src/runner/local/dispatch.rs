@@ -10,14 +10,13 @@ use tokio_util::sync::CancellationToken;
 use super::advise::Consultation;
 use super::launch::Launcher;
 use super::options::RunnerOptions;
-use super::{acceptance, audit, baseline, experiments, green_gate, red_gate};
+use super::{acceptance, audit, baseline, experiments, green_gate, rebase, red_gate};
 use crate::agent::{self, Agent};
 use crate::checks::{Checker, StoredResults};
 use crate::error::{AtPath, Error, Result};
 use crate::git::{self, Repo};
 use crate::model::{
-    AgentRequest, AgentResult, BaselineRequest, BaselineResult, Ending, GreenGateResult, Job,
-    JobId, Outcome, Rules,
+    AgentRequest, AgentResult, BaselineRequest, BaselineResult, Ending, Job, JobId, Outcome, Rules,
 };
 use crate::os::lock::{self, Lock};
 use crate::os::sandbox::{self, SandboxSettings, matches_any, own_variables};
@@ -33,6 +32,7 @@ pub struct LocalRunner {
     options: Arc<RunnerOptions>,
     repo: Arc<Repo>,
     run: RunFolder,
+    results: Arc<StoredResults>,
     pub(crate) worktrees: Arc<Worktrees>,
     pub(crate) environments: Arc<Environments>,
     /// Within a run, the supervisor holds this lock with its journal.
@@ -91,6 +91,7 @@ impl LocalRunner {
         Ok(Self {
             options: Arc::new(options),
             repo,
+            results: Arc::new(StoredResults::new(run.results())),
             run,
             worktrees: Arc::new(worktrees),
             environments: Arc::new(environments),
@@ -114,14 +115,13 @@ impl LocalRunner {
         cancel: &'a CancellationToken,
     ) -> Checker<'a> {
         let shell = self.shell(rules.check_time, log, cancel);
-        let stored = StoredResults(self.run.results());
         Checker::new(
             &self.repo,
             &self.worktrees,
             &self.environments,
             shell,
             rules,
-            stored,
+            &self.results,
         )
     }
 
@@ -186,10 +186,10 @@ impl LocalRunner {
                     Ok(Outcome::Audit(Box::new(result)))
                 })
             }
-            Job::GreenGate(request) => gate(&|| {
-                let checker = checker(&request.rules);
-                green_gate::run(&checker, &self.run, id, request).map(Outcome::GreenGate)
-            }),
+            Job::Rebase(request) => gate(&|| rebase::run(&self.repo, request).map(Outcome::Rebase)),
+            Job::GreenGate(request) => {
+                gate(&|| green_gate::run(&checker(&request.rules), request).map(Outcome::GreenGate))
+            }
             Job::Replan(request) => consultation.replan(request).map(Outcome::Replan),
             Job::Acceptance(request) => {
                 let launch = self.run_agent(id, &request.launch, &log, cancel)?;
@@ -204,10 +204,6 @@ impl LocalRunner {
 
     /// A task goes on from the commits that a gate made for it, so each gets a ref.
     fn keep_new_commits(&self, id: JobId, job: &Job, outcome: &Outcome) -> Result<()> {
-        // A landing commit got its ref before it was checked.
-        if let Outcome::GreenGate(GreenGateResult::Green { .. }) = outcome {
-            return Ok(());
-        }
         let given = job.commits();
         let made = outcome
             .commits()

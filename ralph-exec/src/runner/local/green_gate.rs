@@ -1,31 +1,25 @@
 //! The green gate: making the very commit that would land, and seeing everything pass on it.
 
-use ralph_core::evidence::{
-    Exception, Gate, GateError, GreenVerdict, Refusal, judge_green, run_experiments,
-};
-use ralph_core::{CommitId, TreeId};
+use ralph_core::CommitId;
+use ralph_core::ecosystem::Pick;
+use ralph_core::evidence::{Gate, GateError, GreenVerdict, Refusal, judge_green, run_experiments};
 
 use super::conflicts;
+use super::lock_files::{self, Sides};
 use crate::checks::Checker;
 use crate::error::Result;
-use crate::git::{self, NewCommit};
-use crate::model::{Candidate, GreenGateRequest, GreenGateResult, JobId, Landing};
+use crate::git::{self, MergedTree, NewCommit};
+use crate::model::{GreenGateRequest, GreenGateResult, Landing};
 use crate::runner::submission::Submission;
-use crate::store::RunFolder;
 
-pub fn run(
-    checker: &Checker,
-    run: &RunFolder,
-    job: JobId,
-    request: &GreenGateRequest,
-) -> Result<GreenGateResult> {
+pub fn run(checker: &Checker, request: &GreenGateRequest) -> Result<GreenGateResult> {
     let candidate = &request.candidate;
     // Work that a person handed back has been to no auditor, and nor has that of a run which had none.
     if request.rules.audit && candidate.audit.passed().is_none() {
         return Ok(GreenGateResult::NeedsAudit(vec![]));
     }
     let submission = Submission::new(checker, &request.rules, &request.scope, candidate)?;
-    judge(&submission, run, job, request).or_else(|error| {
+    judge(checker, &submission, request).or_else(|error| {
         Ok(GreenGateResult::Refused(
             submission.rejection(error, candidate)?,
         ))
@@ -33,103 +27,114 @@ pub fn run(
 }
 
 fn judge(
+    checker: &Checker,
     submission: &Submission,
-    run: &RunFolder,
-    job: JobId,
     request: &GreenGateRequest,
 ) -> Result<GreenGateResult, GateError> {
-    let gate = submission.gate()?;
-    conflicts::require_resolved(submission, &request.candidate)?;
     let arrival = Arrival {
-        // After an audit their results are known, unless the run was restarted.
-        exceptions: run_experiments(&gate)?,
-        gate,
+        checker,
+        gate: submission.gate()?,
         submission,
         request,
-        message: submission.repo.past_message_hook(&request.message)?,
-        landing_ref: format!("{}-landing", run.saved_work(job)),
     };
-    if submission.work.base == request.tip {
-        let objects = &submission.repo.objects;
-        arrival.check_landing_commit(&objects.tree_of(&submission.work.head)?)
-    } else {
-        arrival.merge_with_tip(job)
+    match &request.commit {
+        Some(commit) => arrival.check(commit),
+        None => arrival.stack(),
     }
 }
 
-/// Work that has passed the experiments.
-struct Arrival<'a> {
+/// Finished work, on its way to the run branch.
+struct Arrival<'a, 'b> {
+    checker: &'a Checker<'b>,
     gate: Gate<'a>,
-    exceptions: Vec<Exception>,
     submission: &'a Submission<'a>,
     request: &'a GreenGateRequest,
-    /// Holds the landing commit while it is checked, which may take many minutes.
-    landing_ref: String,
-    message: String,
 }
 
-impl Arrival<'_> {
-    /// The merged tree is tried first. The work alone is tried only if that fails, to tell its own
-    /// fault from a clash with what landed meanwhile.
-    fn merge_with_tip(&self, job: JobId) -> Result<GreenGateResult, GateError> {
-        let repo = self.submission.repo;
-        let tip = &self.request.tip;
-        let work = &self.submission.work;
-        let merged = git::merge(&repo.git, tip, &work.head)?;
-        let refusal = if merged.conflicts.is_empty() {
-            match self.check_landing_commit(&merged.tree) {
-                Err(GateError::Refused(refusal)) => Refusal::OnlyWhenMerged(Box::new(refusal)),
-                green_or_failed => return green_or_failed,
-            }
-        } else {
-            Refusal::Conflicts(merged.conflicts.clone())
-        };
-        self.check(&work.head, &work.base)?;
-
-        let merged = conflicts::list_unmarked(repo, merged, tip, &work.head)?;
-        let head = NewCommit {
-            tree: &merged.tree,
-            parents: &[tip, &work.head],
-            message: &format!("Merge of job {job}"),
-            sign: false,
+impl Arrival<'_, '_> {
+    /// Makes the landing commit, which also ticks the task's box.
+    fn stack(&self) -> Result<GreenGateResult, GateError> {
+        let (repo, request) = (self.submission.repo, self.request);
+        conflicts::require_resolved(self.submission, &request.candidate)?;
+        let merged = self.merge()?;
+        if !merged.conflicts.is_empty() {
+            return self.after_failure(Refusal::Conflicts(merged.conflicts));
+        }
+        let commit = NewCommit {
+            tree: &git::with_files(&repo.objects, &merged.tree, &request.ticked_plan)?,
+            parents: &[&request.onto],
+            message: &repo.past_message_hook(&request.message)?,
+            sign: request.sign,
         }
         .store(&repo.objects)?;
-        let merged = Candidate {
-            frozen: head.clone(),
-            conflicts: Some(merged.conflicts),
-            ..Candidate::new(tip, work.basis.clone()).with_head(head)
-        };
+        let onto = request.onto.clone();
+        Ok(GreenGateResult::Stacked { onto, commit })
+    }
+
+    fn check(&self, commit: &CommitId) -> Result<GreenGateResult, GateError> {
+        let Submission {
+            lab,
+            rules,
+            work,
+            put_back,
+            ..
+        } = self.submission;
+        let request = self.request;
+        // After an audit their results are known, unless the run was restarted.
+        let exceptions = run_experiments(&self.gate)?;
+        // The verdict compares with the parent's results, which another job is still gathering.
+        if !request.is_at_head {
+            for check in &rules.checks {
+                lab.run(commit, check, &Pick::All, 1)?;
+            }
+        }
+        let audit = request.candidate.audit.passed();
+        match judge_green(&self.gate, commit, &request.onto, exceptions, audit) {
+            Ok(GreenVerdict::Green(proof, suite)) => {
+                let landing = Landing::new(commit.clone(), proof, put_back.clone(), audit);
+                Ok(GreenGateResult::Green { landing, suite })
+            }
+            Ok(GreenVerdict::NeedsAudit(exceptions)) => Ok(GreenGateResult::NeedsAudit(exceptions)),
+            Err(GateError::Refused(refusal)) if work.base != request.onto => {
+                self.after_failure(Refusal::OnlyWhenMerged(Box::new(refusal)))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The work is tried alone, to tell its own fault from a clash with other work. That takes
+    /// time, so it first leaves the chain.
+    fn after_failure(&self, refusal: Refusal) -> Result<GreenGateResult, GateError> {
+        let onto = self.request.onto.clone();
+        if !self.request.is_ejected {
+            return Ok(GreenGateResult::Ejected { onto });
+        }
+        let Submission { repo, work, .. } = self.submission;
+        let audit = self.request.candidate.audit.passed();
+        let exceptions = run_experiments(&self.gate)?;
+        judge_green(&self.gate, &work.head, &work.base, exceptions, audit)?;
+
+        let merged = conflicts::for_repair(repo, self.merge()?, &onto, &work.head, &work.basis)?;
         Ok(GreenGateResult::NeedsRepair {
             merged: Box::new(merged),
             refusal,
         })
     }
 
-    /// Makes the landing commit, which also ticks the task's box, and checks that.
-    fn check_landing_commit(&self, tree: &TreeId) -> Result<GreenGateResult, GateError> {
-        let objects = &self.submission.repo.objects;
-        let request = self.request;
-        let commit = NewCommit {
-            tree: &git::with_files(objects, tree, &request.ticked_plan)?,
-            parents: &[&request.tip],
-            message: &self.message,
-            sign: request.sign,
+    fn merge(&self) -> Result<MergedTree> {
+        let Submission { repo, work, .. } = self.submission;
+        if work.base == self.request.onto {
+            return Ok(MergedTree {
+                tree: repo.objects.tree_of(&work.head)?,
+                conflicts: vec![],
+            });
         }
-        .store(objects)?;
-        git::keep(self.submission.repo, &self.landing_ref, &commit)?;
-        Ok(match self.check(&commit, &request.tip)? {
-            GreenVerdict::Green(proof, suite) => {
-                let put_back = self.submission.put_back.clone();
-                let landing =
-                    Landing::new(commit, proof, put_back, request.candidate.audit.passed());
-                GreenGateResult::Green { landing, suite }
-            }
-            GreenVerdict::NeedsAudit(exceptions) => GreenGateResult::NeedsAudit(exceptions),
-        })
-    }
-
-    fn check(&self, commit: &CommitId, parent: &CommitId) -> Result<GreenVerdict, GateError> {
-        let audit = self.request.candidate.audit.passed();
-        judge_green(&self.gate, commit, parent, self.exceptions.clone(), audit)
+        let sides = Sides {
+            base: &work.base,
+            landed: &self.request.onto,
+            own: &work.head,
+        };
+        let merged = git::merge(&repo.git, sides.landed, sides.own)?;
+        lock_files::resolve(self.checker, merged, &sides)
     }
 }

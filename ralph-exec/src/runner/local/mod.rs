@@ -11,7 +11,9 @@ mod dispatch;
 mod experiments;
 mod green_gate;
 mod launch;
+mod lock_files;
 mod options;
+mod rebase;
 mod red_gate;
 
 pub use dispatch::LocalRunner;

@@ -12,6 +12,9 @@ use crate::model;
 #[serde(tag = "name", rename_all = "snake_case")]
 pub enum Stage {
     Waiting,
+    Borrowing {
+        draft: Candidate,
+    },
     Testing {
         draft: Candidate,
     },
@@ -38,6 +41,16 @@ pub enum Stage {
     },
     Queued {
         draft: Candidate,
+    },
+    Checking {
+        draft: Candidate,
+        onto: String,
+        commit: String,
+    },
+    Ejected {
+        draft: Candidate,
+        onto: String,
+        commit: Option<String>,
     },
     Repairing {
         draft: Candidate,
@@ -66,6 +79,7 @@ pub enum Stage {
 
 mirror_enum!(Stage = model::Stage {
     Waiting = Waiting,
+    Borrowing = Borrowing { draft = candidate },
     Testing = Testing { draft = candidate },
     RedGate = RedGate { draft = candidate, session = session, built = built },
     Building = Building { draft = candidate, session = session },
@@ -73,6 +87,8 @@ mirror_enum!(Stage = model::Stage {
     Experimenting = Experimenting { draft = candidate },
     Auditing = Auditing { draft = candidate, exceptions = exceptions, mutants = mutants },
     Queued = Queued { draft = candidate },
+    Checking = Checking { draft = candidate, onto = onto, commit = commit },
+    Ejected = Ejected { draft = candidate, onto = onto, commit = commit },
     Repairing = Repairing { draft = candidate, unmerged = unmerged },
     Landing = Landing { draft = candidate, landing = landing, onto = onto },
     Landed = Landed { landing = landing },
@@ -85,6 +101,8 @@ mirror_enum!(Stage = model::Stage {
 #[derive(Serialize, Deserialize)]
 pub struct Candidate {
     base: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    landed_base: Option<String>,
     frozen: String,
     head: String,
     basis: Basis,
@@ -100,6 +118,7 @@ pub struct Candidate {
 
 mirror_struct!(Candidate = model::Candidate {
     base = base,
+    landed_base = landed_base,
     frozen = frozen,
     head = head,
     basis = basis,
