@@ -86,7 +86,7 @@ fn a_conflict_goes_to_a_repair_agent_and_markers_never_land() {
         .exits(0)
         .says("T2 needs a repair: it conflicts")
         .says("list still has conflict markers");
-    has(&world.prompt("T2 repair 1"), "- `list`");
+    has(&world.prompt("T2 repair 1"), "conflicts: `list`");
     assert_eq!(world.landed("list"), "start\napple\npear\n");
 }
 

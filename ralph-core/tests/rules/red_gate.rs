@@ -109,6 +109,33 @@ fn a_verify_that_names_the_new_test_stands_in_for_the_whole_suite() {
 }
 
 #[test]
+fn a_runners_verify_is_tried_first_where_no_file_can_be_picked() {
+    for (verify, red_under) in [("pytest -k one", "pytest -k one"), ("lint", "pytest")] {
+        let task = Task::new(
+            "pytest",
+            "tests/test_one.py <- one: one = @tests/one.txt | tests/one.txt <- 1",
+        );
+        let task = task.verified_by(verify).red("tests/one.txt <- 11");
+        assert_eq!(task.work.basis.red_proof().unwrap().checks, [red_under]);
+    }
+}
+
+#[test]
+fn the_tests_of_unlanded_work_in_the_base_are_not_the_tasks_own() {
+    let theirs = "tests/test_two.py <- theirs: fail; passing: pass";
+    for (own, expected) in [
+        ("own: pass", "NoTestFailed"),
+        ("own: one = 2", "two.py::test_own"),
+    ] {
+        let mut task = Task::new("pytest", "").edit(theirs);
+        task.work.landed_base = Some(task.work.base);
+        task.work.base = task.work.head.clone();
+        task.work.frozen = task.work.head.clone();
+        assert_eq!(verdict(task, &format!("{theirs}; {own}")), expected);
+    }
+}
+
+#[test]
 fn all_that_the_tests_phase_wrote_is_frozen_but_stubs_dependencies_and_prose() {
     let more =
         "golden <- 2 | theme.css <- x | README.md <- x | uv.lock <- x | tests/helper.py <- x";
