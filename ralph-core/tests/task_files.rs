@@ -297,7 +297,10 @@ fn a_fault_in_the_settings_of_a_plan_is_named() {
             "[[services]]\nname = 'a b'\ncommand = 'c'",
             "one word in lower case",
         ),
-        ("[[services]]\nname = 'last'\ncommand = 'c'", "is taken"),
+        (
+            "[[services]]\nname = 'last'\ncommand = 'c'",
+            "no service may be called",
+        ),
         ("[[services]]\nname = 'web'", "missing field `command`"),
     ] {
         let error = Checklist::parse(

@@ -98,3 +98,21 @@ fn the_chain_is_built_again_after_a_kill() {
     world.ralph(EXEC).exits(0).says("2 of 2 done");
     assert_eq!(world.launches().len(), 4);
 }
+
+#[test]
+fn a_need_that_is_added_late_still_lands_first() {
+    let world = two_in_a_row("");
+    let run = world.start(EXEC);
+    until_both_are_being_checked(&world);
+    let edited = world.read("PRD.md").replacen("none", "T2", 1);
+    world.write("PRD.md", &edited.replace("`sh test.sh`", "`false`"));
+    until("T2 is checked alone", || {
+        world.noted("checked").ends_with("\nT2\n")
+    });
+    world.release("go");
+    finish(run)
+        .exits(0)
+        .says("keeps those that it started with");
+    let subjects = world.git(&format!("log --format=%s {BRANCH}"));
+    has(&subjects, "Build apple\nBuild pear\n");
+}

@@ -56,6 +56,7 @@ fn a_conflict_with_the_mended_need_costs_a_repair_and_no_attempt() {
 fn it_never_lands_without_its_need_and_keeps_its_work_meanwhile() {
     let world = with_refused_need(r#"'T1 build 2') echo '{"blocked": "Which colour?"}' ;;"#);
     world.ralph("exec").exits(1).says("0 of 2 done");
+    world.ralph("status PRD.md").says("needs T1");
 
     world.agent_except("'T1 build'*) echo red > colour ;;");
     world.ralph("exec").exits(0);
@@ -63,4 +64,17 @@ fn it_never_lands_without_its_need_and_keeps_its_work_meanwhile() {
         launches_of_t2(&world),
         ["T2 tests 1", "T2 build 1", "T2 audit 1"]
     );
+}
+
+#[test]
+fn tests_that_the_mended_need_passes_by_itself_are_not_called_red() {
+    let world = with_refused_need(
+        r#"
+        'T1 build 2') name=pear write_code pear ;;
+        'T2 tests 1') write_test ;;
+        "#,
+    );
+    let ran = world.ralph("exec").exits(0);
+    ran.never_says("Build pear (red");
+    has(&world.git("log -1 ralph/prd"), "Ralph-Evidence: coverage");
 }

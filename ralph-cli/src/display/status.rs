@@ -268,6 +268,7 @@ fn open_task_phase(stage: &Stage) -> TaskPhase {
         Stage::Parked { .. } => TaskPhase::Parked,
         Stage::Skipped => TaskPhase::Skipped,
         Stage::TakenOver { .. } => TaskPhase::TakenOver,
+        _ if stage.step() == Some(Step::Rebase) => TaskPhase::Waiting,
         Stage::Queued { .. } => TaskPhase::InProgress(Step::GreenGate),
         _ => stage
             .step()

@@ -45,7 +45,7 @@ pub use left_out::{
     AddedSecret, MAX_NEW_FILE_BYTES, Objection, WrittenFile, list_objections, objection_to,
 };
 pub use mutants::{Mutant, MutantReport, mutants_of, try_mutants};
-pub use own_tests::require_own_tests;
+pub use own_tests::{basis_on_new_base, require_own_tests};
 pub use paths::{Patterns, TestPaths, is_code};
 pub use protection::{put_back, without_plan_edits};
 pub use questions::{Answer, Audit, Finding, Question, Verdict, faults_among, questions};

@@ -1,11 +1,13 @@
 //! Running the tests that were seen red, and as few others as the runner allows.
 
-use super::basis::RedProof;
+use super::basis::{Basis, RedProof, WaivedBy};
 use super::gate::Gate;
 use super::lab::{GateError, LabError};
 use super::refusal::Refusal;
 use super::runs::run_once;
+use super::verdict::red::on_old_product;
 use super::verdict::regressions::require_passed;
+use crate::checklist::Kind;
 use crate::checks::Check;
 use crate::ids::CommitId;
 use crate::results::Suite;
@@ -18,6 +20,22 @@ pub fn require_own_tests(gate: &Gate) -> Result<(), GateError> {
         return Err(refusal.into());
     }
     Ok(())
+}
+
+/// What work is to be judged as, now that it stands on another base than its tests were red on. If
+/// they pass on that, they only cover what is there, and an auditor must agree that this will do.
+pub fn basis_on_new_base(gate: &Gate) -> Result<Basis, LabError> {
+    let work = gate.work;
+    if let Some(proof) = work.basis.red_proof() {
+        let old_product = on_old_product(gate, &work.frozen, &proof.files, |_| true)?;
+        if own_tests_fault(gate, proof, &old_product)?.is_none() {
+            return Ok(Basis::Waived {
+                kind: Kind::Coverage,
+                by: WaivedBy::Agent,
+            });
+        }
+    }
+    Ok(work.basis.clone())
 }
 
 /// They run once, since a task's own test is never flaky.

@@ -64,7 +64,10 @@ fn completed(run: &mut Decisions, task: &TaskState, earlier: &Candidate, result:
         .filter(|_| is_testing && task.may_claim(run.limits));
     // A repair may need no edit, so it goes to the gate even without one.
     let changed_nothing = candidate.head == candidate.frozen && !candidate.is_repair();
-    let stage = if result.report.blocked.is_some() {
+    let stage = if result.report.blocked.is_some() && is_testing && candidate.is_early() {
+        // Its question may be about work that never lands.
+        Stage::Waiting
+    } else if result.report.blocked.is_some() {
         Stage::Parked {
             candidate,
             question: result.report.blocked,

@@ -38,7 +38,11 @@ pub fn refuse(run: &mut Decisions, task: &TaskState, mut candidate: Candidate, r
             return;
         }
     }
-    let stage = if candidate.is_repair() && task.repairs + 1 < MAX_REPAIRS {
+    let stage = if candidate.is_early() && candidate.basis == Basis::Pending {
+        // What it stands on may be to blame, so its tests are written again once that has landed.
+        record(run, task, refusal, Penalty::Free);
+        Stage::Waiting
+    } else if candidate.is_repair() && task.repairs + 1 < MAX_REPAIRS {
         record(run, task, refusal, Penalty::Repair);
         Stage::for_fresh_agent(candidate)
     } else {

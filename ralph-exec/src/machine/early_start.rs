@@ -12,7 +12,7 @@ use super::decisions::Decisions;
 use super::ready::shares_files;
 use super::state::State;
 use super::task_state::TaskState;
-use crate::model::{BaselineStatus, Limits, Penalty, RebaseResult, Stage, Step};
+use crate::model::{BaselineStatus, Limits, Penalty, RebaseResult, Stage};
 
 /// Unstarted tasks that wait only for needs which have passed their own tests, most urgent first.
 pub fn candidates(state: &State, limits: &Limits) -> Vec<usize> {
@@ -51,16 +51,26 @@ pub fn is_uncertain(state: &State, position: usize) -> bool {
     state.tasks[position].is_early() && unlanded_needs(state, position).next().is_some()
 }
 
-/// Whether a need that it started on has been refused since.
+/// Whether it cannot go on without a need that is far from landing: one that it started on and
+/// that was refused since, or one that an edit gave it when it was already under way.
 pub fn is_stranded(state: &State, position: usize) -> bool {
-    state.tasks[position].is_early() && !unlanded_needs(state, position).all(has_passed_own_tests)
+    let task = &state.tasks[position];
+    (task.is_early() || is_built(task))
+        && !unlanded_needs(state, position).all(has_passed_own_tests)
 }
 
 /// Whether a started task can take no step for now. It keeps its work meanwhile.
 pub fn is_held(state: &State, position: usize) -> bool {
-    let stage = &state.tasks[position].stage;
-    let is_built = stage.step() == Some(Step::Rebase) && !matches!(stage, Stage::Borrowing { .. });
-    is_stranded(state, position) || (is_built && is_uncertain(state, position))
+    is_stranded(state, position)
+        || (is_built(&state.tasks[position]) && unlanded_needs(state, position).next().is_some())
+}
+
+fn is_built(task: &TaskState) -> bool {
+    match &task.stage {
+        Stage::Experimenting { candidate } => candidate.is_early(),
+        Stage::Queued { .. } => true,
+        _ => false,
+    }
 }
 
 fn unlanded_needs(state: &State, position: usize) -> impl Iterator<Item = &TaskState> {
@@ -77,7 +87,7 @@ fn has_passed_own_tests(task: &TaskState) -> bool {
         | Stage::Landing { candidate, .. } => candidate.audit.passed().is_some(),
         _ => false,
     };
-    is_on_its_way && task.is_under_way()
+    is_on_its_way && task.is_under_way() && !task.is_early()
 }
 
 pub fn after_rebase(run: &mut Decisions, task: &TaskState, result: RebaseResult) {

@@ -9,19 +9,16 @@ use crate::model::{BaselineStatus, Limits, Stage, Step};
 pub fn start(run: &mut Decisions) {
     requeue_strays(run);
     land_head(run);
-    for position in idle_tasks(run.state, |step| step == Step::Rebase) {
-        if run.limits.jobs > 1 || run.state.jobs.is_empty() {
-            run.start(Some(position), Step::Rebase, None);
-        }
-    }
     for position in due_at_green_gate(run.state) {
         start_if_room(run, position, Step::GreenGate);
     }
     if let Some(position) = next_to_stack(run.state) {
         start_if_room(run, position, Step::Stack);
     }
-    for position in idle_tasks(run.state, |step| step == Step::RedGate) {
-        start_if_room(run, position, Step::RedGate);
+    for step in [Step::Rebase, Step::RedGate] {
+        for position in idle_tasks(run.state, |own| own == step) {
+            start_if_room(run, position, step);
+        }
     }
     // Mutants take long, so one place is kept free of them for the landing chain.
     let most_experiments = run.limits.check_jobs.saturating_sub(1).max(1);
@@ -98,7 +95,13 @@ fn has_room(state: &State, limits: &Limits, step: Step) -> bool {
         return state.jobs.is_empty();
     }
     let is_quick = |step| {
-        matches!(step, Step::RedGate | Step::Experiments) && state.pace.is_quick(step) == Some(true)
+        // A rebase runs no more than a red gate does.
+        let like = if step == Step::Rebase {
+            Step::RedGate
+        } else {
+            step
+        };
+        matches!(like, Step::RedGate | Step::Experiments) && state.pace.is_quick(like) == Some(true)
     };
     let has_quick_one = is_quick(step) || state.running(is_quick) > 0;
     let extra_places = usize::from(has_quick_one && limits.check_jobs > 1);

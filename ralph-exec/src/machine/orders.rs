@@ -37,7 +37,7 @@ pub fn objection(order: &Order, state: &State) -> Option<String> {
             Some(format!("`{id}` has not been taken over"))
         }
         Order::Take { .. } if task.is_under_way() && state.is_open() => {
-            Some(format!("an agent is working on `{id}`; skip it first"))
+            Some(format!("`{id}` is under way; skip it first"))
         }
         _ => None,
     }

@@ -7,7 +7,6 @@ use ralph_core::ecosystem;
 
 use super::early_start;
 use super::state::State;
-use super::tasks::Tasks;
 use crate::model::{BaselineStatus, Limits, Step, TaskEntry};
 
 /// Started tasks that no job is working on, and whose next step is `wanted`.
@@ -36,7 +35,7 @@ pub fn idle_tasks(state: &State, wanted: impl Fn(Step) -> bool) -> Vec<usize> {
 /// Unstarted tasks that may start. The one with the longest chain of tasks behind it is first.
 pub fn ready_tasks(state: &State, limits: &Limits) -> Vec<usize> {
     let tasks = &state.tasks;
-    let mut ready = unblocked_tasks(tasks);
+    let mut ready = unblocked_tasks(state);
     match state.baseline.status {
         BaselineStatus::Red => ready.retain(|&position| tasks[position].mends_checks()),
         // Nothing can be built in a project that its first task failed to create.
@@ -54,7 +53,8 @@ pub fn ready_tasks(state: &State, limits: &Limits) -> Vec<usize> {
 }
 
 /// Unstarted tasks whose needs have landed, and whose turn in the file has come.
-fn unblocked_tasks(tasks: &Tasks) -> Vec<usize> {
+fn unblocked_tasks(state: &State) -> Vec<usize> {
+    let tasks = &state.tasks;
     let graph = tasks.graph();
     let mut cannot_land = vec![false; tasks.len()];
     // A task that is only next in the file does not wait for one that cannot land.
@@ -65,7 +65,9 @@ fn unblocked_tasks(tasks: &Tasks) -> Vec<usize> {
         let needs = &graph.needs[position];
         let earlier = &graph.after[position];
 
-        cannot_land[position] = if task.is_unstarted() || (task.is_under_way() && task.is_early()) {
+        cannot_land[position] = if task.is_unstarted()
+            || (task.is_under_way() && early_start::is_held(state, position))
+        {
             needs.iter().any(|&need| cannot_land[need])
         } else {
             !task.is_landed_or_ticked() && !task.is_under_way()

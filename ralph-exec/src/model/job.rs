@@ -253,14 +253,16 @@ pub struct AuditRequest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RebaseRequest {
+    /// The run's rules.
+    pub rules: Rules,
+    /// What the task is about.
+    pub scope: TaskScope,
     /// The work.
     pub candidate: Candidate,
     /// The tip of the run branch.
     pub tip: CommitId,
     /// The work of the task's needs that have not landed.
     pub needs: Vec<Candidate>,
-    /// The plan's files, whose edits are no part of any work.
-    pub plan_paths: Vec<RepoPath>,
 }
 
 /// For [`Job::GreenGate`].

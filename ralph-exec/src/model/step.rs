@@ -64,7 +64,7 @@ impl Step {
     pub(crate) fn is_gate(self) -> bool {
         matches!(
             self,
-            Self::RedGate | Self::Experiments | Self::Stack | Self::GreenGate
+            Self::RedGate | Self::Experiments | Self::Rebase | Self::Stack | Self::GreenGate
         )
     }
 }

@@ -52,6 +52,8 @@ pub struct ChecklistSource {
     recheck_at: Option<Instant>,
     /// The run's id for each unit, once they have been matched with the run's tasks.
     ids: Vec<AssignedId>,
+    /// Whether an edit has changed commands that the run settled on when it started.
+    has_new_commands: bool,
 }
 
 impl ChecklistSource {
@@ -86,6 +88,7 @@ impl ChecklistSource {
             taken,
             displacement,
             ids: vec![],
+            has_new_commands: false,
         })
     }
 
@@ -116,6 +119,9 @@ impl ChecklistSource {
                 return Err(Diagnostic::new(&new.path, message, "save it again").into());
             }
         }
+        let (old, new) = (self.checklist(), &edited.checklist);
+        self.has_new_commands =
+            (&old.checks, &old.setup, &old.services) != (&new.checks, &new.setup, &new.services);
         self.taken = edited.as_taken(repo, path)?;
         self.watch = watch(&edited, path);
         self.reading = edited;
@@ -227,6 +233,11 @@ impl TaskSource for ChecklistSource {
         self.ids = assign_ids(&self.reading.units, state);
         let entries = entries(&self.reading, &self.ids, &self.origin.choice);
         let mut events = events_for(entries, &self.ids, state);
+        if std::mem::take(&mut self.has_new_commands) {
+            let text = "the plan's checks, set-up or services have changed, but this run keeps those that it \
+                        started with. To use the new ones, stop it and start it again";
+            events.push(Event::Notice { text: text.into() });
+        }
         let Checklist {
             title,
             requirements,

@@ -219,8 +219,10 @@ fn effects_of_edit(earlier: &TaskState, edited: &TaskEntry) -> Vec<Event> {
             "{id} was reworded, so it starts again. If it asks for nothing new, tick it yourself"
         );
         vec![Event::Notice { text }, move_to(Stage::Waiting)]
-    } else if is_in_chain && earlier.entry.verify != edited.verify {
-        // It was checked with the old commands, or is being.
+    } else if is_in_chain
+        && (&earlier.entry.verify, &earlier.entry.needs) != (&edited.verify, &edited.needs)
+    {
+        // It was checked with the old commands, or may now have to wait.
         vec![move_to(earlier.stage.unchained())]
     } else {
         vec![]

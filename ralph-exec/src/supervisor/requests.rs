@@ -60,7 +60,7 @@ impl Requests<'_> {
         };
         let rules = self.rules.updated(&state.baseline, source.paths());
         match &task.stage {
-            _ if job.step == Step::Rebase => Ok(rebase(task, candidate, state, source)),
+            _ if job.step == Step::Rebase => Ok(rebase(rules, task, candidate, state)),
             Stage::RedGate { built, .. } => Ok(Job::RedGate(Box::new(RedGateRequest {
                 rules,
                 scope: task.entry.scope(),
@@ -351,14 +351,15 @@ impl Requests<'_> {
     }
 }
 
-fn rebase(task: &TaskState, candidate: &Candidate, state: &State, source: &dyn TaskSource) -> Job {
+fn rebase(rules: Rules, task: &TaskState, candidate: &Candidate, state: &State) -> Job {
     let needs = state.unmet_needs(&task.entry.id).into_iter();
     let needs = needs.filter_map(|need| state.task(need)?.stage.candidate());
     Job::Rebase(Box::new(RebaseRequest {
         candidate: candidate.clone(),
         tip: state.opened_tip().clone(),
         needs: needs.cloned().collect(),
-        plan_paths: source.paths(),
+        scope: task.entry.scope(),
+        rules,
     }))
 }
 

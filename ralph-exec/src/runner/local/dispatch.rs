@@ -186,7 +186,9 @@ impl LocalRunner {
                     Ok(Outcome::Audit(Box::new(result)))
                 })
             }
-            Job::Rebase(request) => gate(&|| rebase::run(&self.repo, request).map(Outcome::Rebase)),
+            Job::Rebase(request) => {
+                gate(&|| rebase::run(&checker(&request.rules), request).map(Outcome::Rebase))
+            }
             Job::GreenGate(request) => {
                 gate(&|| green_gate::run(&checker(&request.rules), request).map(Outcome::GreenGate))
             }
