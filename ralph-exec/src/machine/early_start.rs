@@ -9,7 +9,6 @@ use ralph_core::evidence::Refusal;
 
 use super::attempts;
 use super::decisions::Decisions;
-use super::ready::shares_files;
 use super::state::State;
 use super::task_state::TaskState;
 use crate::model::{BaselineStatus, Limits, Penalty, RebaseResult, Stage};
@@ -34,16 +33,6 @@ pub fn candidates(state: &State, limits: &Limits) -> Vec<usize> {
     let mut candidates = Vec::from_iter((0..tasks.len()).filter(may_start));
     candidates.sort_by_key(|&position| Reverse(tasks.longest_chain_from(position)));
     candidates
-}
-
-/// It builds on its needs' files, but takes turns with any other task that shares one.
-pub fn has_its_files(state: &State, position: usize) -> bool {
-    let needs = &state.tasks.graph().needs[position];
-    state.tasks.iter().enumerate().all(|(other, task)| {
-        !task.is_under_way()
-            || needs.contains(&other)
-            || !shares_files(&state.tasks[position].entry, &task.entry)
-    })
 }
 
 /// Whether a task started early, and what it stands on has still to land.

@@ -98,6 +98,16 @@ pub fn may_run_beside_others(state: &State, limits: &Limits, position: usize) ->
     !others.any(|other| shares_files(&state.tasks[position].entry, &other.entry))
 }
 
+/// A task that starts early builds on its needs' files, but takes turns with any other task that shares one.
+pub fn may_start_early_beside_others(state: &State, position: usize) -> bool {
+    let needs = &state.tasks.graph().needs[position];
+    state.tasks.iter().enumerate().all(|(other, task)| {
+        !task.is_under_way()
+            || needs.contains(&other)
+            || !shares_files(&state.tasks[position].entry, &task.entry)
+    })
+}
+
 /// Manifests and lock files do not count: nearly every task names them, and few edits to them clash.
 pub fn shares_files(one: &TaskEntry, other: &TaskEntry) -> bool {
     let is_shared = |theirs: &String| {

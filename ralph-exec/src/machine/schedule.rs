@@ -5,7 +5,7 @@ use ralph_core::evidence::{Basis, WaivedBy};
 use ralph_core::text::count;
 
 use super::decisions::Decisions;
-use super::ready::{idle_tasks, may_run_beside_others, ready_tasks};
+use super::ready::{idle_tasks, may_run_beside_others, may_start_early_beside_others, ready_tasks};
 use super::state::State;
 use super::task_state::TaskState;
 use super::{acceptance, early_start, gates};
@@ -163,7 +163,7 @@ fn start_agents(run: &mut Decisions, roster: &Roster) {
         }
     }
     for position in early_start::candidates(run.state, run.limits) {
-        if has_agent_for(run, position) && early_start::has_its_files(run.state, position) {
+        if has_agent_for(run, position) && may_start_early_beside_others(run.state, position) {
             begin_task(run, position, roster, |candidate| Stage::Borrowing {
                 candidate,
             });
