@@ -1,4 +1,4 @@
-//! Several agents at once, and the merge queue.
+//! Several agents at once, and the landing chain.
 
 use crate::world::{World, finish, has, lacks, until};
 

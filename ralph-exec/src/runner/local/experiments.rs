@@ -1,4 +1,4 @@
-//! The experiments and the mutants, which come before an audit and outside the landing queue.
+//! The experiments and the mutants, which come before an audit and outside the landing chain.
 
 use std::time::Instant;
 
