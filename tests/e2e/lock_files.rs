@@ -60,6 +60,17 @@ fn a_change_that_the_tool_would_undo_is_left_to_an_agent() {
 }
 
 #[test]
+fn a_removal_that_the_tool_would_undo_is_left_to_an_agent() {
+    let world = crates();
+    // Cargo writes this comment again.
+    run_both(
+        &world,
+        &format!("{ADD_CRATE}\ngrep -v '^#' Cargo.lock > new && mv new Cargo.lock"),
+    );
+    world.ralph("exec").exits(1).says("An agent was asked.");
+}
+
+#[test]
 fn npm_resolves_a_conflict_in_its_lock_file() {
     let world = World::shell(PLAN);
     world.sh(r#"

@@ -58,8 +58,9 @@ pub fn resolve(checker: &Checker, merged: MergedTree, sides: &Sides) -> Result<M
     })
 }
 
-/// A task may have raised a version in the lock file alone, which the tool would undo. So each name,
-/// version and hash that either side brought must still be there.
+/// A task may have raised a version or dropped a package in the lock file alone, which the tool would
+/// undo. So each name, version and hash that either side brought must be there, and none that the
+/// task took out.
 fn keeps_both_sides(repo: &Repo, path: &RepoPath, sides: &Sides, new: &str) -> Result<bool> {
     let text_in = |commit| {
         repo.git
@@ -69,8 +70,11 @@ fn keeps_both_sides(repo: &Repo, path: &RepoPath, sides: &Sides, new: &str) -> R
         return Ok(false);
     };
     let base = text_in(sides.base)?;
-    let accounted_for = &words(base.as_deref().unwrap_or("")) | &words(new);
-    Ok(words(&landed).is_subset(&accounted_for) && words(&own).is_subset(&accounted_for))
+    let base = words(base.as_deref().unwrap_or(""));
+    let (landed, own, new) = (words(&landed), words(&own), words(new));
+    let brought = &(&landed | &own) - &base;
+    let taken_out = &base - &own;
+    Ok(brought.is_subset(&new) && taken_out.is_disjoint(&new))
 }
 
 fn words(text: &str) -> HashSet<&str> {
