@@ -13,11 +13,9 @@ use walkdir::WalkDir;
 
 use super::cli::{AgentOutput, MAX_ERROR_BYTES, OutputReader};
 use super::interface::{Launch, Reply};
-use crate::model::Ending;
+use crate::model::{Ending, Step};
 use crate::os::process::{Output, Process, Streams, Tail};
 
-/// Heartbeats in a row with no progress that make a stall.
-const IDLE_HEARTBEATS: u32 = 2;
 /// How long an agent may take to exit after its result.
 const EXIT_GRACE: Duration = Duration::from_secs(10);
 /// Commands that use less than this part of one core are idling, as a waiting server does.
@@ -59,7 +57,10 @@ pub async fn run(
         (WatchEnd::Cancelled, _) => Ending::Cancelled,
         (WatchEnd::Stalled, _) => match listener.latest_retry {
             Some(retry) => Ending::Outage(retry),
-            None => Ending::Failed("the agent made no progress on two heartbeats in a row".into()),
+            None => Ending::Failed(format!(
+                "the agent made no progress on {} heartbeats in a row",
+                patience(launch).1
+            )),
         },
         (_, Some(ending)) => ending,
         (WatchEnd::Lingered, None) => Ending::Done,
@@ -70,6 +71,15 @@ pub async fn run(
         message: summary.message,
         usage: summary.usage,
         session: summary.session,
+    }
+}
+
+/// How many heartbeats in a row with no progress make a stall, as a number and as a word.
+fn patience(launch: &Launch) -> (u32, &'static str) {
+    match launch.role {
+        // It only reads, so if it prints nothing but its answers it gives no sign of progress.
+        Step::Audit => (6, "six"),
+        _ => (2, "two"),
     }
 }
 
@@ -100,7 +110,7 @@ async fn watch(
                 } else {
                     idle_heartbeats += 1;
                 }
-                if idle_heartbeats >= IDLE_HEARTBEATS {
+                if idle_heartbeats >= patience(launch).0 {
                     return WatchEnd::Stalled;
                 }
                 listener.has_news = false;
