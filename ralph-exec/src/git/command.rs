@@ -93,6 +93,15 @@ impl Git {
         Ok(output.stdout)
     }
 
+    /// What each of two commands printed, which run at the same time.
+    pub fn side_by_side(&self, [one, other]: [&[&str]; 2]) -> Result<[Vec<u8>; 2]> {
+        std::thread::scope(|scope| {
+            let other = scope.spawn(|| self.bytes(other, &[]));
+            let one = self.bytes(one, &[]);
+            Ok([one?, other.join().expect("running git does not panic")?])
+        })
+    }
+
     /// For a question that git answers with its exit status: what it printed, or `None` for no.
     /// A git that could not start, or was killed, has not said no.
     pub fn ask(&self, args: &[&str]) -> Result<Option<String>> {

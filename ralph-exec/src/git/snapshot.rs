@@ -20,14 +20,25 @@ pub struct ChangedFile {
 /// The changed, deleted and new files, the new ones last. Those that git ignores or that match
 /// `excluded` are not new.
 pub fn changed_files(worktree: &Worktree, excluded: &[String]) -> Result<Vec<ChangedFile>> {
-    let mut args = vec!["ls-files", "-z", "-t", "-m", "-o", "--exclude-standard"];
+    let mut new = vec!["ls-files", "-z", "-o", "--exclude-standard"];
     for pattern in excluded {
-        args.extend(["-x", pattern]);
+        new.extend(["-x", pattern]);
     }
+    // Unlike `ls-files -m`, this looks at the files on all cores.
+    let edited = [
+        "diff",
+        "--name-only",
+        "--no-renames",
+        "--ignore-submodules=dirty",
+        "-z",
+    ];
+    // A file that was only touched is no change.
+    let git = worktree.git.clone();
+    let git = git.with_setting("diff.autoRefreshIndex=true");
     loop {
-        let listing = worktree.git.bytes(&args, &[])?;
-        let entries = listing.split(|byte| *byte == 0);
-        let mut changed: Vec<ChangedFile> = entries.filter_map(parse_entry).collect();
+        let [edited, new] = git.side_by_side([&edited, &new])?;
+        // A deleted file must leave the index before a folder of the same name can enter it.
+        let changed = Vec::from_iter(listed(&edited, false).chain(listed(&new, true)));
 
         // A new folder with a repository of its own is listed as one entry, and its files would
         // be lost. So that repository goes, and the files are listed again.
@@ -39,21 +50,17 @@ pub fn changed_files(worktree: &Worktree, excluded: &[String]) -> Result<Vec<Cha
             }
         }
         if !has_nested_repository {
-            // A deleted file must leave the index before a folder of the same name can enter it.
-            changed.sort_by_key(|file| file.is_new);
             return Ok(changed);
         }
     }
 }
 
-/// Reads a letter, which is `?` for a new file, a space and the path.
-fn parse_entry(entry: &[u8]) -> Option<ChangedFile> {
-    let [letter, b' ', path @ ..] = entry else {
-        return None;
-    };
-    Some(ChangedFile {
+fn listed(listing: &[u8], is_new: bool) -> impl Iterator<Item = ChangedFile> {
+    let paths = listing.split(|byte| *byte == 0);
+    let paths = paths.filter(|path| !path.is_empty());
+    paths.map(move |path| ChangedFile {
         path: OsStr::from_bytes(path).into(),
-        is_new: *letter == b'?',
+        is_new,
     })
 }
 

@@ -11,6 +11,9 @@ use super::submodules;
 use crate::error::{AtPath, BestEffort, Error, Result};
 use crate::os::files::{self, entries, name_of, unless_missing};
 
+/// Git compares each named path with every file, so for more than this it is quicker to name none.
+const MAX_NAMED_PATHS: usize = 100;
+
 pub struct Worktree<'a> {
     repo: &'a Repo,
     /// Holds the worktree, and beside it files about it that are out of an agent's reach.
@@ -94,7 +97,7 @@ impl<'a> Worktree<'a> {
     pub fn reset(&self, commit: &CommitId, head: &CommitId, kept: &[String]) -> Result<()> {
         self.unlock()?;
         self.follow_checkout()?;
-        self.git.run(&["read-tree", "-u", "--reset", commit])?;
+        self.check_out(commit)?;
         let mut clean = vec!["clean", "-ffdxq"];
         for pattern in kept {
             clean.extend(["-e", pattern]);
@@ -103,6 +106,40 @@ impl<'a> Worktree<'a> {
         self.restore_git_state(head)?;
         fs::create_dir_all(&self.project).at(&self.project)?;
         submodules::update(&self.git, &self.root, &self.git_dir, &self.repo.root)
+    }
+
+    /// Makes the index and the tracked files those of `commit`.
+    ///
+    /// Every file is looked at. A watch on the folders would be quicker, but it misses what is
+    /// written through a hard link.
+    fn check_out(&self, commit: &CommitId) -> Result<()> {
+        let differing = [
+            "diff-index",
+            "--name-only",
+            "--ignore-submodules=dirty",
+            "-z",
+            commit,
+            "--",
+        ];
+        let paths = self.git.bytes(&differing, &[])?;
+        let count = paths.iter().filter(|byte| **byte == 0).count();
+        if count > MAX_NAMED_PATHS || self.repo.sparse.is_some() {
+            let on_all_cores = self.git.clone().with_setting("checkout.workers=0");
+            on_all_cores.run(&["read-tree", "-u", "--reset", commit])?;
+        } else if count > 0 {
+            let restore = [
+                "--literal-pathspecs",
+                "restore",
+                "--staged",
+                "--worktree",
+                "--source",
+                commit,
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+            ];
+            self.git.bytes(&restore, &paths)?;
+        }
+        Ok(())
     }
 
     /// Takes over what git keeps for each worktree apart, and a new one would lack.
