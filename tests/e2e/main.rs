@@ -39,4 +39,5 @@ mod terminal;
 mod tooling;
 mod unattended;
 mod walls;
+mod warm_start;
 mod world;

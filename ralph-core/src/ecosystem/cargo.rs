@@ -35,6 +35,8 @@ const SETTINGS_FILES: &[&str] = &[
     ".rustfmt.toml",
 ];
 
+const TARGET: &str = "/target/*";
+
 const STAND_IN: Helper = Helper {
     name: "cargo",
     text: include_str!("helpers/cargo.sh"),
@@ -51,6 +53,7 @@ const HOME: Home = Home {
     ],
     settings: &[".cargo/config.toml", ".cargo/config"],
     logins: &[".cargo/credentials.toml", ".cargo/credentials"],
+    at_one_path: &[("CARGO_HOME", ".cargo")],
     moved_by: &[("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")],
     variables: &[
         "CARGO_*",
@@ -69,7 +72,8 @@ impl Ecosystem for Cargo {
         Places {
             manifests: &[MANIFEST],
             home: HOME,
-            kept: &["/target/*"],
+            kept: &[TARGET],
+            portable: &[TARGET],
             generated: &["/target/", "*.snap.new"],
             ..Places::default()
         }

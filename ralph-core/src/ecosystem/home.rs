@@ -19,6 +19,9 @@ pub struct Home {
     pub logins: &'static [&'static str],
     /// Each variable that moves one of these paths, with the path that it stands in for.
     pub moved_by: &'static [(&'static str, &'static str)],
+    /// Each variable that names a folder whose path the tool builds into its results, with that folder.
+    /// Results can pass from one worktree to another only if the path is the same in both.
+    pub at_one_path: &'static [(&'static str, &'static str)],
     /// The variables that configure the tools. A `*` at either end stands for any text.
     pub variables: &'static [&'static str],
 }
@@ -44,6 +47,7 @@ impl Home {
         settings: &[],
         logins: &[],
         moved_by: &[],
+        at_one_path: &[],
         variables: &[],
     };
 }

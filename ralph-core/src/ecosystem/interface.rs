@@ -108,6 +108,9 @@ pub struct Places {
     pub kept: &'static [&'static str],
     /// Patterns for what an install makes from the manifests alone. They survive until those change.
     pub installed: &'static [&'static str],
+    /// Those of the `kept` and `installed` that still work in a copy of the worktree. In what was
+    /// installed, any text that names the old worktree is first made to name the new one.
+    pub portable: &'static [&'static str],
     /// Patterns for what tools generate, which is never committed.
     pub generated: &'static [&'static str],
 }

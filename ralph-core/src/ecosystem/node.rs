@@ -91,6 +91,7 @@ impl Ecosystem for Node {
             manifests: &[MANIFEST],
             home: HOME,
             installed: &["node_modules", ".yarn", ".pnp.*", ".husky"],
+            portable: &["node_modules", ".yarn", ".husky"],
             generated: &["node_modules"],
             ..Places::default()
         }

@@ -76,6 +76,7 @@ impl Ecosystem for Python {
             home: HOME,
             kept: &[".mypy_cache", ".ruff_cache"],
             installed: &[".venv", "venv", ".tox", "*.egg-info"],
+            portable: &[".venv", "*.egg-info"],
             generated: &["__pycache__", ".pytest_cache", "*.egg-info", ".venv"],
         }
     }

@@ -12,7 +12,7 @@ use ralph_core::{CommitId, RepoPath};
 
 use super::reports::Reports;
 use super::stored::{RunKey, StoredResults};
-use crate::error::{Error, Result};
+use crate::error::{BestEffort, Error, Result};
 use crate::git::{self, Repo};
 use crate::model::Rules;
 use crate::os::files::{read_text, regular_file_within};
@@ -116,6 +116,17 @@ impl<'a> Checker<'a> {
         Ok(run)
     }
 
+    /// Lets new worktrees start with what the checks so far have installed and compiled.
+    pub fn make_template(&self) {
+        if let Some(mut checkout) = self.checkout.take() {
+            // A service may be writing files.
+            checkout.services = RunningServices::default();
+            self.installation(&checkout.place, &checkout.commit)
+                .make_template(&self.shell, &self.rules.setup)
+                .or_warn("keep an install for other worktrees");
+        }
+    }
+
     /// Sets `commit` up and starts its services, which run for as long as this checker lasts.
     /// Gives the port of each.
     pub fn serve(&self, commit: &CommitId) -> Result<Vec<u16>> {
@@ -166,7 +177,10 @@ impl<'a> Checker<'a> {
         let lease = self
             .lease
             .get_or_init(|| self.worktrees.pool.lease(Purpose::Checks, None));
-        let worktree = self.worktrees.check_out(&lease.folder, commit, commit)?;
+        let caches = self.environments.caches_of(lease.purpose);
+        let worktree = self
+            .worktrees
+            .check_out_warm(&lease.folder, caches, commit, commit)?;
         let mut place = self
             .environments
             .prepare(self.repo, worktree, lease, commit, commit)?;

@@ -41,6 +41,14 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// The names of all that is in a folder, hidden or not.
+pub fn names_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).at(folder)?;
+    entries
+        .map(|entry| Ok(entry.at(folder)?.file_name().into()))
+        .collect()
+}
+
 /// The last part of a path. `/` has none.
 pub fn name_of(path: &Path) -> String {
     match path.file_name() {

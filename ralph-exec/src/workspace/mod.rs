@@ -1,5 +1,6 @@
 //! The worktrees in which agents and checks run, and what each has to itself.
 
+mod beside;
 mod browser;
 mod caches;
 pub mod checkout;
@@ -16,6 +17,7 @@ mod services;
 mod setup;
 mod shell;
 mod snapshot;
+mod warm_start;
 mod worktrees;
 
 pub use browser::Screenshots;

@@ -108,7 +108,11 @@ impl Environments {
     }
 
     pub(super) fn caches(&self, purpose: Purpose) -> Caches {
-        Caches(self.caches.join(purpose.name()))
+        Caches(self.caches_of(purpose))
+    }
+
+    pub fn caches_of(&self, purpose: Purpose) -> PathBuf {
+        self.caches.join(purpose.name())
     }
 
     pub(super) fn downloads_with_logins(&self) -> bool {
@@ -237,7 +241,7 @@ impl Environments {
             self.logins.give_to(confinement);
         }
 
-        let home = own_home::emptied(worktree)?;
+        let home = own_home::emptied(worktree, &confinement.home_contents)?;
         confinement.allow(&home, Access::Write);
         confinement.home = Some(home);
         confinement.furnish_home()

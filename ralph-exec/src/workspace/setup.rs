@@ -8,11 +8,13 @@ use ralph_core::ecosystem::Variable;
 use ralph_core::results::{CheckRun, Exit};
 use ralph_core::{CommitId, ecosystem};
 
+use super::beside::STAMP;
 use super::downloads::Order;
 use super::own_home;
 use super::pool::Purpose;
 use super::prepared::{Environments, PreparedWorktree};
 use super::shell::Shell;
+use super::warm_start::{Paths, Template};
 use super::worktrees::{Spared, Worktrees};
 use crate::error::{AtPath, Result};
 use crate::git::{self, Repo};
@@ -51,7 +53,7 @@ impl Installation<'_> {
             return Ok(None);
         }
         let command = command.as_deref().unwrap_or("");
-        let for_any_source = self.stamp(command)?;
+        let for_any_source = self.stamp(setup, command)?;
         let for_this_source = format!(
             "{for_any_source}{}",
             self.repo.objects.tree_of(self.commit)?
@@ -120,10 +122,36 @@ impl Installation<'_> {
         order.fill(self.place.purpose, || self.manifests())
     }
 
-    /// All that an install depends on.
-    fn stamp(&self, command: &str) -> Result<String> {
-        let manifests = self.manifests()?;
-        Ok(format!("{manifests}\n{command}\n{}\n", self.place.number))
+    /// Lets new worktrees start with what this one has installed and compiled, if none has yet.
+    pub fn make_template(&self, shell: &Shell, setup: &Setup) -> Result<()> {
+        let template = Template::in_pool(self.worktrees.pool.root());
+        if template.exists() {
+            return Ok(());
+        }
+        let worktree = &self.place.worktree;
+        let mut portable = self.worktrees.portable(worktree)?;
+        // Only in the sandbox is the old worktree out of reach, should a path to it be missed.
+        if !self.place.confinement.enabled || *setup != Setup::Detect {
+            portable.installs.clear();
+        }
+        if portable.caches.is_empty() && portable.installs.is_empty() {
+            return Ok(());
+        }
+        let _activity = shell.log.busy("keeping the install for other worktrees");
+        let origin = Paths {
+            folder: worktree.folder.clone(),
+            caches: self.environments.caches_of(self.place.purpose),
+        };
+        template.make(worktree, &portable, &origin)
+    }
+
+    /// All that an install depends on. A command of the user's own may go by `RALPH_SLOT`.
+    fn stamp(&self, setup: &Setup, command: &str) -> Result<String> {
+        let slot = match setup {
+            Setup::Command(_) => self.place.number.to_string(),
+            Setup::Detect | Setup::Skip => String::new(),
+        };
+        Ok(format!("{}\n{command}\n{slot}\n", self.manifests()?))
     }
 
     fn manifests(&self) -> Result<String> {
@@ -136,6 +164,6 @@ impl Installation<'_> {
     }
 
     fn stamp_file(&self) -> PathBuf {
-        self.place.worktree.folder.join("set-up")
+        self.place.worktree.folder.join(STAMP)
     }
 }

@@ -10,9 +10,11 @@ use ralph_core::evidence::TestPaths;
 use ralph_core::{CommitId, ProjectPath, ecosystem, regex};
 use regex::Captures;
 
+use super::beside::SET_UP_OUTPUTS;
 use super::pool::Pool;
 use super::snapshot::{Occupant, Snapshot, SnapshotRules, snapshot};
-use crate::error::{AtPath, Error, Result};
+use super::warm_start::{Paths, Portable, Template};
+use crate::error::{AtPath, BestEffort, Error, Result};
 use crate::git::{self, Repo, Worktree};
 use crate::model::{JobId, LeftOut};
 use crate::os::files;
@@ -80,6 +82,33 @@ impl Worktrees {
         commit: &CommitId,
         head: &CommitId,
     ) -> Result<Worktree<'_>> {
+        self.check_out_after(&|_| (), folder, commit, head)
+    }
+
+    /// The same for agents and checks, whose new worktrees start warm. `caches` has their downloads.
+    pub fn check_out_warm(
+        &self,
+        folder: &Path,
+        caches: PathBuf,
+        commit: &CommitId,
+        head: &CommitId,
+    ) -> Result<Worktree<'_>> {
+        let folder = folder.to_owned();
+        let own = Paths { folder, caches };
+        let warm_up = |new: &Worktree| {
+            let template = Template::in_pool(self.pool.root());
+            template.copy_to(new, &own).or_warn("start a worktree warm");
+        };
+        self.check_out_after(&warm_up, &own.folder, commit, head)
+    }
+
+    fn check_out_after(
+        &self,
+        if_new: &dyn Fn(&Worktree),
+        folder: &Path,
+        commit: &CommitId,
+        head: &CommitId,
+    ) -> Result<Worktree<'_>> {
         if let Some(worktree) = self.find(folder)? {
             match self.reset(&worktree, commit, head, Spared::SetUpOutputs) {
                 Ok(()) => return Ok(worktree),
@@ -90,6 +119,7 @@ impl Worktrees {
             let _one_at_a_time = self.creating.lock();
             Worktree::create(&self.repo, folder, head)?
         };
+        if_new(&worktree);
         self.reset(&worktree, commit, head, Spared::SetUpOutputs)?;
         Ok(worktree)
     }
@@ -115,10 +145,8 @@ impl Worktrees {
             of_ecosystems.extend(ecosystem::places(|places| places.installed));
         }
         let mut patterns = self.patterns(of_ecosystems);
-        if spared >= Spared::SetUpOutputs
-            && let Some(list) = files::read_text(&set_up_outputs(worktree))?
-        {
-            patterns.extend(list.lines().map(String::from));
+        if spared >= Spared::SetUpOutputs {
+            patterns.extend(set_up_patterns(worktree)?);
         }
         Ok(patterns)
     }
@@ -129,7 +157,7 @@ impl Worktrees {
         let outputs = self.outputs(worktree, Spared::Installs)?;
         let literal =
             |path: &String| format!("/{}\n", regex!(r"[*?\[\\]").replace_all(path, r"\$0"));
-        let list = set_up_outputs(worktree);
+        let list = worktree.folder.join(SET_UP_OUTPUTS);
         fs::write(&list, outputs.iter().map(literal).collect::<String>()).at(&list)?;
         Ok(!outputs.is_empty())
     }
@@ -138,6 +166,48 @@ impl Worktrees {
     pub fn outputs(&self, worktree: &Worktree, spared: Spared) -> Result<Vec<String>> {
         let mut patterns = self.spared_patterns(worktree, spared)?;
         patterns.extend(self.patterns(ecosystem::places(|places| places.generated)));
+        self.untracked(worktree, &[], &patterns)
+    }
+
+    /// What a new worktree could start with. The installs include what else the set-up command made,
+    /// and are of use only whole.
+    pub(super) fn portable(&self, worktree: &Worktree) -> Result<Portable> {
+        let portable = ecosystem::places(|places| places.portable);
+        let split = |patterns: Vec<&str>| {
+            let (movable, fixed) = patterns.into_iter().partition(|it| portable.contains(it));
+            (self.in_project(movable), self.in_project(fixed))
+        };
+        let (kept, _) = split(ecosystem::places(|places| places.kept));
+        let (mut installed, fixed) = split(ecosystem::places(|places| places.installed));
+        installed.extend(set_up_patterns(worktree)?);
+
+        // Git lists a folder that holds nothing else, and then what is in it too.
+        let mut listed: Vec<String> = vec![];
+        let mut matching = |patterns: &[String]| -> Result<Vec<String>> {
+            let earlier = listed.len();
+            for path in self.untracked(worktree, &["-i"], patterns)? {
+                if !listed
+                    .iter()
+                    .any(|outer| Path::new(&path).starts_with(outer))
+                {
+                    listed.push(path);
+                }
+            }
+            Ok(listed[earlier..].into())
+        };
+        let (caches, mut installs) = (matching(&kept)?, matching(&installed)?);
+        if !installs.is_empty() && !matching(&fixed)?.is_empty() {
+            installs.clear();
+        }
+        Ok(Portable { caches, installs })
+    }
+
+    fn untracked(
+        &self,
+        worktree: &Worktree,
+        flags: &[&str],
+        patterns: &[String],
+    ) -> Result<Vec<String>> {
         let mut args = vec![
             "ls-files",
             "-z",
@@ -145,7 +215,8 @@ impl Worktrees {
             "--directory",
             "--no-empty-directory",
         ];
-        for pattern in &patterns {
+        args.extend(flags);
+        for pattern in patterns {
             args.extend(["-x", pattern]);
         }
         let listing = worktree.git.run(&args)?;
@@ -293,24 +364,29 @@ impl Worktrees {
         Ok(name)
     }
 
-    /// An ecosystem's patterns, with those that start with a slash moved to the project's folder,
-    /// and then the user's own.
+    /// An ecosystem's patterns, and then the user's own.
     fn patterns(&self, of_ecosystems: Vec<&str>) -> Vec<String> {
+        [self.in_project(of_ecosystems), self.keep.clone()].concat()
+    }
+
+    /// Moves the patterns that start with a slash to the project's folder.
+    fn in_project(&self, patterns: Vec<&str>) -> Vec<String> {
         let prefix = self.repo.project.prefix();
-        let in_project = |pattern: &str| {
+        let moved = |pattern: &str| {
             regex!("^(!?)/")
                 .replace(pattern, |found: &Captures| {
                     format!("{}/{prefix}", &found[1])
                 })
                 .into()
         };
-        let patterns = of_ecosystems.into_iter().map(in_project);
-        patterns.chain(self.keep.iter().cloned()).collect()
+        patterns.into_iter().map(moved).collect()
     }
 }
 
-fn set_up_outputs(worktree: &Worktree) -> PathBuf {
-    worktree.folder.join("installed")
+fn set_up_patterns(worktree: &Worktree) -> Result<Vec<String>> {
+    let list = files::read_text(&worktree.folder.join(SET_UP_OUTPUTS))?;
+    let lines = list.iter().flat_map(|list| list.lines());
+    Ok(lines.map(String::from).collect())
 }
 
 fn copy_in(original: &Path, worktree: &Worktree, path: &str) -> Result<()> {

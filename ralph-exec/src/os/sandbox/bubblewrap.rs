@@ -1,6 +1,6 @@
 //! The sandbox on Linux.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -10,8 +10,11 @@ use super::view::{Access, View};
 static PROGRAM: LazyLock<PathBuf> =
     LazyLock::new(|| which::which("bwrap").unwrap_or("bwrap".into()));
 
+/// Leads to the command's own home folder, whichever that is.
+pub const HOME_LINK: &str = "/ralph-home";
+
 /// Add the program and its arguments to it.
-pub fn command(view: &View, is_offline: bool) -> Command {
+pub fn command(view: &View, home: Option<&Path>, is_offline: bool) -> Command {
     let mut command = Command::new(&*PROGRAM);
     command.args(["--dev", "/dev", "--proc", "/proc"]);
     command.args(["--tmpfs", "/tmp", "--tmpfs", "/var/tmp"]);
@@ -31,6 +34,9 @@ pub fn command(view: &View, is_offline: bool) -> Command {
     }
     for (place, target) in view.hidden_links() {
         command.arg("--symlink").args([target, place]);
+    }
+    if let Some(home) = home {
+        command.arg("--symlink").arg(home).arg(HOME_LINK);
     }
     // A write to a folder that is not there must fail, and not vanish.
     command.args(["--remount-ro", "/", "--"]);

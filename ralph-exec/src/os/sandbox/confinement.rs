@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use ralph_core::ecosystem;
 use ralph_core::files::has_secret_name;
 
 use super::home::{self, Contents, Entry};
@@ -140,12 +141,17 @@ impl Confinement {
         } else if cfg!(target_os = "macos") {
             seatbelt::command(&self.view, self.offline)
         } else {
-            bubblewrap::command(&self.view, self.offline)
+            bubblewrap::command(&self.view, self.home.as_deref(), self.offline)
         };
         if self.enabled {
             command.arg(program);
         }
         command.env_clear().envs(self.variables());
+        if self.enabled && self.home.is_some() && !cfg!(target_os = "macos") {
+            for (name, folder) in ecosystem::home(|home| home.at_one_path) {
+                command.env(name, Path::new(bubblewrap::HOME_LINK).join(folder));
+            }
+        }
         process::leave_outer_git(&mut command);
         command.current_dir(folder);
         command

@@ -1,7 +1,7 @@
 //! A home folder for confined commands, which holds what their tools look for and nothing else.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -17,6 +17,20 @@ const MAC_CACHES: &str = "Library/Caches";
 pub enum Entry {
     Link(PathBuf),
     Text(String),
+}
+
+impl Entry {
+    fn is_at(&self, place: &Path) -> bool {
+        match self {
+            Self::Link(target) => place.read_link().is_ok_and(|found| found == *target),
+            Self::Text(text) => {
+                let is_as_long =
+                    |found: fs::Metadata| found.is_file() && found.len() == text.len() as u64;
+                place.symlink_metadata().is_ok_and(is_as_long)
+                    && fs::read(place).is_ok_and(|found| found == text.as_bytes())
+            }
+        }
+    }
 }
 
 /// What such a folder holds, by the path within it.
@@ -42,11 +56,37 @@ impl Contents {
             if path.ancestors().skip(1).any(|up| self.0.contains_key(up)) {
                 continue;
             }
-            let place = files::clear_place(home, path)?;
+            if let Some(parent) = path.parent() {
+                files::make_real_folder(home, parent)?;
+            }
+            let place = home.join(path);
+            if entry.is_at(&place) {
+                continue;
+            }
+            files::remove(&place)?;
             match entry {
                 Entry::Link(target) => symlink(target, &place).at(&place)?,
                 Entry::Text(text) => fs::write(&place, text).at(&place)?,
             }
+        }
+        Ok(())
+    }
+
+    /// Removes whatever is at `path` in `home`, apart from the entries and the folders that lead to
+    /// them. Those are needed again at once, and cost more to make than to look at.
+    pub fn remove_others(&self, home: &Path, path: &Path) -> Result<()> {
+        if self.0.contains_key(path) {
+            return Ok(());
+        }
+        let place = home.join(path);
+        let is_usable_folder = place
+            .symlink_metadata()
+            .is_ok_and(|found| found.is_dir() && found.mode() & 0o700 == 0o700);
+        if !is_usable_folder || !self.0.keys().any(|entry| entry.starts_with(path)) {
+            return files::remove(&place);
+        }
+        for name in files::names_in(&place)? {
+            self.remove_others(home, &path.join(name))?;
         }
         Ok(())
     }

@@ -166,9 +166,14 @@ impl LocalRunner {
             })
         };
         match job {
-            Job::Baseline(request) => {
-                gate(&|| baseline::run(&checker(&request.rules), request).map(Outcome::Baseline))
-            }
+            Job::Baseline(request) => gate(&|| {
+                let checker = checker(&request.rules);
+                let result = baseline::run(&checker, request)?;
+                if matches!(result, BaselineResult::Sound { .. }) {
+                    checker.make_template();
+                }
+                Ok(Outcome::Baseline(result))
+            }),
             Job::Agent(request) => self
                 .run_agent(id, request, &log, cancel)
                 .map(Outcome::Agent),

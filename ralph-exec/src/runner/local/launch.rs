@@ -134,9 +134,12 @@ impl<'a> Launcher<'a> {
     ) -> Result<PreparedWorktree<'a>> {
         let worktree = match self.worktrees.find(&lease.folder)? {
             Some(worktree) if holds_start => worktree,
-            _ => self
-                .worktrees
-                .check_out(&lease.folder, start, &request.candidate.base)?,
+            _ => {
+                let caches = self.environments.caches_of(lease.purpose);
+                let head = &request.candidate.base;
+                self.worktrees
+                    .check_out_warm(&lease.folder, caches, start, head)?
+            }
         };
         let mut place = self.environments.prepare(
             self.repo,
