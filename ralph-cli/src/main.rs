@@ -34,6 +34,8 @@ use crate::failure::{OrCannot, Result};
 use crate::terminal::print_warning;
 
 fn main() -> ExitCode {
+    #[cfg(target_env = "gnu")]
+    share_one_heap();
     let matches = help::parser().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match run(cli.command) {
@@ -57,4 +59,13 @@ fn run(command: Command) -> Result<ExitCode> {
         .build()
         .or_cannot("start the async runtime")?;
     runtime.block_on(commands::dispatch(command))
+}
+
+/// glibc gives each thread a heap of its own, which keeps what it once held. Ralph's threads mostly
+/// wait for other programs, so they gain nothing from that.
+#[cfg(target_env = "gnu")]
+#[allow(unsafe_code, reason = "the allocator has no safe interface")]
+fn share_one_heap() {
+    // SAFETY: it only sets a number, and no other thread has started yet.
+    unsafe { nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1) };
 }

@@ -73,7 +73,7 @@ impl Check {
     /// The programs that it starts by their bare names, and so needs on its `PATH`.
     pub fn programs(&self) -> Vec<&str> {
         let program = regex!(
-            r#"^[\s({]*(?:(?:\w+=(?:'[^']*'|"[^"]*"|\S*)|exec)\s+)*([A-Za-z][\w.+-]*)(?:\s|$)"#
+            r#"^[\s({]*(?:(?:[[:word:]]+=(?:'[^']*'|"[^"]*"|\S*)|exec)\s+)*([A-Za-z][\w.+-]*)(?:\s|$)"#
         );
         let first_word = |step: regex::Match<'_>| {
             Some(

@@ -10,7 +10,7 @@ use crate::regex;
 /// A step from its program's name on: without variables, launchers such as `npx`, or a folder.
 pub fn invocation(step: &str) -> &str {
     let launchers = regex!(
-        r"(?x) ^[\s(]* (( \w+='[^']*' | \w+=\S* | -\S* | [0-9]+[sm]? | \S*python[0-9.]* | node | npx | bunx | yarn | pnpm | uv | poetry | pipenv | pdm | hatch | bundle | php | exec | run
+        r"(?x) ^[\s(]* (( [[:word:]]+=('[^']*'|\S*) | -\S* | [0-9]+[sm]? | \S*python[0-9.]* | node | npx | bunx | yarn | pnpm | uv | poetry | pipenv | pdm | hatch | bundle | php | exec | run
             | env | cross-env | dotenv | time | timeout | nice | coverage | c8 | nyc | xvfb-run ) \s+)* (\S*/)?"
     );
     let start = launchers.find(step).map_or(0, |found| found.end());

@@ -178,8 +178,8 @@ impl Ecosystem for Node {
         let folders = ["__tests__", "__snapshots__", "__fixtures__", "__mocks__"];
         let test_file = regex!(r"^(test|(jest|vitest)[.-]setup)\.[cm]?[jt]sx?$");
         let settings = regex!(
-            r"(?x) ^( (jest|vite|vitest|eslint|playwright)\.(config|workspace)\.\w+
-                | \.(mocharc|eslintrc|prettierrc)(\.\w+)? | \.(eslint|prettier)ignore
+            r"(?x) ^( (jest|vite|vitest|eslint|playwright)\.(config|workspace)\.[[:word:]]+
+                | \.(mocharc|eslintrc|prettierrc)(\.[[:word:]]+)? | \.(eslint|prettier)ignore
                 | \.npmrc | biome\.jsonc? | tsconfig.*\.json )$"
         );
         if folders.iter().any(|folder| path.is_under(folder)) || test_file.is_match(name) {
