@@ -1,5 +1,6 @@
 //! The command line. The doc comments on commands, fields and values are its help text.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -157,7 +158,16 @@ pub enum Command {
     /// Write a short ralph.toml for this project
     Init,
     /// Check everything that a run needs
-    Doctor,
+    Doctor {
+        /// List the workers of a Temporal server even if it lets anybody in
+        #[arg(long)]
+        no_login: bool,
+    },
+    /// Do the jobs of runs on other machines, through a Temporal server
+    #[command(
+        after_help = "Example:\n  TEMPORAL_ADDRESS=host:7233 ralph worker --repo git@host:shop.git --jobs 4"
+    )]
+    Worker(WorkerArgs),
     /// Allow what this repository's ralph.toml asks for
     Trust,
     /// List, show, override and test the prompts
@@ -293,6 +303,25 @@ pub struct PlanArgs {
     /// Ask nothing, and accept the plan
     #[arg(short, long)]
     pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct WorkerArgs {
+    /// A repository whose runs it serves, which is their `origin`; repeatable
+    #[arg(long = "repo", value_name = "URL", required = true)]
+    pub repos: Vec<String>,
+    /// Agents at work at once [default: 3]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// What runs and their evidence call it [default: this machine's name]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Use a Temporal server even if it lets anybody in
+    #[arg(long)]
+    pub no_login: bool,
+    /// Do not confine agents and checks
+    #[arg(long)]
+    pub no_sandbox: bool,
 }
 
 // Stored in `request.json` under these names.

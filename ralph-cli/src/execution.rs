@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use ralph_exec::unattended::Relaunch;
-use ralph_exec::{Event, Options, Record, Run, RunRef, StartedBy, State};
+use ralph_exec::{Event, Options, Record, Run, RunRef, StartedBy, State, WorkerStatus};
 use tokio_util::sync::CancellationToken;
 
 use crate::display::live::LiveDisplay;
@@ -16,7 +16,7 @@ use crate::planner::{self, PlannerAdvisor};
 use crate::request::Request;
 use crate::settings::{self, Settings};
 use crate::terminal::{print_warning, write_stderr, write_stdout};
-use crate::{exit, report};
+use crate::{exit, report, workers};
 
 /// Makes sure that the run can start, and says what it will do.
 pub async fn prepare(
@@ -28,6 +28,7 @@ pub async fn prepare(
     let settings = settings::load(project, &request.exec.flags)?;
     let mut options = request.options(&settings, project, plan)?;
     options.started_by = started_by;
+    let workers = attach_workers(&mut options, &settings, request).await?;
     let planner = attach_advisor(&mut options, &settings).await;
     let run = if request.exec.dry_run {
         Run::open(options.clone()).await?
@@ -37,6 +38,9 @@ pub async fn prepare(
 
     let overview = run.overview();
     let mut table = Table::of(run.reference(), overview, &options, &settings, planner);
+    if options.uses_workers() && !request.exec.dry_run {
+        table.add_workers(&workers);
+    }
     if request.exec.dry_run {
         let agent_command = settings
             .main_agent()?
@@ -52,6 +56,36 @@ pub async fn prepare(
         print_warning(with_flags(warning));
     }
     Ok(run)
+}
+
+/// Has the run use other machines, if that is wanted, and by default all that they have room for.
+async fn attach_workers(
+    options: &mut Options,
+    settings: &Settings,
+    request: &Request,
+) -> Result<Vec<WorkerStatus>> {
+    if !settings.uses_workers() {
+        return Ok(vec![]);
+    }
+    workers::attach(options, settings)?;
+    if request.exec.dry_run {
+        return Ok(vec![]);
+    }
+    let workers = match workers::list(settings).await {
+        // Nobody is there to start it again, so it waits for the server as any job would.
+        Err(_) if options.started_by == StartedBy::Watchdog => vec![],
+        listed => listed?,
+    };
+    let usable = || workers.iter().filter(|worker| worker.problem.is_none());
+    let limits = &mut options.limits;
+    if settings.jobs.is_none() && settings.env_file_forcing_one_job().is_none() {
+        limits.jobs = limits.jobs.max(usable().map(|worker| worker.jobs).sum());
+    }
+    if settings.check_jobs.is_none() {
+        let room = usable().map(|worker| worker.check_jobs).sum();
+        limits.check_jobs = limits.check_jobs.max(room);
+    }
+    Ok(workers)
 }
 
 /// Makes the planner the run's advisor, if one is wanted and can be reached. Describes the outcome.

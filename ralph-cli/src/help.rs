@@ -18,7 +18,7 @@ const GROUPS: [Group; 5] = [
     },
     Group {
         title: "Other ways to start",
-        commands: "run do check",
+        commands: "run do check worker",
     },
     Group {
         title: "Follow a run",

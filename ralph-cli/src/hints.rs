@@ -75,6 +75,9 @@ pub fn executor_message(error: &ralph_exec::Error, program_flag: &str) -> String
                 path.display()
             );
         }
+        Error::ServerWithoutLogin(_) => "To use it as it is, pass `--no-login`",
+        Error::ServerUnreachable { .. } => "Check TEMPORAL_ADDRESS",
+        Error::WorkerInProgress(_) => "Give this one another `--name`",
         Error::InvalidBranchName(_) | Error::BranchOfAnotherRun { .. } => {
             "Choose another with `--branch`"
         }

@@ -24,6 +24,8 @@ mod runs;
 mod settings;
 mod signals;
 mod terminal;
+#[cfg_attr(not(feature = "temporal"), path = "workers_missing.rs")]
+mod workers;
 
 use std::process::ExitCode;
 

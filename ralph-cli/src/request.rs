@@ -16,6 +16,7 @@ use crate::files::if_present;
 use crate::format::shell_quote;
 use crate::settings::{self, Settings};
 use crate::terminal::print_warning;
+use crate::workers;
 
 const FILE_NAME: &str = "request.json";
 
@@ -99,6 +100,17 @@ impl Request {
     /// The run's settings, as far as they can be read.
     pub fn usable_settings(&self, run: &RunRef) -> Settings {
         settings::load_usable(&run.project, &self.exec.flags)
+    }
+
+    /// Ends what the run still has on other machines, if it used any. No supervisor may be running it.
+    pub async fn leave_workers(&self, run: &RunRef) {
+        if run.is_on_workers()
+            && let Err(failure) = workers::leave(run, &self.usable_settings(run)).await
+        {
+            print_warning(format!(
+                "its jobs on the workers may go on, and its refs stay on `origin`: {failure}"
+            ));
+        }
     }
 
     /// Opens an earlier run with these arguments.

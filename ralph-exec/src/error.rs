@@ -28,6 +28,35 @@ pub enum Error {
     #[error("cancelled")]
     Cancelled,
 
+    #[error("the Temporal server at {address} cannot be reached: {cause}")]
+    ServerUnreachable { address: String, cause: String },
+    #[error(
+        "the Temporal server at {address} refused: {cause}. Check the TEMPORAL_* variables and temporal.toml"
+    )]
+    ServerRefused { address: String, cause: String },
+    #[error(
+        "the Temporal server at {0} lets anybody in, so an agent's command could use it to forge results. \
+         Have it demand an API key or a client certificate"
+    )]
+    ServerWithoutLogin(String),
+    #[error("{}", no_worker(address, objections))]
+    NoWorker {
+        address: String,
+        objections: Vec<String>,
+    },
+    #[error("a worker named {0} is serving this repository here already")]
+    WorkerInProgress(String),
+    #[error(
+        "commits reach the workers through the remote `origin`, and there is none. Add it with `git remote add`"
+    )]
+    NoOrigin,
+    #[error("the remote `origin` cannot be used: {0}")]
+    RemoteUnreachable(String),
+    #[error(
+        "the two ends are different builds of Ralph, and cannot read each other's messages: {0}"
+    )]
+    OtherBuild(String),
+
     // The repository.
     #[error("git is not on PATH. Install git 2.38 or later")]
     GitMissing,
@@ -306,4 +335,16 @@ impl<T, E: std::fmt::Display> BestEffort for Result<T, E> {
             tracing::warn!(%error, "could not {action}");
         }
     }
+}
+
+fn no_worker(address: &str, objections: &[String]) -> String {
+    if objections.is_empty() {
+        return format!(
+            "the Temporal server at {address} has no worker. Start one, then start the run again"
+        );
+    }
+    let objections = objections.join("; ");
+    format!(
+        "no worker can do this run's jobs ({objections}). Mend one and start it again, and then the run"
+    )
 }

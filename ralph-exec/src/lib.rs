@@ -65,7 +65,7 @@ pub use machine::{AcceptanceRounds, ActiveJob, AgentWait, Holdup, State, TaskSta
 pub use model::{
     Advice, AgentChoice, AuditStatus, Baseline, BaselineStatus, Candidate, End, Ending, Event,
     JobId, Landing, LeftOut, Limits, NewTask, Order, Origin, Penalty, Roles, Selection, Session,
-    Stage, Step, TaskEntry, WaitCause,
+    Stage, Step, TaskEntry, WaitCause, WorkerStatus,
 };
 pub use ops::{Cleaned, Extent, Merged, project};
 pub use os::{Access, Confinement};

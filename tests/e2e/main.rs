@@ -40,4 +40,5 @@ mod tooling;
 mod unattended;
 mod walls;
 mod warm_start;
+mod workers;
 mod world;

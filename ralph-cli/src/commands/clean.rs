@@ -3,10 +3,11 @@
 use ralph_exec::{Cleaned, Options, RunRef};
 
 use crate::failure::Result;
+use crate::request::Request;
 use crate::runs;
 use crate::terminal::outln;
 
-pub fn run(name: Option<&str>, all: bool, force: bool) -> Result<()> {
+pub async fn run(name: Option<&str>, all: bool, force: bool) -> Result<()> {
     let runs = if name.is_some() {
         vec![runs::find(name)?]
     } else if all {
@@ -18,16 +19,19 @@ pub fn run(name: Option<&str>, all: bool, force: bool) -> Result<()> {
         outln!("There is nothing to clean here. `--all` cleans every run on this machine.");
     }
     for run in &runs {
-        clean(run, force)?;
+        clean(run, force).await?;
     }
     Ok(())
 }
 
-fn clean(run: &RunRef, force: bool) -> Result<()> {
+async fn clean(run: &RunRef, force: bool) -> Result<()> {
     let name = &run.name;
     if runs::holder(run).is_some() {
         outln!("{name}: running, so it is left alone");
         return Ok(());
+    }
+    if run.is_on_workers() {
+        Request::load_or_warn(run).leave_workers(run).await;
     }
     match run.clean(&Options::default_data(), force)? {
         Cleaned::Removed => outln!("{name}: removed"),

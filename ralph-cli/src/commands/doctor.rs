@@ -12,20 +12,25 @@ use ralph_exec::project::detect;
 use ralph_exec::runner::BaselineResult;
 use ralph_exec::{Agent, AgentProgram, Confinement, RunRef};
 
+use crate::display::workers::worker_line;
 use crate::failure::{Failure, Result};
 use crate::format::short_path;
 use crate::settings::{self, Flags, Settings};
 use crate::terminal::{ERROR, SUCCESS, WARNING, errln, outln, print_warning};
-use crate::{exit, planner, project, signals};
+use crate::{exit, planner, project, signals, workers};
 
 /// Lines up a finding's later lines.
 const INDENTED_NEWLINE: &str = "\n               ";
 const MAX_OUTPUT_BYTES: usize = 1500;
 
-pub async fn run() -> Result<ExitCode> {
+pub async fn run(no_login: bool) -> Result<ExitCode> {
     let project = project::current()?;
     let mut findings = Findings::default();
-    let settings = match settings::load(&project, &Flags::default()) {
+    let flags = Flags {
+        no_login: no_login.then_some(true),
+        ..Flags::default()
+    };
+    let settings = match settings::load(&project, &flags) {
         Ok(settings) => {
             findings.required("settings", Ok("valid".into()));
             settings
@@ -40,6 +45,16 @@ pub async fn run() -> Result<ExitCode> {
     }
     findings.required("git", git(&project));
     findings.optional("tmux", tmux(&project));
+    if settings.uses_workers() {
+        findings.required("workers", list_workers(&settings).await);
+        let planner = planner::choose_model(&settings).await;
+        findings.optional("planner", planner.map(|model| model.name()));
+        // The sandbox, the agents and the tools that count are those of the workers.
+        return Ok(exit::success_if(!findings.has_failure));
+    }
+    if std::env::var_os("TEMPORAL_ADDRESS").is_some() {
+        findings.optional("workers", list_workers(&settings).await);
+    }
     if settings.uses_sandbox() {
         findings.required("sandbox", sandbox().await);
     } else {
@@ -105,6 +120,16 @@ fn git(project: &Path) -> Result<String> {
 fn tmux(project: &Path) -> Result<String> {
     output_of(project, "tmux", &["-V"])
         .ok_or_else(|| Failure::new("install tmux to use `--detach`"))
+}
+
+async fn list_workers(settings: &Settings) -> Result<String> {
+    let workers = workers::list(settings).await?;
+    let mut lines = Vec::from_iter(workers.iter().map(|worker| worker_line(worker, None)));
+    if workers.iter().all(|worker| worker.problem.is_some()) {
+        lines.push("none can be used. Start one with `ralph worker --repo URL`".into());
+        return Err(Failure::new(lines.join("\n  ")));
+    }
+    Ok(lines.join("\n  "))
 }
 
 async fn sandbox() -> Result<String> {

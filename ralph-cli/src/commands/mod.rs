@@ -27,7 +27,7 @@ use ralph_exec::RunRef;
 
 use crate::args::{Command, RunArg};
 use crate::failure::Result;
-use crate::{dashboard, demo, runs};
+use crate::{dashboard, demo, runs, workers};
 
 /// Runs a command. Most can only succeed or fail; those with an exit status of their own return it.
 pub async fn dispatch(command: Command) -> Result<ExitCode> {
@@ -70,13 +70,14 @@ pub async fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Stop(run) => steer::stop(&find(&run)?).await?,
 
         Command::Init => setup::init()?,
-        Command::Doctor => return doctor::run().await,
+        Command::Doctor { no_login } => return doctor::run(no_login).await,
+        Command::Worker(args) => workers::serve(args).await?,
         Command::Trust => setup::trust()?,
         Command::Prompts { action } => return prompts::run(action).await,
         Command::Notify { test, wake } => return setup::notify(test, wake).await,
         Command::Monitor => monitor::run().await,
         Command::Pr { run, remote } => pull_request::run(&find(&run)?, &remote)?,
-        Command::Clean { run, all, force } => clean::run(run.name.as_deref(), all, force)?,
+        Command::Clean { run, all, force } => clean::run(run.name.as_deref(), all, force).await?,
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::man_page()?,
         Command::Schema => manual::schema(),

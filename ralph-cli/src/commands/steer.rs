@@ -110,6 +110,7 @@ pub async fn stop(run: &RunRef) -> Result<()> {
     let request = Request::load_or_warn(run);
     // With no supervisor there to say that the run has stopped, that falls to this process.
     if let Some(message) = run.stop()? {
+        request.leave_workers(run).await;
         let outbox = request.outbox(run);
         outbox.post(&message);
         outbox.deliver().await;

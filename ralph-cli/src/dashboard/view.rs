@@ -143,6 +143,8 @@ impl Screen {
             self.message.clone()
         } else if let Some(problem) = run.waiting.first().or(run.undelivered.first()) {
             problem.clone()
+        } else if run.own_activity.is_empty() && !run.workers.is_empty() {
+            format!("Workers  {}", run.workers.join("; "))
         } else {
             run.own_activity.clone()
         }

@@ -8,6 +8,7 @@ use ralph_exec::{
 };
 
 use super::phase::RunPhase;
+use super::workers::worker_line;
 use crate::format::local_time;
 use crate::terminal::{DIM, ERROR, SUCCESS, WARNING, outln};
 
@@ -85,6 +86,13 @@ fn describe(event: &Event, state: &State) -> Option<Message> {
             cause,
             message,
         } => agent_waiting(agent, *until, *cause, message),
+        Event::Workers { workers } if workers.is_empty() => {
+            Message::new(WARNING, "no worker is within reach")
+        }
+        Event::Workers { workers } => {
+            let lines = Vec::from_iter(workers.iter().map(|worker| worker_line(worker, None)));
+            Message::new(DIM, format!("workers: {}", lines.join("; ")))
+        }
         Event::Paused { paused: true } => Message::new(WARNING, "paused"),
         Event::Paused { paused: false } => Message::new(WARNING, "resumed"),
         Event::Reviewed { findings, .. } => Message::new(

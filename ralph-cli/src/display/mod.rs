@@ -7,3 +7,4 @@ pub mod log_file;
 pub mod overview;
 pub mod phase;
 pub mod status;
+pub mod workers;

@@ -3,8 +3,9 @@
 use std::fmt::{self, Display};
 
 use ralph_core::text::{count, printable};
-use ralph_exec::{AgentChoice, Options, Overview, RunRef};
+use ralph_exec::{AgentChoice, Options, Overview, RunRef, WorkerStatus};
 
+use super::workers::worker_line;
 use crate::format::{exact_duration, short_path};
 use crate::settings::Settings;
 use crate::terminal::DIM;
@@ -42,6 +43,15 @@ impl Table {
             table.add("Limits", reason);
         }
         table
+    }
+
+    pub fn add_workers(&mut self, workers: &[WorkerStatus]) {
+        if workers.is_empty() {
+            self.add("Workers", "none yet");
+        }
+        for worker in workers {
+            self.add("Workers", worker_line(worker, None));
+        }
     }
 
     pub fn add_dry_run(&mut self, agent_command: String, overview: &Overview) {

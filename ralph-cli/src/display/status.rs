@@ -7,6 +7,7 @@ use ralph_exec::{Health, Holdup, RunRef, Selection, Stage, State, Step, TaskStat
 use serde::Serialize;
 
 use super::phase::{RunPhase, TaskPhase};
+use super::workers::worker_line;
 use super::{events, log_file};
 use crate::format::{local_time, rounded_duration};
 
@@ -38,6 +39,9 @@ pub struct RunStatus {
     /// That of a job which belongs to no task, if there is one.
     #[serde(skip)]
     pub own_activity: String,
+    /// What each of its other machines is doing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub workers: Vec<String>,
     /// Each agent that cannot be used, and until when.
     pub waiting: Vec<String>,
     /// Each sink that has not taken a message, and why.
@@ -102,6 +106,8 @@ impl RunStatus {
                 status.own_activity = status.activity[index].clone();
             }
             status.waiting = waiting;
+            let line = |worker| worker_line(worker, Some(state));
+            status.workers = state.workers.iter().map(line).collect();
         }
         if state.is_open()
             && let Some(heartbeat) = run.heartbeat()
@@ -185,8 +191,10 @@ fn job_activity(run: &RunRef, state: &State, now: Timestamp) -> Vec<String> {
         let elapsed = rounded_duration(now.duration_since(job.since).as_secs_f64());
         let last_line = || log_file::last_line(&run.log(id), ACTIVITY_BYTES);
         let output = run.activity(id).unwrap_or_else(last_line);
+        let place = job.worker.as_ref().map(|worker| format!(" on {worker}"));
+        let place = place.as_deref().unwrap_or("");
         lines.push(one_line(&format!(
-            "{task} {} ({elapsed}) {output}",
+            "{task} {}{place} ({elapsed}) {output}",
             job.step
         )));
     }

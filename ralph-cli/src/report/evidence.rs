@@ -2,7 +2,7 @@
 
 use ralph_core::evidence::{Audit, Finding, MutantReport};
 use ralph_core::text::one_line;
-use ralph_exec::{Landing, TaskState};
+use ralph_exec::{Landing, Step, TaskState};
 use serde::Serialize;
 
 use super::findings::{Claim, Claims};
@@ -41,7 +41,10 @@ impl LandedTask {
             commit: landing.commit.short(SHORT_COMMIT_CHARS).into(),
             evidence: events::evidence(landing),
             is_weak: landing.waived_by.is_some(),
-            details: details(landing),
+            details: details(landing)
+                .into_iter()
+                .chain(gatherers(task))
+                .collect(),
             criteria: findings
                 .map(|finding| claims.of(finding, verdict(finding, task)))
                 .collect(),
@@ -71,6 +74,19 @@ fn details(landing: &Landing) -> Vec<Detail> {
     let mut details: Vec<Detail> = details.into_iter().flatten().collect();
     details.extend(landing.audit.iter().flat_map(|audit| mutants(audit)));
     details
+}
+
+/// The other machines on whose word it landed.
+fn gatherers(task: &TaskState) -> Option<Detail> {
+    let gathers = |(step, _): &&(Step, String)| {
+        matches!(
+            step,
+            Step::RedGate | Step::Experiments | Step::Audit | Step::Rebase | Step::GreenGate
+        )
+    };
+    let steps = task.workers.iter().filter(gathers);
+    let names = Vec::from_iter(steps.map(|(step, worker)| format!("{worker} ({step})")));
+    Detail::routine("gathered by", &names)
 }
 
 fn mutants(audit: &Audit) -> Vec<Detail> {

@@ -6,7 +6,7 @@ use clap::Args;
 use ralph_core::checklist::TaskUnit;
 use serde::{Deserialize, Serialize};
 
-use super::values::{Provider, Span};
+use super::values::{Provider, RunnerKind, Span};
 
 /// Flags that override settings. Each serializes under its setting's name.
 #[derive(Args, Clone, Default, Serialize, Deserialize)]
@@ -34,6 +34,17 @@ pub struct Flags {
     /// A shell command that gets each event as JSON on stdin
     #[arg(long, value_name = "CMD")]
     pub wake: Option<String>,
+    /// Where the work is done: here, or by `ralph worker` on other machines [default: local]
+    #[arg(long, help_heading = "Several machines")]
+    pub runner: Option<RunnerKind>,
+    /// Use a Temporal server even if it lets anybody in
+    #[arg(
+        long,
+        num_args = 0,
+        default_missing_value = "true",
+        help_heading = "Several machines"
+    )]
+    pub no_login: Option<bool>,
     /// Fresh conversations for each task [default: 3]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     pub attempts: Option<NonZeroU32>,

@@ -22,6 +22,12 @@ pub fn load_without_trust(project: &Path, flags: &Flags) -> Result<Settings> {
     load_with(files::project_layer(project)?, flags)
 }
 
+/// The settings that hold whatever the project is.
+#[cfg(feature = "temporal")]
+pub fn load_outside_project(flags: &Flags) -> Result<Settings> {
+    load_with(Layer::new(), flags)
+}
+
 /// The settings of every source that can be read, with a warning for each that cannot.
 ///
 /// This does not fail, because broken settings are among the things that a message must report.

@@ -14,6 +14,8 @@ pub mod trust;
 mod values;
 
 pub use flags::{Flags, PlannerFlags};
+#[cfg(feature = "temporal")]
+pub use loading::load_outside_project;
 pub use loading::{load, load_usable, load_without_trust};
 pub use options::run_options;
 pub use schema::Settings;

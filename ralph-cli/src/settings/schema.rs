@@ -12,7 +12,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::values::{Provider, Span, at_least_a_second};
+use super::values::{Provider, RunnerKind, Span, at_least_a_second};
 use crate::failure::{Failure, OrCannot, Result};
 use crate::terminal::print_warning;
 
@@ -78,6 +78,10 @@ pub struct Settings {
     pub check_jobs: Option<NonZeroUsize>,
     /// The most agents on this machine, over all runs.
     pub machine_agents: Option<NonZeroUsize>,
+    /// Where the work is done: here, or by the workers of a Temporal server.
+    pub runner: Option<RunnerKind>,
+    /// Whether a Temporal server is used even if it lets anybody in.
+    pub no_login: bool,
     /// Fresh conversations for each task.
     pub attempts: Option<NonZeroU32>,
     /// How often to look for progress.
@@ -162,6 +166,10 @@ impl Settings {
 
     pub fn uses_sandbox(&self) -> bool {
         self.sandbox.unwrap_or(true)
+    }
+
+    pub fn uses_workers(&self) -> bool {
+        self.runner == Some(RunnerKind::Temporal)
     }
 
     pub fn back_off(&self) -> Duration {

@@ -80,7 +80,8 @@ fn loosens_confinement(name: &str, value: &Value) -> bool {
     match name {
         "sandbox" => value.as_bool() != Some(true),
         "setup" => value.as_str().is_some_and(setup_opens_paths),
-        "openclaw" => value.as_bool() != Some(false),
+        "runner" => value.as_str() != Some("local"),
+        "openclaw" | "no-login" => value.as_bool() != Some(false),
         "copy" | "wake" | "webhooks" | "agents" | "read" | "caches" | "pass-env" => true,
         _ => false,
     }
@@ -110,6 +111,9 @@ mod tests {
             ("max-cost = 50", "  max-cost = 50\n"),
             ("max-tokens = 9", ""),
             ("jobs = 9", ""),
+            ("runner = 'local'", ""),
+            ("runner = 'temporal'", "  runner = \"temporal\"\n"),
+            ("no-login = true", "  no-login = true\n"),
         ] {
             let layer = toml::from_str(project).unwrap();
             assert_eq!(settings_needing_trust(&layer, &user), record, "{project}");

@@ -35,6 +35,16 @@ impl Provider {
     }
 }
 
+/// Where a run's agents and checks run.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum RunnerKind {
+    Local,
+    Temporal,
+}
+
 /// A length of time, such as "90s", "6m" or "2h 30m".
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]

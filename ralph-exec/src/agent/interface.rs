@@ -28,6 +28,12 @@ pub trait Agent: Send + Sync {
         Ok(self.name().into())
     }
 
+    /// The model that it uses for a launch which asks for this one, or for none. A runner elsewhere
+    /// is then asked for the same.
+    fn model<'a>(&'a self, asked: Option<&'a str>, _is_last_attempt: bool) -> Option<&'a str> {
+        asked
+    }
+
     /// Whether its replies give tokens. A limit that cannot be measured is refused.
     fn reports_tokens(&self) -> bool {
         false

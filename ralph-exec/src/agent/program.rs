@@ -138,12 +138,8 @@ impl AgentProgram {
     }
 
     async fn launch(&self, launch: &Launch<'_>, show_activity: &(dyn Fn(&str) + Sync)) -> Reply {
-        let model = match &self.last_model {
-            Some(last_model) if launch.is_last_attempt && launch.role != Step::Audit => {
-                Some(last_model.as_str())
-            }
-            _ => launch.model.or(self.model.as_deref()),
-        };
+        let is_last_attempt = launch.is_last_attempt && launch.role != Step::Audit;
+        let model = self.model(launch.model, is_last_attempt);
         let command = match self.cli.command(launch, model) {
             Ok(command) => command,
             Err(error) => return Reply::ended(Ending::Fault(error.to_string())),
@@ -193,6 +189,11 @@ impl Agent for AgentProgram {
             description += &format!(", model {model}");
         }
         Ok(description)
+    }
+
+    fn model<'a>(&'a self, asked: Option<&'a str>, is_last_attempt: bool) -> Option<&'a str> {
+        let stronger = self.last_model.as_deref().filter(|_| is_last_attempt);
+        stronger.or(asked).or(self.model.as_deref())
     }
 
     fn reports_tokens(&self) -> bool {

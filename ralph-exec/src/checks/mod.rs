@@ -8,4 +8,6 @@ mod stored;
 
 pub use checker::Checker;
 pub use detection::{chosen_or_detected, is_empty_project, listing_has_code};
+#[cfg(feature = "temporal")]
+pub use stored::RunKey;
 pub use stored::StoredResults;

@@ -11,7 +11,7 @@ use ralph_core::checks::{Check, Role};
 use ralph_core::ecosystem::Pick;
 use ralph_core::results::CheckRun;
 use ralph_core::text::stable_hash;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{BestEffort, Error, Result};
@@ -41,7 +41,7 @@ impl Drop for Claim<'_> {
 }
 
 /// The name of one run of one check on one tree.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RunKey(String);
 
 impl RunKey {
@@ -70,6 +70,17 @@ impl StoredResults {
             self.ended.wait_for(&mut under_way, POLL);
         }
         Ok(Claim {
+            results: self,
+            key: key.clone(),
+        })
+    }
+
+    /// The right to make a run, unless a job has made it or is making it.
+    #[cfg(feature = "temporal")]
+    pub fn claim_if_new(&self, key: &RunKey) -> Option<Claim<'_>> {
+        let is_new =
+            !self.folder.join(&key.0).exists() && self.under_way.lock().insert(key.clone());
+        is_new.then(|| Claim {
             results: self,
             key: key.clone(),
         })

@@ -14,6 +14,7 @@ use super::task_state::TaskState;
 use super::tasks::Tasks;
 use crate::model::{
     Baseline, BaselineStatus, End, Event, JobId, Limits, Selection, Stage, Step, WaitCause,
+    WorkerStatus,
 };
 
 /// A job that has started and not finished.
@@ -26,6 +27,8 @@ pub struct ActiveJob {
     pub step: Step,
     /// The agent that does it.
     pub agent: Option<String>,
+    /// The worker that it was handed to, if it is done on another machine.
+    pub worker: Option<String>,
     /// When it started.
     pub since: Timestamp,
 }
@@ -61,6 +64,8 @@ pub struct State {
     pub baseline: Baseline,
     /// The latest wait of each agent, by name. It may be over.
     pub waits: BTreeMap<String, AgentWait>,
+    /// The other machines that do its jobs, if any do.
+    pub workers: Vec<WorkerStatus>,
     /// Whether a person paused it.
     pub paused: bool,
     /// When it was started; a restart after a crash does not count.
@@ -243,6 +248,12 @@ impl State {
                 step,
                 agent,
             } => self.start_job(job, task, step, agent),
+            Event::Placed { job, worker } => {
+                if let Some(job) = self.jobs.get_mut(&job) {
+                    job.worker = Some(worker);
+                }
+            }
+            Event::Workers { workers } => self.workers = workers,
             Event::Finished {
                 job,
                 usage,
@@ -329,6 +340,7 @@ impl State {
         self.merged = false;
         self.baseline.status = BaselineStatus::Unchecked;
         self.earlier_tips.clear();
+        self.workers.clear();
         self.jobs.clear();
         self.tasks.forget_jobs();
     }
@@ -352,6 +364,7 @@ impl State {
             task,
             step,
             agent,
+            worker: None,
             since: self.updated,
         };
         self.jobs.insert(id, job);
@@ -375,6 +388,8 @@ impl State {
         }
         if task.job == Some(id) {
             task.job = None;
+            task.workers.retain(|(step, _)| *step != job.step);
+            task.workers.extend(job.worker.map(|name| (job.step, name)));
         }
     }
 
@@ -394,6 +409,7 @@ impl State {
             // They are about work that is set aside.
             if stage == Stage::Waiting {
                 task.notes.clear();
+                task.workers.clear();
             }
             task.stage = stage;
             task.since = self.updated;

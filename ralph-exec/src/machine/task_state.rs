@@ -5,7 +5,8 @@ use ralph_core::evidence::RefusalText;
 use ralph_core::{TaskId, Usage};
 
 use crate::model::{
-    AttemptContext, Candidate, JobId, Landing, Limits, Origin, Penalty, Selection, Stage, TaskEntry,
+    AttemptContext, Candidate, JobId, Landing, Limits, Origin, Penalty, Selection, Stage, Step,
+    TaskEntry,
 };
 
 const KEPT_FAILURES: usize = 6;
@@ -27,6 +28,8 @@ pub struct TaskState {
     pub guidance: Vec<String>,
     /// What its agents have noted since it was last started afresh, oldest first.
     pub notes: Vec<String>,
+    /// Each step that was last done on another machine, with the name of that worker.
+    pub workers: Vec<(Step, String)>,
     /// What it has cost.
     pub usage: Usage,
     /// Seconds that its jobs took.

@@ -10,6 +10,7 @@ use super::baseline::Baseline;
 use super::stage::Stage;
 use super::step::{JobId, Step};
 use super::task::TaskEntry;
+use super::worker::WorkerStatus;
 
 /// One decision or finding of a run. The journal has a format of its own for these: serialise a
 /// [`Record`](crate::Record) to get it.
@@ -48,6 +49,10 @@ pub enum Event {
         step: Step,
         agent: Option<String>,
     },
+    /// A job was handed to the worker of this name.
+    Placed { job: JobId, worker: String },
+    /// These are the workers now.
+    Workers { workers: Vec<WorkerStatus> },
     /// A job has ended. If it had an agent, that may have come to an end of its own, or crashed.
     Finished {
         job: JobId,

@@ -13,6 +13,7 @@ mod roles;
 mod stage;
 mod step;
 mod task;
+mod worker;
 
 pub use advice::Advice;
 pub use agent_reply::{AgentReport, Claim, Ending, Session, UNSTATED_USAGE_LIMIT};
@@ -35,3 +36,4 @@ pub use roles::{AgentChoice, Roles};
 pub use stage::Stage;
 pub use step::{JobId, Step};
 pub use task::{NewTask, Origin, Selection, TaskEntry};
+pub use worker::WorkerStatus;

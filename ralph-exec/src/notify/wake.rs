@@ -26,6 +26,8 @@ pub enum WakeEvent {
     NeedsPerson,
     /// The run waits for a usage limit to reset.
     UsageLimit,
+    /// The run waits for a worker, since it has been without any for a minute.
+    NoWorker,
     /// The supervisor died or froze, and was started again.
     Restarted,
     /// It kept dying, and is no longer restarted.
@@ -110,6 +112,9 @@ impl Wake {
                 until: Some(*until),
                 ..about_run(WakeEvent::UsageLimit)
             }),
+            Event::Workers { workers } if workers.is_empty() => {
+                Some(about_run(WakeEvent::NoWorker))
+            }
             _ => None,
         }
     }
@@ -129,6 +134,7 @@ impl Wake {
                 let until = self.until.unwrap_or(self.at).strftime("%F %R UTC");
                 format!("is at a usage limit until {until}")
             }
+            (WakeEvent::NoWorker, _) => "has no worker within reach, and waits for one".into(),
             (WakeEvent::Restarted, _) => "was restarted".into(),
             (WakeEvent::GaveUp, _) => "keeps crashing and was given up".into(),
             (WakeEvent::Landed, Some(task)) => format!("landed task {task}"),

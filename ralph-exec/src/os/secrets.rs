@@ -54,7 +54,7 @@ impl Secrets {
 pub fn seems_secret(name: &str, value: &str) -> bool {
     let secret_name = regex!(
         r"(?ix-u) (^|_) (KEY|TOKEN|PASS|PASSWD|PAT|DSN) (_|$) | APIKEY | _AUTH(TOKEN|_IDENT)?$ | SECRET | PASSWORD | WEBHOOK
-            | CREDENTIALS | ^ANTHROPIC_CUSTOM_HEADERS$ | ^SSH_AUTH_SOCK$"
+            | CREDENTIALS | ^ANTHROPIC_CUSTOM_HEADERS$ | ^SSH_AUTH_SOCK$ | ^TEMPORAL_GRPC_META_"
     );
     let is_setting = name == "RALPH_PASS_ENV";
     (secret_name.is_match(name) && !is_setting) || password_in(value).is_some()

@@ -1,7 +1,7 @@
 //! Preparing a run, and the things that can be done with one.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use futures_util::future::try_join_all;
 use ralph_core::TaskId;
@@ -23,6 +23,8 @@ use crate::model::{JobId, Rules, Setup};
 use crate::notify::Outbox;
 use crate::ops::{self, MergeChecks, Merged, Preflight};
 use crate::os::{Confinement, blocking};
+#[cfg(feature = "temporal")]
+use crate::runner::temporal;
 use crate::runner::{LocalRunner, Runner, protected_paths, test_paths};
 use crate::source::{ChecklistSource, PlanOrigin, TaskChoice, TaskSource};
 use crate::store::{Journal, Record};
@@ -58,11 +60,15 @@ impl Run {
         let advisor = options.advisor.as_deref();
         ops::require_measurable_limits(&options.limits, &options.agents(), advisor)?;
         // Another runner answers for its own machine.
-        if options.runner.is_none() {
+        if options.runner.is_none() && !options.uses_workers() {
             run.overview.agents = try_agents_and_sandbox(options).await?;
         }
         blocking(move || {
             run.reference.require_own_branch(&run.branch.repo)?;
+            #[cfg(feature = "temporal")]
+            if run.options.uses_workers() {
+                temporal::require_origin(&run.branch.repo)?;
+            }
             let open = run
                 .state
                 .tasks
@@ -223,6 +229,24 @@ impl Run {
         )?;
         self.source.keep()?;
 
+        let inputs = mpsc::channel();
+        let local = self.local_runner.clone();
+        let runner: Arc<dyn Runner> = match &options.runner {
+            Some(runner) => runner.clone(),
+            #[cfg(feature = "temporal")]
+            None if let Some(server) = options.temporal.clone() => {
+                let trips = temporal::Trips::open(server, self.branch.repo.clone(), run.clone())?;
+                let supervisor = inputs.0.clone();
+                Arc::new(temporal::Dispatcher::new(
+                    trips,
+                    local,
+                    options.heartbeat,
+                    supervisor,
+                ))
+            }
+            None => Arc::new(local),
+        };
+
         let roster = options.roster();
         let mut supervisor = Supervisor {
             name: &self.reference.name,
@@ -247,8 +271,7 @@ impl Run {
             observe,
             tip_results: TipResults::new(&run),
         };
-        let runner: &dyn Runner = options.runner.as_deref().unwrap_or(&self.local_runner);
-        let ran = supervisor.run(runner, opening, cancel);
+        let ran = supervisor.run(&*runner, inputs, opening, cancel);
         // The journal is still held, so no later run has begun to use these files.
         workspace::close(&run);
         ran.map(|()| supervisor.machine.state)

@@ -50,6 +50,10 @@ pub struct Options {
     /// Does the slow work, in place of this machine. The options above then only say which agents
     /// and advisor the run has; those that do the work are the runner's own.
     pub runner: Option<Arc<dyn Runner>>,
+    /// Has the workers of this server do the slow work, unless there is a `runner`. The agents above
+    /// then only lend their names and models.
+    #[cfg(feature = "temporal")]
+    pub temporal: Option<crate::runner::temporal::Server>,
     /// The bounds of the run.
     pub limits: Limits,
     /// The most agents on this machine, over all runs.
@@ -128,6 +132,8 @@ impl Options {
             roles: Roles::default(),
             advisor: None,
             runner: None,
+            #[cfg(feature = "temporal")]
+            temporal: None,
             limits: Limits::default(),
             machine_agents: None,
             heartbeat: Duration::from_mins(6),
@@ -176,6 +182,14 @@ impl Options {
     /// The name of the agent that audits, whenever its service can be reached.
     pub fn auditor(&self) -> String {
         self.roster().in_order(Step::Audit, &AgentChoice::default())[0].into()
+    }
+
+    /// Whether the slow work is done by the workers of a Temporal server.
+    pub fn uses_workers(&self) -> bool {
+        #[cfg(feature = "temporal")]
+        return self.temporal.is_some() && self.runner.is_none();
+        #[cfg(not(feature = "temporal"))]
+        false
     }
 
     /// Whether a run may read this secret variable: for a sink, an agent, the planner or a check.
@@ -272,8 +286,17 @@ impl Options {
         })
     }
 
-    /// The part of the options that is about this machine.
-    pub(super) fn for_local_runner(&self, branch: &str) -> RunnerOptions {
+    /// The part of the options that is about this machine, for the jobs of the run on `branch`.
+    pub fn for_local_runner(&self, branch: &str) -> RunnerOptions {
+        #[cfg(feature = "temporal")]
+        let hidden = self
+            .temporal
+            .iter()
+            .flat_map(|it| it.secret_files())
+            .cloned()
+            .collect();
+        #[cfg(not(feature = "temporal"))]
+        let hidden = vec![];
         RunnerOptions {
             project: self.project.clone(),
             branch: branch.into(),
@@ -294,6 +317,7 @@ impl Options {
                 ),
             ]
             .concat(),
+            hidden,
             caches: self.caches.clone(),
             pass_env: self.pass_env.clone(),
             data: self.data.clone(),

@@ -301,6 +301,22 @@ impl RunRef {
         self.files().kill_jobs();
     }
 
+    /// Whether it may have jobs on other machines, or refs on the remote.
+    pub fn is_on_workers(&self) -> bool {
+        self.files().tickets().exists()
+    }
+
+    /// For a run that no supervisor is running: stops the jobs that it still has on the workers of
+    /// `server`, keeps their work, and clears its refs from the remote.
+    #[cfg(feature = "temporal")]
+    pub async fn leave_workers(&self, server: crate::runner::temporal::Server) -> Result<()> {
+        let run = self.files();
+        let _lock = lock::take(&run.supervisor_lock())?;
+        let repo = Repo::open(&self.project)?.into();
+        let trips = crate::runner::temporal::Trips::open(server, repo, run)?;
+        trips.close().await
+    }
+
     /// Its outbox, for these sinks. `back_off` is the first wait after one of them fails.
     pub fn outbox(&self, sinks: Vec<Sink>, back_off: Duration) -> Outbox {
         Outbox::new(&self.files(), self.project.clone(), sinks, back_off)

@@ -19,6 +19,14 @@ pub trait Runner: Send + Sync {
         job: &Job,
         cancel: &CancellationToken,
     ) -> Result<Outcome, RunnerError>;
+
+    /// The journal now has what came of this job, so no later supervisor will ask for it again.
+    fn forget(&self, _id: JobId) {}
+
+    /// The run has ended, and none of its jobs is under way. A failure here is only reported.
+    async fn close(&self) -> Result<(), RunnerError> {
+        Ok(())
+    }
 }
 
 /// Why a job has no outcome. None of these spends one of the task's attempts.
@@ -41,6 +49,9 @@ impl From<Error> for RunnerError {
     fn from(error: Error) -> Self {
         match error {
             Error::Cancelled => Self::Cancelled,
+            Error::ServerUnreachable { .. } | Error::RemoteUnreachable(_) => {
+                Self::Retryable(error.to_string())
+            }
             other => Self::Fatal(other.to_string()),
         }
     }

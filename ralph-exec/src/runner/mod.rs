@@ -12,6 +12,8 @@ mod interface;
 mod local;
 mod retry;
 mod submission;
+#[cfg(feature = "temporal")]
+pub mod temporal;
 
 pub use interface::{Runner, RunnerError};
 pub use local::{LocalRunner, RunnerOptions};

@@ -100,6 +100,11 @@ impl RunFolder {
         self.path.join("results")
     }
 
+    /// Which jobs it has on other machines. The folder is there until it has cleared up after them.
+    pub fn tickets(&self) -> PathBuf {
+        self.path.join("tickets")
+    }
+
     pub fn worktrees(&self, data: &Path) -> PathBuf {
         data.join("worktrees").join(&self.id)
     }

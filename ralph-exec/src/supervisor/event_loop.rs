@@ -1,6 +1,6 @@
 //! The supervisor's loop.
 
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{Receiver, Sender};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -47,6 +47,7 @@ impl Supervisor<'_> {
     pub fn run(
         &mut self,
         runner: &dyn Runner,
+        (sender, inputs): (Sender<Input>, Receiver<Input>),
         mut opening: Vec<Event>,
         cancel: &CancellationToken,
     ) -> Result<()> {
@@ -58,7 +59,6 @@ impl Supervisor<'_> {
             opening.insert(1, Event::Notice { text });
         }
 
-        let (sender, inputs) = mpsc::channel();
         let on_cancel = sender.clone();
         let cancelled = cancel.clone().cancelled_owned();
         let forwarder = Handle::current().spawn(async move {
@@ -76,6 +76,17 @@ impl Supervisor<'_> {
 
         if ran.is_err() {
             self.wake(WakeEvent::Failed);
+        }
+        // The watchdog must not take the wait for a freeze.
+        let closed = Handle::current().block_on(async {
+            tokio::select! {
+                closed = runner.close() => closed,
+                never = self.upkeep.keep_beating() => never,
+            }
+        });
+        if let Err(error) = closed {
+            let text = format!("the runner could not clear up after the run: {error}");
+            self.record(vec![Event::Notice { text }], Timestamp::now())?;
         }
         ran
     }
@@ -128,12 +139,7 @@ impl Supervisor<'_> {
         }
         // Posted first: a crash between the two then repeats a message instead of losing it.
         self.post_messages(&events);
-        let records = self.journal.number(events, now);
-        self.journal.append(&records)?;
-
-        for record in &records {
-            tracing::debug!(seq = record.seq, event = ?record.event);
-            (self.observe)(record, &self.machine.state);
+        for record in self.record(events, now)? {
             if let Event::Started { job, .. } = record.event {
                 self.start(job, jobs);
             }
@@ -141,6 +147,16 @@ impl Supervisor<'_> {
         self.outbox.start_delivery();
         jobs.follow(&self.machine.state);
         Ok(())
+    }
+
+    fn record(&mut self, events: Vec<Event>, now: Timestamp) -> Result<Vec<Record>> {
+        let records = self.journal.number(events, now);
+        self.journal.append(&records)?;
+        for record in &records {
+            tracing::debug!(seq = record.seq, event = ?record.event);
+            (self.observe)(record, &self.machine.state);
+        }
+        Ok(records)
     }
 
     fn start(&mut self, id: JobId, jobs: &mut RunningJobs) {

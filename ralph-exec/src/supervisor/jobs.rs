@@ -66,8 +66,10 @@ impl<'scope, 'env> RunningJobs<'scope, 'env> {
 
     /// Tells the jobs that the run no longer wants to stop, and forgets those that have ended.
     pub fn follow(&mut self, state: &State) {
-        self.cancellations
-            .retain(|id, _| state.jobs.contains_key(id));
+        let is_over = |id: &JobId, _: &mut _| !state.jobs.contains_key(id);
+        for (id, _) in self.cancellations.extract_if(is_over) {
+            self.runner.forget(id);
+        }
         for (id, cancel) in &self.cancellations {
             if !is_wanted(*id, &state.jobs[id], state) {
                 cancel.cancel();

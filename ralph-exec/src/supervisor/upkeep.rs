@@ -36,6 +36,13 @@ impl Upkeep {
         self.last_beat = Instant::now();
     }
 
+    pub(super) async fn keep_beating<Never>(&mut self) -> Never {
+        loop {
+            tokio::time::sleep(self.interval).await;
+            self.beat();
+        }
+    }
+
     /// Does what is due, and says how the run must end if it must.
     pub(super) fn tick(&mut self) -> Option<End> {
         if self.last_beat.elapsed() < self.interval {

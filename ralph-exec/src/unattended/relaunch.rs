@@ -52,6 +52,7 @@ impl Relaunch {
         for (name, value) in own_variables() {
             let is_secret = secrets.contains(&name) || matches_any(&run.options().pass_env, &name);
             let is_needed = is_setting(&name)
+                || (name.starts_with("TEMPORAL_") && run.options().uses_workers())
                 || (is_secret && run.options().may_need(&name))
                 || (!is_secret && matches_any(&of_tools, &name));
             if !is_needed {

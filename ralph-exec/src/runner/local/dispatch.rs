@@ -1,5 +1,6 @@
 //! Handing each job to the code for its kind, with the parts of this machine that it uses.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,10 +30,10 @@ use crate::workspace::{self, Environments, Shell, Worktrees, checkout};
 /// another runner. Clones of it share their worktrees.
 #[derive(Clone)]
 pub struct LocalRunner {
-    options: Arc<RunnerOptions>,
-    repo: Arc<Repo>,
-    run: RunFolder,
-    results: Arc<StoredResults>,
+    pub(in crate::runner) options: Arc<RunnerOptions>,
+    pub(in crate::runner) repo: Arc<Repo>,
+    pub(in crate::runner) run: RunFolder,
+    pub(in crate::runner) results: Arc<StoredResults>,
     pub(crate) worktrees: Arc<Worktrees>,
     pub(crate) environments: Arc<Environments>,
     /// Within a run, the supervisor holds this lock with its journal.
@@ -49,15 +50,17 @@ impl LocalRunner {
         for agent in &options.agents {
             agent.preflight(options.sandbox).await?;
         }
-        blocking(move || {
-            let repo = Arc::new(Repo::open(&options.project)?);
-            let mut runner = Self::new(repo, options)?;
-            runner.run.create()?;
-            runner._lock = Some(Arc::new(lock::take(&runner.run.supervisor_lock())?));
-            runner.recover(&TestPaths::default())?;
-            Ok(runner)
-        })
-        .await
+        blocking(move || Self::take_up(options)).await
+    }
+
+    /// As [`open`](Self::open), with the sandbox and the agents taken as they are.
+    pub(in crate::runner) fn take_up(options: RunnerOptions) -> Result<Self> {
+        let repo = Arc::new(Repo::open(&options.project)?);
+        let mut runner = Self::new(repo, options)?;
+        runner.run.create()?;
+        runner._lock = Some(Arc::new(lock::take(&runner.run.supervisor_lock())?));
+        runner.recover(&TestPaths::default())?;
+        Ok(runner)
     }
 
     pub(crate) fn new(repo: Arc<Repo>, options: RunnerOptions) -> Result<Self> {
@@ -68,13 +71,15 @@ impl LocalRunner {
             .map(|(_, value)| value);
         let copy = checkout::files_to_copy(&repo, &options.copy)?;
         let secrets = secrets.chain(checkout::secrets_in(&repo, &copy)?);
+        let mut private = vec![&*repo.root, &repo.common_dir, &options.data];
+        private.extend(options.hidden.iter().map(PathBuf::as_path));
         let confinement = sandbox::for_this_machine(&SandboxSettings {
             enabled: options.sandbox,
             offline: options.offline,
             read: &options.read,
             caches: &options.caches,
             pass_env: &options.pass_env,
-            private: &[&repo.root, &repo.common_dir, &options.data],
+            private: &private,
         });
         let data = &options.data;
         let environments =
@@ -260,7 +265,7 @@ impl LocalRunner {
         Ok(result)
     }
 
-    fn agent_named(&self, name: &str) -> Result<&dyn Agent> {
+    pub(in crate::runner) fn agent_named(&self, name: &str) -> Result<&dyn Agent> {
         let mut agents = self.options.agents.iter();
         match agents.find(|agent| agent.name() == name) {
             Some(agent) => Ok(agent.as_ref()),

@@ -34,6 +34,8 @@ pub struct RunnerOptions {
     pub offline: bool,
     /// Further files and folders that they may read.
     pub read: Vec<String>,
+    /// Files and folders that they may not, wherever those lie.
+    pub hidden: Vec<PathBuf>,
     /// Further folders that they may write.
     pub caches: Vec<String>,
     /// Further variables that they get. A `*` at either end of a name stands for any text.
@@ -61,6 +63,7 @@ impl RunnerOptions {
             sandbox: true,
             offline: false,
             read: vec![],
+            hidden: vec![],
             caches: vec![],
             pass_env: vec![],
             data: registry::default_data_folder(),

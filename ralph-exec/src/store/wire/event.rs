@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::audit::Finding;
-use super::mirror::mirror_enum;
+use super::mirror::{mirror_enum, mirror_struct};
 use super::stage::Stage;
 use super::task::{Requirement, TaskEntry};
 use super::values::{Baseline, End, Penalty, Refusal, Step, Usage, WaitCause};
@@ -52,6 +52,13 @@ pub enum Event {
         task: Option<String>,
         step: Step,
         agent: Option<String>,
+    },
+    Placed {
+        job: u64,
+        worker: String,
+    },
+    Workers {
+        workers: Vec<Worker>,
     },
     Finished {
         job: u64,
@@ -123,6 +130,8 @@ mirror_enum!(Event = model::Event {
     Added = Added { task = task, before = before },
     Checked = Checked { baseline = baseline },
     Started = Started { job = job, task = task, step = step, agent = agent },
+    Placed = Placed { job = job, worker = worker },
+    Workers = Workers { workers = workers },
     Finished = Finished {
         job = job,
         usage = usage,
@@ -143,4 +152,21 @@ mirror_enum!(Event = model::Event {
     Stopping = Stopping { end = end },
     Ended = Ended { end = end },
     Merged = Merged { commit = commit },
+});
+
+#[derive(Serialize, Deserialize)]
+pub struct Worker {
+    name: String,
+    agents: Vec<String>,
+    jobs: usize,
+    check_jobs: usize,
+    problem: Option<String>,
+}
+
+mirror_struct!(Worker = model::WorkerStatus {
+    name = name,
+    agents = agents,
+    jobs = jobs,
+    check_jobs = check_jobs,
+    problem = problem,
 });

@@ -1,0 +1,230 @@
+//! Getting one job done by some worker.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use ralph_core::CommitId;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::fleet::Need;
+use super::messages::{
+    Assignment, Card, Envelope, Setback, Trial, commit_to_check, launch_of, launch_of_mut,
+};
+use super::roll_call::{PRESENCE_PERIOD, RollCall};
+use super::tickets::Ticket;
+use super::trips::{Arrival, Trips};
+use crate::error::{Error, Result};
+use crate::model::{Event, Job, JobId, Outcome, Step};
+use crate::runner::interface::RunnerError;
+use crate::runner::local::LocalRunner;
+
+/// The bounds on how long a worker may be silent. Within them, that is one heartbeat of the run.
+const SILENCE: [Duration; 2] = [Duration::from_secs(8), Duration::from_mins(1)];
+
+pub struct Placement {
+    pub trips: Trips,
+    pub roll_call: RollCall,
+    /// What each worker must show first, once the run knows.
+    pub trial: Mutex<Option<Trial>>,
+    /// Has the run's own settings.
+    local: LocalRunner,
+    session: String,
+    silence: Duration,
+    /// The worker that last judged each piece of work, and so has its results.
+    judged: Mutex<HashMap<CommitId, String>>,
+    /// The activity that ran, or is running, all the checks on each commit.
+    checked: Mutex<HashMap<CommitId, Ticket>>,
+}
+
+impl Placement {
+    pub fn new(trips: Trips, roll_call: RollCall, local: LocalRunner, heartbeat: Duration) -> Self {
+        Self {
+            trips,
+            roll_call,
+            trial: Mutex::default(),
+            local,
+            session: Uuid::new_v4().to_string(),
+            silence: heartbeat.clamp(SILENCE[0], SILENCE[1]),
+            judged: Mutex::default(),
+            checked: Mutex::default(),
+        }
+    }
+
+    fn need_of<'a>(&self, job: &'a Job, except: &'a [String]) -> Need<'a> {
+        let Some(launch) = launch_of(job) else {
+            let judged = self.judged.lock();
+            return Need {
+                prefers: work_in(job).and_then(|work| judged.get(work).cloned()),
+                except,
+                ..Need::default()
+            };
+        };
+        Need {
+            agent: Some(&launch.agent),
+            prefers: self
+                .roll_call
+                .fleet
+                .lock()
+                .awaited
+                .get(&launch.task)
+                .cloned(),
+            insists: launch.continuation.is_some(),
+            except,
+        }
+    }
+
+    /// Has the job done by the worker that is doing it already, or else by any but those in `except`.
+    pub async fn place(
+        &self,
+        id: JobId,
+        job: &Job,
+        except: &[String],
+        cancel: &CancellationToken,
+    ) -> Result<(Card, Result<Outcome, RunnerError>), RunnerError> {
+        let need = self.need_of(job, except);
+        loop {
+            let earlier = self.trips.tickets.claim(id, job)?;
+            let worker = match &earlier {
+                Some(ticket) => {
+                    let worker = ticket.worker.clone();
+                    self.roll_call
+                        .fleet
+                        .lock()
+                        .count(&worker, need.agent.is_some(), 1);
+                    worker
+                }
+                None => {
+                    let found = cancel
+                        .run_until_cancelled(self.roll_call.find_worker(&self.trips, &need))
+                        .await;
+                    found.ok_or(RunnerError::Cancelled)??
+                }
+            };
+            let arrival = self.trip(id, job, &worker, earlier, cancel).await;
+            let mut fleet = self.roll_call.fleet.lock();
+            fleet.count(&worker, need.agent.is_some(), -1);
+            match arrival? {
+                Arrival::Done(outcome) => return Ok((worker, Ok(*outcome))),
+                Arrival::Setback(Setback::Failed(error)) => {
+                    let error = on_worker(&worker, error);
+                    return Ok((worker, Err(error)));
+                }
+                Arrival::Setback(Setback::Unfit(why)) => fleet.mark_unfit(&worker, why),
+                Arrival::NeverBegun if cancel.is_cancelled() => return Err(RunnerError::Cancelled),
+                Arrival::NeverBegun => fleet.mark_lost(&worker),
+                Arrival::WorkerLost => {
+                    fleet.mark_lost(&worker);
+                    let cause = format!("its worker, {}, fell silent", worker.name);
+                    return Err(RunnerError::Retryable(cause));
+                }
+            }
+        }
+    }
+
+    async fn trip(
+        &self,
+        id: JobId,
+        job: &Job,
+        worker: &Card,
+        earlier: Option<Ticket>,
+        cancel: &CancellationToken,
+    ) -> Result<Arrival> {
+        if let Some(launch) = launch_of(job) {
+            self.roll_call.fleet.lock().awaited.remove(&launch.task);
+        }
+        let ticket = match earlier {
+            Some(ticket) => ticket,
+            None => {
+                let envelope = cancel.run_until_cancelled(self.envelope(id, job, worker));
+                let envelope = envelope.await.ok_or(Error::Cancelled)??;
+                let trips = &self.trips;
+                trips
+                    .start((id, job), worker, &envelope, self.silence)
+                    .await?
+            }
+        };
+        if let Some(work) = work_in(job) {
+            self.judged
+                .lock()
+                .insert(work.clone(), worker.queue.clone());
+        }
+        if let Some(commit) = commit_to_check(job) {
+            self.checked.lock().insert(commit.clone(), ticket.clone());
+        }
+        self.roll_call.tell(Event::Placed {
+            job: id,
+            worker: worker.name.clone(),
+        });
+        let keep_calling = async {
+            loop {
+                sleep(PRESENCE_PERIOD).await;
+                if let Err(error) = self.roll_call.refresh(&self.trips).await {
+                    tracing::debug!(%error, "the workers cannot be listed");
+                }
+            }
+        };
+        tokio::select! {
+            arrival = self.trips.follow(&ticket, cancel) => arrival,
+            never = keep_calling => never,
+        }
+    }
+
+    /// Sends the job's commits ahead of it.
+    async fn envelope(&self, id: JobId, job: &Job, worker: &Card) -> Result<Envelope> {
+        let mut assignment = Assignment {
+            id,
+            job: job.clone(),
+            trial: self.trial.lock().clone(),
+            checked_elsewhere: self.checked_elsewhere(job, worker),
+        };
+        // The run's own choice of a model holds over a worker's.
+        if let Some(launch) = launch_of_mut(&mut assignment.job) {
+            let is_last = launch.attempt.is_last && launch.role != Step::Audit;
+            let agent = self.local.agent_named(&launch.agent)?;
+            launch.model = agent
+                .model(launch.model.as_deref(), is_last)
+                .map(Into::into);
+        }
+        let carrier = &self.trips.carrier;
+        carrier.send(job.commits()).await?;
+        Ok(Envelope {
+            run: self.trips.run_name.clone(),
+            session: self.session.clone(),
+            project: self.local.repo.project.prefix().into(),
+            offline: self.local.options.offline,
+            keep: self.local.options.keep.clone(),
+            parcel: carrier.pack(&assignment).await?,
+        })
+    }
+
+    fn checked_elsewhere(&self, job: &Job, worker: &Card) -> Vec<(CommitId, String)> {
+        let checked = self.checked.lock();
+        let elsewhere = |commit: &CommitId| {
+            let ticket = checked.get(commit)?;
+            let is_of_use = ticket.worker != *worker && Some(commit) != commit_to_check(job);
+            is_of_use.then(|| (commit.clone(), ticket.activity.clone()))
+        };
+        job.commits().into_iter().filter_map(elsewhere).collect()
+    }
+}
+
+/// The finished work that a gate is to judge.
+fn work_in(job: &Job) -> Option<&CommitId> {
+    match job {
+        Job::Experiments(request) => Some(&request.candidate.head),
+        Job::GreenGate(request) => Some(&request.candidate.head),
+        _ => None,
+    }
+}
+
+fn on_worker(worker: &Card, error: RunnerError) -> RunnerError {
+    let name = &worker.name;
+    match error {
+        RunnerError::Retryable(cause) => RunnerError::Retryable(format!("on {name}: {cause}")),
+        RunnerError::Fatal(cause) => RunnerError::Fatal(format!("on {name}: {cause}")),
+        RunnerError::Cancelled => RunnerError::Cancelled,
+    }
+}
