@@ -50,6 +50,10 @@ pub enum Error {
         "commits reach the workers through the remote `origin`, and there is none. Add it with `git remote add`"
     )]
     NoOrigin,
+    #[error(
+        "{0} names a filter, such as LFS or git-crypt, whose files cannot travel to workers. Do this run on one machine"
+    )]
+    FilteredFiles(String),
     #[error("the remote `origin` cannot be used: {0}")]
     RemoteUnreachable(String),
     #[error(

@@ -27,6 +27,15 @@ pub async fn start(project: &Path, plan: PathBuf, request: &Request) -> Result<E
         return Ok(ExitCode::SUCCESS);
     }
     let reference = run.reference().clone();
+    // A run that crashed on other machines, and now goes on here, starts from their work.
+    if !run.options().uses_workers()
+        && reference.is_on_workers()
+        && runs::holder(&reference).is_none()
+    {
+        Request::load_or_warn(&reference)
+            .leave_workers(&reference)
+            .await;
+    }
     let supervise = spawn::arguments(Role::Supervise, &reference);
     let relaunch = Relaunch::here(&run, supervise, request.exec.detach)?;
     if request.exec.detach {

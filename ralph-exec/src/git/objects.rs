@@ -166,7 +166,7 @@ impl Objects {
     }
 
     /// The size of an object, unless this clone lacks it.
-    pub fn stored_size(&self, id: &str) -> Result<Option<u64>> {
+    pub(super) fn stored_size(&self, id: &str) -> Result<Option<u64>> {
         let header = self.store.to_cache_arc().try_header(&parse_id(id)?);
         let header = header.map_err(|error| unreadable(id, error))?;
         Ok(header.map(|header| header.size))

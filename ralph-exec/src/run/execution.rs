@@ -67,7 +67,7 @@ impl Run {
             run.reference.require_own_branch(&run.branch.repo)?;
             #[cfg(feature = "temporal")]
             if run.options.uses_workers() {
-                temporal::require_origin(&run.branch.repo)?;
+                temporal::require_carriable(&run.branch.repo)?;
             }
             let open = run
                 .state
@@ -180,7 +180,8 @@ impl Run {
         &self.overview
     }
 
-    pub(crate) fn options(&self) -> &Options {
+    /// What it was given, with what the plan adds to that.
+    pub fn options(&self) -> &Options {
         &self.options
     }
 

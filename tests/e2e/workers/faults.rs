@@ -145,3 +145,17 @@ fn a_worker_that_is_stopped_hands_its_work_to_another() {
     assert_eq!(fleet.landed("half-done"), "ash\n");
     landed_once(&fleet, 2);
 }
+
+#[test]
+fn a_run_that_crashed_on_a_worker_goes_on_here_from_its_work() {
+    let fleet = with_a_builder_that_holds();
+    let _worker = fleet.worker("ash");
+    let mut run = fleet.start("exec");
+    let agent = fleet.held("build");
+    run.kill().unwrap();
+    run.wait().unwrap();
+    fleet.ralph("exec --runner local").exits(0);
+    assert!(!is_alive(agent));
+    assert_eq!(fleet.landed("half-done"), "ash\n");
+    landed_once(&fleet, 2);
+}

@@ -71,7 +71,7 @@ fn two_workers_finish_a_plan_and_the_commits_are_the_users() {
 }
 
 #[test]
-fn a_worker_without_the_repository_or_the_tools_gets_no_jobs() {
+fn a_worker_without_the_repository_the_tools_or_a_sandbox_gets_no_jobs() {
     let world = World::shell(TWO_TASKS);
     world.commit(&[("tests/tool.sh", "own-tool\n")]);
     world.agent(r#"echo "$WORKER" >> "$WORLD/workers"; honest"#);
@@ -82,7 +82,8 @@ fn a_worker_without_the_repository_or_the_tools_gets_no_jobs() {
     let _stranger = fleet.worker_with("ash", "--repo ../other.git", &with_tool);
     let _bare = fleet.worker("elm");
     let _fit = fleet.worker_with("oak", "--repo ../other.git --repo ../hub.git", &with_tool);
-    fleet.until_listed(&["ash", "elm", "oak"]);
+    let _unconfined = fleet.worker_with("fir", "--repo ../hub.git --no-sandbox", &with_tool);
+    fleet.until_listed(&["ash", "elm", "fir", "oak"]);
 
     fleet.ralph("exec").exits(0).never_says("refused");
     assert_eq!(fleet.noted("workers"), "oak\n".repeat(4));
@@ -90,6 +91,7 @@ fn a_worker_without_the_repository_or_the_tools_gets_no_jobs() {
         &fleet.noted("ash.log"),
         "not started for this run's `origin`",
     );
+    has(&fleet.noted("fir.log"), "its sandbox is off");
     has(&fleet.noted("elm.log"), "own-tool: not found");
 }
 
@@ -165,4 +167,17 @@ fn no_commit_is_checked_twice_for_want_of_anothers_results() {
         .ralph("report")
         .says("ash (green gate)")
         .says("elm (green gate)");
+}
+
+#[test]
+fn a_repository_whose_files_cannot_travel_is_refused_before_anything_is_pushed() {
+    let fleet = Fleet::around(World::shell(TWO_TASKS));
+    fleet.commit(&[("keys/.gitattributes", "*.pem filter=git-crypt\n")]);
+    fleet
+        .ralph("exec")
+        .exits(2)
+        .says("keys/.gitattributes names a filter");
+    assert_eq!(fleet.refs_on_remote(), "");
+    fleet.git("remote remove origin");
+    fleet.ralph("exec").exits(2).says("git remote add");
 }

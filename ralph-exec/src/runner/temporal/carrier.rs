@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use ralph_core::text::one_line;
 use ralph_core::{CommitId, regex};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -22,6 +23,26 @@ const LISTING_TIME: Duration = Duration::from_mins(1);
 const TRANSFER_TIME: Duration = Duration::from_mins(15);
 /// The most refs that one command line names.
 const BATCH: usize = 500;
+
+/// Fails unless there is a remote, and commits are all that has to travel through it.
+pub fn require_carriable(repo: &Repo) -> Result<()> {
+    if repo.git.ask(&["remote", "get-url", "origin"])?.is_none() {
+        return Err(Error::NoOrigin);
+    }
+    // A worker would keep a large file's content to itself, or push a secret file unencrypted.
+    let filtered = [
+        "grep",
+        "-l",
+        "-E",
+        "^[^#]*[[:space:]]filter=",
+        "--",
+        ":(glob)**/.gitattributes",
+    ];
+    match repo.git.ask(&filtered)? {
+        Some(files) => Err(Error::FilteredFiles(one_line(&files))),
+        None => Ok(()),
+    }
+}
 
 #[derive(Clone)]
 pub struct Carrier {
@@ -52,10 +73,8 @@ impl Carrier {
     /// The commits get no ref here. That is for the caller, whose repository may be the user's.
     pub async fn receive(&self, commits: Vec<&CommitId>) -> Result<()> {
         let new = self.not_carried(commits)?;
-        let is_missing =
-            |id: &&CommitId| self.repo.objects.stored_size(id).ok().flatten().is_none();
-        let missing = new.iter().filter(is_missing);
-        let refs = Vec::from_iter(missing.map(|id| format!("{}{id}", self.prefix)));
+        // One that is here already may lack its files, while another job is fetching it.
+        let refs = Vec::from_iter(new.iter().map(|id| format!("{}{id}", self.prefix)));
         if !refs.is_empty() {
             let fetch = [
                 "fetch",

@@ -130,14 +130,20 @@ impl Clones {
         if let Some(run) = open.get(&envelope.run)
             && (run.session == envelope.session || Arc::strong_count(run) > 1)
         {
-            if envelope.offline && !run.local.options.offline {
-                let cause = "it is still at work on jobs that have the network";
+            let own = &run.local.options;
+            if (envelope.offline && !own.offline) || (envelope.sandbox && !own.sandbox) {
+                let cause = "it is still at work on jobs that are less confined";
                 return Err(RunnerError::Retryable(cause.into()).into());
             }
             return Ok(run.clone());
         }
         open.remove(&envelope.run);
         let (repo, options) = self.clone_with(&envelope.run).await?;
+        if envelope.sandbox && !options.sandbox {
+            return Err(Setback::Unfit(
+                "its sandbox is off, and the run's is not".into(),
+            ));
+        }
         let mut options = options.clone();
         options.project = files::make_real_folder(&repo.root, envelope.project.as_ref())?;
         options.branch.clone_from(&envelope.run);

@@ -42,6 +42,7 @@ pub struct Envelope {
     /// The project's folder within the repository.
     pub project: String,
     /// What the run chose that makes a worker stricter or quicker, and never looser.
+    pub sandbox: bool,
     pub offline: bool,
     pub keep: Vec<String>,
     /// An [`Assignment`].

@@ -19,9 +19,10 @@ mod tickets;
 mod trips;
 mod worker;
 
+pub(crate) use carrier::require_carriable;
 pub use clones::clone_for_worker;
 pub(crate) use dispatcher::Dispatcher;
 pub use roll_call::workers;
 pub use server::Server;
-pub(crate) use trips::{Trips, require_origin};
+pub(crate) use trips::Trips;
 pub use worker::{Worker, WorkerOptions};

@@ -194,6 +194,7 @@ impl Placement {
             run: self.trips.run_name.clone(),
             session: self.session.clone(),
             project: self.local.repo.project.prefix().into(),
+            sandbox: self.local.options.sandbox,
             offline: self.local.options.offline,
             keep: self.local.options.keep.clone(),
             parcel: carrier.pack(&assignment).await?,

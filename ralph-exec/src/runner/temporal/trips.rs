@@ -51,14 +51,6 @@ pub enum Arrival {
     WorkerLost,
 }
 
-/// Fails unless there is a remote through which commits can travel.
-pub fn require_origin(repo: &Repo) -> Result<()> {
-    match repo.git.ask(&["remote", "get-url", "origin"])? {
-        Some(_) => Ok(()),
-        None => Err(Error::NoOrigin),
-    }
-}
-
 impl Trips {
     /// The caller must be the only one who is working on the run.
     pub fn open(server: Server, repo: Arc<Repo>, run: RunFolder) -> Result<Self> {
