@@ -65,6 +65,10 @@ impl Dependencies {
                 None if self.has_setup_script => "[test,tests,testing]".into(),
                 None => String::new(),
             };
+            // A requirements file may name the project too, which pip would take for a conflict.
+            if !self.requirement_files.is_empty() {
+                arguments.push("&& .venv/bin/pip install -q".into());
+            }
             arguments.push(format!("-e {}", quoted(&format!(".{extras}"))));
         }
         if arguments.is_empty() && which::which("pytest").is_ok() {
