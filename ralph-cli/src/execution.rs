@@ -1,16 +1,18 @@
 //! Preparing a run and carrying it out in this process, for `ralph exec` or for a watchdog.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use ralph_core::text::{printable, some_of};
 use ralph_exec::unattended::Relaunch;
 use ralph_exec::{Event, Options, Record, Run, RunRef, StartedBy, State, WorkerStatus};
 use tokio_util::sync::CancellationToken;
 
 use crate::display::live::LiveDisplay;
 use crate::display::overview::Table;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::hints::with_flags;
 use crate::planner::{self, PlannerAdvisor};
 use crate::request::Request;
@@ -77,9 +79,23 @@ async fn attach_workers(
         listed => listed?,
     };
     let usable = || workers.iter().filter(|worker| worker.problem.is_none());
+    let agent = options.agent.name().to_owned();
+    let with_agent = || usable().filter(|worker| worker.agents.contains(&agent));
+    let offered = BTreeSet::from_iter(usable().flat_map(|worker| &worker.agents));
+    if with_agent().next().is_none()
+        && !offered.is_empty()
+        && options.started_by == StartedBy::Person
+    {
+        return Err(Failure::new(format!(
+            "no worker has the agent `{agent}` ready. They have {}; choose one with `--agent`",
+            printable(&some_of(&Vec::from_iter(offered)))
+        )));
+    }
     let limits = &mut options.limits;
     if settings.jobs.is_none() && settings.env_file_forcing_one_job().is_none() {
-        limits.jobs = limits.jobs.max(usable().map(|worker| worker.jobs).sum());
+        limits.jobs = limits
+            .jobs
+            .max(with_agent().map(|worker| worker.jobs).sum());
     }
     if settings.check_jobs.is_none() {
         let room = usable().map(|worker| worker.check_jobs).sum();

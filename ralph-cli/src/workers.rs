@@ -11,13 +11,14 @@ use ralph_exec::{Error, Options, RunRef, WorkerStatus};
 use crate::args::WorkerArgs;
 use crate::failure::{Failure, Result};
 use crate::format::local_time;
-use crate::settings::{self, Flags, Settings};
+use crate::settings::{self, Flags, RunnerKind, Settings};
 use crate::signals;
 use crate::terminal::{DIM, outln, print_warning};
 
 pub async fn serve(args: WorkerArgs) -> Result<()> {
     let flags = Flags {
         jobs: args.jobs,
+        runner: Some(RunnerKind::Local),
         no_login: args.no_login.then_some(true),
         sandbox: args.no_sandbox.then_some(false),
         ..Flags::default()

@@ -50,6 +50,12 @@ pub enum Error {
         "commits reach the workers through the remote `origin`, and there is none. Add it with `git remote add`"
     )]
     NoOrigin,
+    #[error("the worker {0} has not said that it stopped its job")]
+    JobNotStopped(String),
+    #[error(
+        "the remote `origin` refuses a push: {0}. Let this login create and delete refs under refs/ralph/"
+    )]
+    PushRefused(String),
     #[error(
         "{0} names a filter, such as LFS or git-crypt, whose files cannot travel to workers. Do this run on one machine"
     )]

@@ -104,6 +104,9 @@ pub async fn accept(args: &TaskArgs) -> Result<()> {
 
 pub async fn stop(run: &RunRef) -> Result<()> {
     if !run.state()?.is_open() {
+        if run.is_on_workers() && run.supervisor().is_none() {
+            Request::load_or_warn(run).leave_workers(run).await;
+        }
         outln!("{} is not running.", run.name);
         return Ok(());
     }
@@ -117,6 +120,13 @@ pub async fn stop(run: &RunRef) -> Result<()> {
         spawn::deliver_later(run)?;
     }
     wait_until_stopped(run).await?;
+    if run.is_on_workers() {
+        return Err(Failure::new(format!(
+            "{} is stopped here, but its agents on the workers may go on. \
+             Run this again when the server and `origin` are within reach",
+            run.name
+        )));
+    }
     outln!(
         "{} is stopped, with its work saved. {}",
         run.name,

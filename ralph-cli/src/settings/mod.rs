@@ -20,3 +20,5 @@ pub use loading::{load, load_usable, load_without_trust};
 pub use options::run_options;
 pub use schema::Settings;
 pub use values::Provider;
+#[cfg(feature = "temporal")]
+pub use values::RunnerKind;

@@ -64,7 +64,15 @@ fn set_roles(options: &mut Options, settings: &Settings) -> Result<()> {
     options.roles.audit = choice(&settings.audit_agent, &settings.audit_model);
 
     let own = settings.agents.keys().map(String::as_str);
-    let names: BTreeSet<&str> = own.chain(AgentProgram::BUILT_IN).collect();
+    let mut names: BTreeSet<&str> = own.chain(AgentProgram::BUILT_IN).collect();
+    if settings.uses_workers() {
+        let of_roles = [
+            &settings.tests_agent,
+            &settings.build_agent,
+            &settings.audit_agent,
+        ];
+        names.extend(of_roles.into_iter().flatten().map(String::as_str));
+    }
     for name in names {
         options
             .other_agents

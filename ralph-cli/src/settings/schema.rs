@@ -154,6 +154,17 @@ impl Settings {
     pub fn agent_named(&self, name: &str) -> Result<AgentProgram> {
         let mut agent = match self.agents.get(name) {
             Some(template) => AgentProgram::from_template(name, template.clone()),
+            // Only the workers need to know how it is started.
+            None if self.uses_workers() && !AgentProgram::BUILT_IN.contains(&name) => {
+                let template = Template {
+                    command: vec![name.into()],
+                    env: vec![],
+                    read: vec![],
+                    writable: vec![],
+                    sandbox: true,
+                };
+                AgentProgram::from_template(name, template)
+            }
             None => AgentProgram::named(name)?,
         };
         agent.setting = "--agent".into();

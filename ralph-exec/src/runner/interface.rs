@@ -48,7 +48,7 @@ pub enum RunnerError {
 impl From<Error> for RunnerError {
     fn from(error: Error) -> Self {
         match error {
-            Error::Cancelled => Self::Cancelled,
+            Error::Cancelled | Error::JobNotStopped(_) => Self::Cancelled,
             Error::ServerUnreachable { .. } | Error::RemoteUnreachable(_) => {
                 Self::Retryable(error.to_string())
             }

@@ -159,3 +159,28 @@ fn a_run_that_crashed_on_a_worker_goes_on_here_from_its_work() {
     assert_eq!(fleet.landed("half-done"), "ash\n");
     landed_once(&fleet, 2);
 }
+
+#[test]
+fn a_stop_that_cannot_reach_the_workers_says_so_and_can_be_repeated() {
+    let mut fleet = with_a_builder_that_holds();
+    let _worker = fleet.worker("ash");
+    let mut run = fleet.start("exec");
+    let agent = fleet.held("build");
+    fleet.server = None;
+    until("the server is blamed", || {
+        fleet
+            .ralph("status")
+            .text
+            .contains("the server is out of reach")
+    });
+    run.kill().unwrap();
+    run.wait().unwrap();
+    fleet
+        .ralph("stop")
+        .exits(2)
+        .says("its agents on the workers may go on");
+    fleet.start_server();
+    fleet.ralph("stop").exits(0);
+    assert!(!is_alive(agent));
+    assert_eq!(fleet.refs_on_remote(), "");
+}

@@ -87,10 +87,7 @@ fn a_worker_without_the_repository_the_tools_or_a_sandbox_gets_no_jobs() {
 
     fleet.ralph("exec").exits(0).never_says("refused");
     assert_eq!(fleet.noted("workers"), "oak\n".repeat(4));
-    has(
-        &fleet.noted("ash.log"),
-        "not started for this run's `origin`",
-    );
+    has(&fleet.noted("ash.log"), "none of its repositories");
     has(&fleet.noted("fir.log"), "its sandbox is off");
     has(&fleet.noted("elm.log"), "own-tool: not found");
 }
@@ -180,4 +177,63 @@ fn a_repository_whose_files_cannot_travel_is_refused_before_anything_is_pushed()
     assert_eq!(fleet.refs_on_remote(), "");
     fleet.git("remote remove origin");
     fleet.ralph("exec").exits(2).says("git remote add");
+}
+
+#[test]
+fn a_worker_that_skips_a_test_does_not_set_the_standard() {
+    let world = World::with(&[
+        ("pytest.ini", "[pytest]\npythonpath = .\n"),
+        ("shop.py", "ONE = 1\n"),
+        (
+            "test_shop.py",
+            "import os, pytest, shop\ndef test_any(): pass\n\
+             @pytest.mark.skipif('LC_TOOL' not in os.environ, reason='no tool')\n\
+             def test_one(): assert shop.ONE == 1\n",
+        ),
+        ("PRD.md", "- [ ] T1 Tidy up\n  - kind: chore\n"),
+    ]);
+    world.agent("echo 'ONE = 2' > shop.py");
+    let fleet = Fleet::around(world);
+    let _weak = ["ash", "oak"].map(|name| fleet.worker(name));
+    let _equipped = fleet.worker_with("elm", "--repo ../hub.git", &[("LC_TOOL", "1")]);
+    fleet.until_listed(&["ash", "elm", "oak"]);
+    fleet
+        .ralph("exec --attempts 1")
+        .exits(1)
+        .says("only 1 of 2 tests pass")
+        .says("test_shop.py::test_one");
+}
+
+#[test]
+fn only_the_workers_need_to_know_the_agent() {
+    let fleet = Fleet::around(World::shell(TWO_TASKS));
+    let _worker = fleet.worker("ash");
+    fleet.until_listed(&["ash"]);
+    fleet.write("../home/.config/ralph/config.toml", "");
+    fleet
+        .ralph("exec --agent other")
+        .exits(2)
+        .says("script; choose one with `--agent`");
+    fleet.ralph("exec --agent script").exits(0);
+}
+
+#[test]
+fn a_remote_that_refuses_pushes_stops_the_run_before_an_agent_is_paid() {
+    let fleet = Fleet::around(World::shell(TWO_TASKS));
+    let _worker = fleet.worker("ash");
+    for (refused, complaint) in [
+        ("true", "Why: the remote"),
+        (r#"[ -n "$WORKER" ]"#, "ash: the remote"),
+    ] {
+        fleet.write(
+            "../hub.git/hooks/pre-receive",
+            &format!("#!/bin/sh\n! {refused}\n"),
+        );
+        fleet.sh("chmod +x ../hub.git/hooks/pre-receive");
+        fleet
+            .ralph("exec")
+            .exits(1)
+            .says(&format!("{complaint} `origin` refuses a push"));
+    }
+    assert_eq!(fleet.launches(), [""; 0]);
 }

@@ -9,6 +9,7 @@ use ralph_core::text::one_line;
 use ralph_core::{CommitId, regex};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use uuid::Uuid;
 
 use super::messages::Parcel;
 use crate::error::{AtPath, Error, Result};
@@ -110,9 +111,22 @@ impl Carrier {
         if json.get().len() <= MAX_INLINE_BYTES {
             return Ok(Parcel::Inline(json));
         }
+        self.send_as_commit(json.get().into())
+            .await
+            .map(Parcel::InCommit)
+    }
+
+    /// Finds out whether the remote takes this machine's commits, before any is paid for.
+    pub async fn try_push(&self) -> Result<()> {
+        self.send_as_commit(Uuid::new_v4().to_string())
+            .await
+            .map(drop)
+    }
+
+    async fn send_as_commit(&self, text: String) -> Result<CommitId> {
         let file = TextFile {
             path: PARCEL_FILE.into(),
-            text: json.get().into(),
+            text,
             is_executable: false,
         };
         let repo = self.repo.clone();
@@ -120,14 +134,14 @@ impl Carrier {
             let commit = NewCommit {
                 tree: &git::with_files(&repo.objects, &repo.objects.empty_tree()?, &[file])?,
                 parents: &[],
-                message: "A message that is too large for the server",
+                message: "A message between a run and its worker",
                 sign: false,
             };
             commit.store(&repo.objects)
         })
         .await?;
         self.send(vec![&commit]).await?;
-        Ok(Parcel::InCommit(commit))
+        Ok(commit)
     }
 
     pub async fn unpack<T: DeserializeOwned>(&self, parcel: &Parcel) -> Result<T> {
@@ -172,12 +186,16 @@ impl Carrier {
             "--no-signed",
             "--recurse-submodules=no",
         ];
+        let Err(error) = self.with_remote(&push, refspecs.clone()).await else {
+            return Ok(());
+        };
         // Two jobs may create the same ref at once. One fails, and then finds it there.
-        if let Err(error) = self.with_remote(&push, refspecs.clone()).await {
-            tracing::debug!(%error, "pushing again");
-            self.with_remote(&push, refspecs).await?;
+        tracing::debug!(%error, "pushing again, if the remote is within reach");
+        self.refs().await?;
+        match self.with_remote(&push, refspecs).await {
+            Err(Error::RemoteUnreachable(cause)) => Err(Error::PushRefused(cause)),
+            pushed => pushed.map(drop),
         }
-        Ok(())
     }
 
     async fn with_remote(&self, command: &[&'static str], refs: Vec<String>) -> Result<String> {
@@ -196,7 +214,7 @@ impl Carrier {
             args.extend(refs.iter().map(String::as_str));
             let ran = git.run_within(&args, limit)?;
             if !ran.succeeded() {
-                return Err(Error::RemoteUnreachable(ran.complaint()));
+                return Err(Error::RemoteUnreachable(one_line(&ran.complaint())));
             }
             Ok(ran.stdout)
         })

@@ -144,6 +144,11 @@ impl Clones {
                 "its sandbox is off, and the run's is not".into(),
             ));
         }
+        let carrier = Carrier::new(repo.clone(), &envelope.run);
+        match carrier.try_push().await {
+            Err(error @ Error::PushRefused(_)) => return Err(Setback::Unfit(error.to_string())),
+            pushed => pushed?,
+        }
         let mut options = options.clone();
         options.project = files::make_real_folder(&repo.root, envelope.project.as_ref())?;
         options.branch.clone_from(&envelope.run);
@@ -151,7 +156,7 @@ impl Clones {
         options.keep.extend(envelope.keep.iter().cloned());
         let run = Arc::new(OpenRun {
             local: blocking(move || LocalRunner::take_up(options)).await?,
-            carrier: Carrier::new(repo.clone(), &envelope.run),
+            carrier,
             passed: Mutex::default(),
             session: envelope.session.clone(),
         });
@@ -161,7 +166,7 @@ impl Clones {
 
     /// One repository has many addresses, so a run's is known by its refs being there.
     async fn clone_with(&self, run: &str) -> Result<&(Arc<Repo>, RunnerOptions), Setback> {
-        let mut setback = Setback::Unfit("it was not started for this run's `origin`".into());
+        let mut setback = Setback::Unfit("none of its repositories is this run's `origin`".into());
         for served in &self.served {
             match Carrier::new(served.0.clone(), run).refs().await {
                 Ok(refs) if refs.is_empty() => {}

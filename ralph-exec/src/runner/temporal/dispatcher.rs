@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use ralph_core::CommitId;
 use tokio_util::sync::CancellationToken;
 
-use super::fleet::{Choice, Need};
 use super::messages::{Card, Trial, launch_in, launch_of};
 use super::placement::Placement;
 use super::roll_call::RollCall;
 use super::trips::Trips;
+use crate::error::BestEffort;
 use crate::git::{self, NewCommit};
 use crate::machine::Input;
 use crate::model::{
@@ -22,9 +22,6 @@ use crate::model::{
 use crate::os::blocking;
 use crate::runner::interface::{Runner, RunnerError};
 use crate::runner::local::LocalRunner;
-
-/// On how many workers the first checks must fail before that is taken for the project's fault.
-const OPINIONS: usize = 3;
 
 pub struct Dispatcher {
     workers: Placement,
@@ -46,8 +43,8 @@ impl Dispatcher {
         }
     }
 
-    /// A worker that lacks a tool fails checks that are sound, so a failure gets other opinions.
-    /// The best stands, and becomes the trial for all workers.
+    /// A worker that lacks a tool fails tests that are sound, or skips them. So all run the first
+    /// checks, and the result in which most tests pass becomes the trial for the others.
     async fn baseline(
         &self,
         id: JobId,
@@ -62,35 +59,16 @@ impl Dispatcher {
             }
             _ => None,
         };
-        let rank = |result: &_| trial_of(result).map(|trial| trial.passed_tests);
-        let (first, mut best) = self.workers.place(id, job, &[], cancel).await?;
-        let mut asked = vec![first.queue];
-        while !is_flawless(&best) && asked.len() < OPINIONS && !cancel.is_cancelled() {
-            let need = Need {
-                except: &asked,
-                ..Need::default()
-            };
-            let other = self
-                .workers
-                .roll_call
-                .fleet
-                .lock()
-                .choose(&need, Timestamp::now());
-            if !matches!(other, Choice::Worker(_)) {
-                break;
-            }
-            match self.workers.place(id, job, &asked, cancel).await {
-                Ok((worker, result)) => {
-                    asked.push(worker.queue);
-                    if rank(&result) > rank(&best) {
-                        best = result;
-                    }
-                }
-                // The others were not fit to be asked.
-                Err(RunnerError::Fatal(_)) => break,
-                Err(error) => return Err(error),
-            }
-        }
+        let rank = |result: &Result<Outcome, RunnerError>| {
+            let passed_tests = trial_of(result).map(|trial| trial.passed_tests);
+            // A worker that was lost might have found the checks sound.
+            let is_unknown = matches!(result, Err(RunnerError::Retryable(_)));
+            let is_sound = matches!(result, Ok(Outcome::Baseline(BaselineResult::Sound { .. })));
+            (passed_tests, is_sound, is_unknown, result.is_ok())
+        };
+        let results = self.workers.place_on_all(id, job, cancel).await?;
+        let best = results.into_iter().max_by_key(rank);
+        let best = best.expect("there is at least one result");
         *self.workers.trial.lock() = trial_of(&best);
         best
     }
@@ -138,7 +116,7 @@ impl Dispatcher {
             sign: false,
             ..request.clone()
         }));
-        let (onto, made) = match self.workers.place(id, &unsigned, &[], cancel).await?.1? {
+        let (onto, made) = match self.workers.place(id, &unsigned, cancel).await?.1 {
             Outcome::GreenGate(GreenGateResult::Stacked { onto, commit }) => (onto, commit),
             other => return Ok(other),
         };
@@ -178,8 +156,7 @@ impl Runner for Dispatcher {
                 self.stack(id, request, cancel).await
             }
             _ => {
-                let (worker, outcome) = self.workers.place(id, job, &[], cancel).await?;
-                let mut outcome = outcome?;
+                let (worker, mut outcome) = self.workers.place(id, job, cancel).await?;
                 self.take_note(job, &worker, &mut outcome);
                 Ok(outcome)
             }
@@ -187,15 +164,15 @@ impl Runner for Dispatcher {
     }
 
     fn forget(&self, id: JobId) {
-        self.workers.trips.tickets.discard(id);
+        self.workers
+            .trips
+            .tickets
+            .discard(id)
+            .or_warn("discard a job's tickets");
     }
 
     async fn close(&self) -> Result<(), RunnerError> {
-        Ok(self.workers.trips.close().await?)
+        let closed = self.workers.trips.close().await;
+        closed.map_err(|error| RunnerError::Retryable(error.to_string()))
     }
-}
-
-fn is_flawless(result: &Result<Outcome, RunnerError>) -> bool {
-    matches!(result, Ok(Outcome::Baseline(BaselineResult::Sound { baseline, .. }))
-        if baseline.known_failures.is_empty())
 }

@@ -67,12 +67,11 @@ pub struct Need<'a> {
     pub prefers: Option<String>,
     /// Whether it waits for that one, as a conversation must.
     pub insists: bool,
-    pub except: &'a [String],
 }
 
+/// Why no worker can have a job.
 #[derive(Debug, PartialEq)]
-pub enum Choice {
-    Worker(Card),
+pub enum Shortage {
     /// Those that could do it have no free seat.
     Busy,
     /// Those that could do it are not there just now.
@@ -118,23 +117,21 @@ impl Fleet {
         }
     }
 
-    pub fn choose(&self, need: &Need, now: Timestamp) -> Choice {
-        let asked = |member: &&Member| !need.except.contains(&member.card.queue);
+    pub fn choose(&self, need: &Need, now: Timestamp) -> Result<Card, Shortage> {
         let seen = self.members.values().filter(|member| member.seen.is_some());
-        let (able, unable): (Vec<_>, Vec<_>) = seen
-            .filter(asked)
-            .partition(|member| member.objection(need).is_none());
+        let (able, unable): (Vec<_>, Vec<_>) =
+            seen.partition(|member| member.objection(need).is_none());
         if able.is_empty() {
             let there = unable.into_iter().filter(|member| member.is_there(now));
             let objections = there.filter_map(|member| {
                 Some(format!("{}: {}", member.card.name, member.objection(need)?))
             });
-            return Choice::Nobody(objections.collect());
+            return Err(Shortage::Nobody(objections.collect()));
         }
         let mut there = Vec::from_iter(able.into_iter().filter(|member| member.is_there(now)));
         // If all are at their usage limits, the first to reset says so itself.
         let Some(first_rest) = there.iter().map(|it| it.rest(need.agent, now)).min() else {
-            return Choice::Away;
+            return Err(Shortage::Away);
         };
         there.retain(|member| member.rest(need.agent, now) == first_rest);
 
@@ -150,7 +147,14 @@ impl Fleet {
             let has_room = need.agent.is_some() || room > 0;
             Reverse((is_preferred(member) && has_room, room))
         });
-        best.map_or(Choice::Busy, |member| Choice::Worker(member.card.clone()))
+        best.map(|member| member.card.clone()).ok_or(Shortage::Busy)
+    }
+
+    /// Those that are there, and of which nothing is known that would keep them from a job.
+    pub fn usable(&self, now: Timestamp) -> Vec<Card> {
+        let members = self.members.values();
+        let usable = members.filter(|member| member.is_there(now) && member.problem().is_none());
+        usable.map(|member| member.card.clone()).collect()
     }
 
     /// A task at the red gate is about to want its seat again, so that counts as taken.
@@ -250,7 +254,6 @@ mod tests {
             agent: Some("codex"),
             prefers: prefers.map(String::from),
             insists,
-            except: &[],
         }
     }
 
@@ -258,7 +261,7 @@ mod tests {
     fn a_job_goes_to_a_worker_that_can_do_it_and_has_room() {
         type Change = fn(&mut Fleet);
         let fill_a: Change = |fleet| fleet.count(&card("a"), true, 2);
-        let to = |name| Choice::Worker(card(name));
+        let to = |name| Ok(card(name));
         let gate_near_a = || Need {
             prefers: Some("a".into()),
             ..Need::default()
@@ -269,7 +272,7 @@ mod tests {
         };
         let lack_claude =
             ["a", "b"].map(|it| format!("{it}: it has no agent `claude` that is ready"));
-        let rows: [(Change, Need, Choice); 11] = [
+        let rows: [(Change, Need, Result<Card, Shortage>); 11] = [
             (
                 |it| it.count(&card("a"), true, 1),
                 codex(None, false),
@@ -281,7 +284,7 @@ mod tests {
                 to("a"),
             ),
             (fill_a, codex(Some("a"), false), to("b")),
-            (fill_a, codex(Some("a"), true), Choice::Busy),
+            (fill_a, codex(Some("a"), true), Err(Shortage::Busy)),
             (
                 |it| it.mark_lost(&card("a")),
                 codex(Some("a"), true),
@@ -304,7 +307,7 @@ mod tests {
             ),
             (fill_a, gate_near_a(), to("a")),
             (|it| it.count(&card("a"), false, 1), gate_near_a(), to("b")),
-            (|_| (), claude, Choice::Nobody(lack_claude.into())),
+            (|_| (), claude, Err(Shortage::Nobody(lack_claude.into()))),
         ];
         for (row, (change, need, expected)) in rows.into_iter().enumerate() {
             let mut fleet = Fleet::default();
@@ -321,19 +324,19 @@ mod tests {
         assert!(fleet.rest(&card("a"), "codex", NOW + HOUR * 2, NOW));
         assert!(!fleet.rest(&card("b"), "codex", NOW + HOUR, NOW));
         let choice = fleet.choose(&codex(None, false), NOW);
-        assert_eq!(choice, Choice::Worker(card("b")));
+        assert_eq!(choice, Ok(card("b")));
     }
 
     #[test]
     fn a_worker_is_there_while_it_polls_whatever_the_servers_clock_says() {
         let (mut fleet, any) = (Fleet::default(), Need::default());
         fleet.take_in(vec![(card("a"), NOW - HOUR)], NOW);
-        assert_eq!(fleet.choose(&any, NOW), Choice::Nobody(vec![]));
+        assert_eq!(fleet.choose(&any, NOW), Err(Shortage::Nobody(vec![])));
         let polled_again = vec![(card("a"), NOW - HOUR / 2)];
         fleet.take_in(polled_again.clone(), NOW);
-        assert_eq!(fleet.choose(&any, NOW), Choice::Worker(card("a")));
+        assert_eq!(fleet.choose(&any, NOW), Ok(card("a")));
         fleet.take_in(polled_again, NOW + AWAY_AFTER);
-        assert_eq!(fleet.choose(&any, NOW + AWAY_AFTER), Choice::Away);
+        assert_eq!(fleet.choose(&any, NOW + AWAY_AFTER), Err(Shortage::Away));
         assert_eq!(fleet.statuses(NOW + AWAY_AFTER).len(), 1);
         assert_eq!(fleet.statuses(NOW + GONE_AFTER), []);
     }

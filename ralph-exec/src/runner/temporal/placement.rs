@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use futures_util::future::join_all;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use ralph_core::CommitId;
 use tokio::time::sleep;
@@ -53,12 +55,11 @@ impl Placement {
         }
     }
 
-    fn need_of<'a>(&self, job: &'a Job, except: &'a [String]) -> Need<'a> {
+    fn need_of<'a>(&self, job: &'a Job) -> Need<'a> {
         let Some(launch) = launch_of(job) else {
             let judged = self.judged.lock();
             return Need {
                 prefers: work_in(job).and_then(|work| judged.get(work).cloned()),
-                except,
                 ..Need::default()
             };
         };
@@ -72,56 +73,84 @@ impl Placement {
                 .get(&launch.task)
                 .cloned(),
             insists: launch.continuation.is_some(),
-            except,
         }
     }
 
-    /// Has the job done by the worker that is doing it already, or else by any but those in `except`.
+    /// Has the job done by the worker that is doing it already, or else by the best that is free.
     pub async fn place(
         &self,
         id: JobId,
         job: &Job,
-        except: &[String],
         cancel: &CancellationToken,
-    ) -> Result<(Card, Result<Outcome, RunnerError>), RunnerError> {
-        let need = self.need_of(job, except);
+    ) -> Result<(Card, Outcome), RunnerError> {
+        let need = self.need_of(job);
         loop {
             let earlier = self.trips.tickets.claim(id, job)?;
-            let worker = match &earlier {
-                Some(ticket) => {
-                    let worker = ticket.worker.clone();
-                    self.roll_call
-                        .fleet
-                        .lock()
-                        .count(&worker, need.agent.is_some(), 1);
-                    worker
-                }
+            let seat = match &earlier {
+                Some(ticket) => self.roll_call.seat_on(&ticket.worker, &need),
                 None => {
-                    let found = cancel
-                        .run_until_cancelled(self.roll_call.find_worker(&self.trips, &need))
-                        .await;
+                    let found = self.roll_call.find_seat(&self.trips, &need);
+                    let found = cancel.run_until_cancelled(found).await;
                     found.ok_or(RunnerError::Cancelled)??
                 }
             };
-            let arrival = self.trip(id, job, &worker, earlier, cancel).await;
-            let mut fleet = self.roll_call.fleet.lock();
-            fleet.count(&worker, need.agent.is_some(), -1);
-            match arrival? {
-                Arrival::Done(outcome) => return Ok((worker, Ok(*outcome))),
-                Arrival::Setback(Setback::Failed(error)) => {
-                    let error = on_worker(&worker, error);
-                    return Ok((worker, Err(error)));
-                }
-                Arrival::Setback(Setback::Unfit(why)) => fleet.mark_unfit(&worker, why),
-                Arrival::NeverBegun if cancel.is_cancelled() => return Err(RunnerError::Cancelled),
-                Arrival::NeverBegun => fleet.mark_lost(&worker),
-                Arrival::WorkerLost => {
-                    fleet.mark_lost(&worker);
-                    let cause = format!("its worker, {}, fell silent", worker.name);
-                    return Err(RunnerError::Retryable(cause));
-                }
+            if let Some(outcome) = self.try_on(&seat.worker, id, job, earlier, cancel).await? {
+                return Ok((seat.worker.clone(), outcome));
             }
         }
+    }
+
+    /// Has each worker that is there do the job, and gives what came of it for at least one.
+    pub async fn place_on_all(
+        &self,
+        id: JobId,
+        job: &Job,
+        cancel: &CancellationToken,
+    ) -> Result<Vec<Result<Outcome, RunnerError>>, RunnerError> {
+        loop {
+            let ready = async {
+                self.roll_call
+                    .find_seat(&self.trips, &Need::default())
+                    .await?;
+                Ok::<_, RunnerError>(self.trips.carrier.send(job.commits()).await?)
+            };
+            let ready = cancel.run_until_cancelled(ready).await;
+            ready.ok_or(RunnerError::Cancelled)??;
+
+            let workers = self.roll_call.fleet.lock().usable(Timestamp::now());
+            let on = |worker| self.try_on(worker, id, job, None, cancel);
+            let results = join_all(workers.iter().map(on)).await;
+            let results = Vec::from_iter(results.into_iter().filter_map(Result::transpose));
+            if !results.is_empty() {
+                return Ok(results);
+            }
+        }
+    }
+
+    /// `None` if that worker never began it, so that another can be asked at once.
+    async fn try_on(
+        &self,
+        worker: &Card,
+        id: JobId,
+        job: &Job,
+        earlier: Option<Ticket>,
+        cancel: &CancellationToken,
+    ) -> Result<Option<Outcome>, RunnerError> {
+        let arrival = self.trip(id, job, worker, earlier, cancel).await?;
+        let mut fleet = self.roll_call.fleet.lock();
+        match arrival {
+            Arrival::Done(outcome) => return Ok(Some(*outcome)),
+            Arrival::Setback(Setback::Failed(error)) => return Err(on_worker(worker, error)),
+            Arrival::Setback(Setback::Unfit(why)) => fleet.mark_unfit(worker, why),
+            Arrival::NeverBegun if cancel.is_cancelled() => return Err(RunnerError::Cancelled),
+            Arrival::NeverBegun => fleet.mark_lost(worker),
+            Arrival::WorkerLost => {
+                fleet.mark_lost(worker);
+                let cause = format!("its worker, {}, fell silent", worker.name);
+                return Err(RunnerError::Retryable(cause));
+            }
+        }
+        Ok(None)
     }
 
     async fn trip(

@@ -9,7 +9,7 @@ use ralph_core::text::one_line;
 use tokio::time::{Instant, sleep};
 
 use super::client::Client;
-use super::fleet::{Choice, Fleet, Need};
+use super::fleet::{Fleet, Need, Shortage};
 use super::messages::Card;
 use super::server::Server;
 use super::trips::Trips;
@@ -31,6 +31,32 @@ pub struct RollCall {
     /// When the server was last asked, and what the supervisor was last told.
     latest: tokio::sync::Mutex<(Option<Instant>, Vec<WorkerStatus>)>,
     supervisor: Sender<Input>,
+}
+
+/// A worker counts as being at work on a job until this is dropped.
+pub struct Seat<'a> {
+    pub worker: Card,
+    has_agent: bool,
+    fleet: &'a Mutex<Fleet>,
+}
+
+impl<'a> Seat<'a> {
+    /// `locked` is the fleet under the lock that was held while `worker` was chosen.
+    fn take(fleet: &'a Mutex<Fleet>, locked: &mut Fleet, worker: Card, need: &Need) -> Self {
+        let has_agent = need.agent.is_some();
+        locked.count(&worker, has_agent, 1);
+        Self {
+            worker,
+            has_agent,
+            fleet,
+        }
+    }
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        self.fleet.lock().count(&self.worker, self.has_agent, -1);
+    }
 }
 
 impl RollCall {
@@ -58,7 +84,12 @@ impl RollCall {
         *asked = Some(Instant::now());
         let (mut fleet, now) = (self.fleet.lock(), Timestamp::now());
         let listed = listed.map(|cards| fleet.take_in(cards, now));
-        let workers = fleet.statuses(now);
+        let mut workers = fleet.statuses(now);
+        if listed.is_err() {
+            for worker in &mut workers {
+                worker.problem = Some("the server is out of reach".into());
+            }
+        }
         if workers != *told {
             told.clone_from(&workers);
             self.tell(Event::Workers { workers });
@@ -66,30 +97,32 @@ impl RollCall {
         listed
     }
 
-    /// A worker for the job, which is counted as being at work on it.
-    pub async fn find_worker(&self, trips: &Trips, need: &Need<'_>) -> Result<Card, RunnerError> {
+    pub fn seat_on(&self, worker: &Card, need: &Need) -> Seat<'_> {
+        Seat::take(&self.fleet, &mut self.fleet.lock(), worker.clone(), need)
+    }
+
+    /// Waits for a worker that can do the job and has room for it.
+    pub async fn find_seat(&self, trips: &Trips, need: &Need<'_>) -> Result<Seat<'_>, RunnerError> {
         let mut began = Instant::now();
         let mut failure = None;
         loop {
             failure = self.refresh(trips).await.err().or(failure);
-            let choice = {
+            let shortage = {
                 let mut fleet = self.fleet.lock();
-                let choice = fleet.choose(need, Timestamp::now());
-                if let Choice::Worker(worker) = &choice {
-                    fleet.count(worker, need.agent.is_some(), 1);
+                match fleet.choose(need, Timestamp::now()) {
+                    Ok(worker) => return Ok(Seat::take(&self.fleet, &mut fleet, worker, need)),
+                    Err(shortage) => shortage,
                 }
-                choice
             };
-            match choice {
-                Choice::Worker(worker) => return Ok(worker),
-                Choice::Busy => began = Instant::now(),
+            match shortage {
+                Shortage::Busy => began = Instant::now(),
                 _ if began.elapsed() < SEARCH_TIME => {}
                 _ if let Some(error) = failure => return Err(error.into()),
-                Choice::Away => {
+                Shortage::Away => {
                     let cause = "no worker that could do it is within reach";
                     return Err(RunnerError::Retryable(cause.into()));
                 }
-                Choice::Nobody(objections) => {
+                Shortage::Nobody(objections) => {
                     let address = trips.server.address();
                     return Err(Error::NoWorker {
                         address,

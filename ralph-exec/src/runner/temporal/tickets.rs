@@ -7,9 +7,9 @@ use ralph_core::text::stable_hash;
 use serde::{Deserialize, Serialize};
 
 use super::messages::{Card, launch_of};
-use crate::error::{AtPath, BestEffort, Result};
+use crate::error::{AtPath, Result};
 use crate::model::{Job, JobId};
-use crate::os::files::{self, entries};
+use crate::os::files::{self, entries, name_of};
 
 /// Is on disk from before its activity starts until the journal has what came of that.
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ impl Tickets {
     }
 
     pub fn issue(&self, ticket: &Ticket) -> Result<()> {
-        files::write_json(&self.path(ticket.job), ticket)
+        files::write_json(&self.path(ticket), ticket)
     }
 
     /// The ticket of an activity that is doing this very work, which now belongs to the job `id`.
@@ -58,7 +58,7 @@ impl Tickets {
         };
         if earlier.job != id {
             self.issue(&ticket)?;
-            files::remove(&self.path(earlier.job))?;
+            files::remove(&self.path(&earlier))?;
         }
         Ok(Some(ticket))
     }
@@ -72,15 +72,22 @@ impl Tickets {
         std::mem::take(&mut self.unclaimed.lock())
     }
 
-    /// Discards a job's ticket, unless that was put back.
-    pub fn discard(&self, id: JobId) {
-        if !self.unclaimed.lock().iter().any(|ticket| ticket.job == id) {
-            files::remove(&self.path(id)).or_warn("discard a job's ticket");
+    /// Discards a job's tickets, except those that were put back.
+    pub fn discard(&self, id: JobId) -> Result<()> {
+        let unclaimed = self.unclaimed.lock();
+        for path in entries(&self.folder)? {
+            let is_own = name_of(&path).starts_with(&format!("{id}-"));
+            if is_own && !unclaimed.iter().any(|ticket| self.path(ticket) == path) {
+                files::remove(&path)?;
+            }
         }
+        Ok(())
     }
 
-    fn path(&self, id: JobId) -> PathBuf {
-        self.folder.join(format!("{id}.json"))
+    /// A job may be on several workers.
+    fn path(&self, ticket: &Ticket) -> PathBuf {
+        let worker = stable_hash(&ticket.worker.queue);
+        self.folder.join(format!("{}-{worker:x}.json", ticket.job))
     }
 }
 

@@ -137,7 +137,7 @@ impl Trips {
         };
         let ended = tokio::select! {
             ended = client.end_of(activity) => ended,
-            _ = stop => return Err(Error::Cancelled),
+            _ = stop => return Err(Error::JobNotStopped(ticket.worker.name.clone())),
             never = relay => never,
         };
         let answer: Answer = match ended {
@@ -189,11 +189,7 @@ impl Trips {
     pub async fn close(&self) -> Result<()> {
         let at_once = CancellationToken::new();
         at_once.cancel();
-        let stop = async |ticket: Ticket| {
-            self.follow(&ticket, &at_once).await?;
-            self.tickets.discard(ticket.job);
-            Ok(())
-        };
+        let stop = async |ticket: Ticket| self.follow(&ticket, &at_once).await.map(drop);
         let stopped = join_all(self.tickets.take_unclaimed().into_iter().map(stop)).await;
         stopped.into_iter().collect::<Result<()>>()?;
         self.carrier.clear().await?;

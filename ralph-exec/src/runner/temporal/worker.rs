@@ -292,7 +292,11 @@ async fn send_ahead(run: &OpenRun, delivery: &Delivery) -> Result<Parcel, Setbac
             Err(error) => Err(error),
         };
         match packed {
-            Err(Error::RemoteUnreachable(_)) if began.elapsed() < PUSH_TIME => sleep(wait).await,
+            Err(Error::RemoteUnreachable(_) | Error::PushRefused(_))
+                if began.elapsed() < PUSH_TIME =>
+            {
+                sleep(wait).await
+            }
             packed => return Ok(packed?),
         }
         wait = (2 * wait).min(PUSH_TIME / 20);
