@@ -14,7 +14,7 @@ const PLAN: &str = "\
 ";
 
 /// Each task runs `add` with the name of its package, once both have started.
-fn run_both(world: &World, add: &str) {
+pub fn run_both(world: &World, add: &str) {
     world.agent(&format!(
         r#"
         [ "$RALPH_ROLE" != repair ] || {{ echo '{{"blocked": "An agent was asked."}}'; exit; }}
@@ -25,7 +25,7 @@ fn run_both(world: &World, add: &str) {
     ));
 }
 
-fn crates() -> World {
+pub fn crates() -> World {
     let world = World::shell(PLAN);
     world.sh(r#"
         for name in apple pear; do cargo new -q --lib --vcs none $name; done
@@ -35,7 +35,7 @@ fn crates() -> World {
     world
 }
 
-const ADD_CRATE: &str = r#"
+pub const ADD_CRATE: &str = r#"
     sed "s/^#$name/$name = { path = '$name' }/" Cargo.toml > new && mv new Cargo.toml
     cargo update -q --workspace"#;
 

@@ -47,7 +47,7 @@ pub use left_out::{
 pub use mutants::{Mutant, MutantReport, mutants_of, try_mutants};
 pub use own_tests::{basis_on_new_base, require_own_tests};
 pub use paths::{Patterns, TestPaths, is_code};
-pub use protection::{put_back, without_plan_edits};
+pub use protection::{put_back, require_no_protected_change, without_plan_edits};
 pub use questions::{Answer, Audit, Finding, Question, Verdict, faults_among, questions};
 pub use refusal::{CONFLICT_LIST, CheckOutput, Refusal, RefusalText};
 pub use sides::{JudgeChange, Side, Sides};

@@ -24,8 +24,9 @@ pub fn without_plan_edits(
     Ok((lab.edit(&work.head, &edits)?, edited))
 }
 
-/// The change may have been a part of the task, so the rest of the work does not land without it.
-pub(super) fn require_no_protected_change(
+/// Refuses work that changed a protected file. That change may have been a part of the task, so the
+/// rest of the work does not land without it.
+pub fn require_no_protected_change(
     lab: &dyn Lab,
     rules: &GateRules,
     task: &TaskScope,

@@ -1,6 +1,7 @@
 //! What reaches a worker and comes back, and which worker gets it.
 
 use super::fleet::Fleet;
+use crate::lock_files;
 use crate::world::{BRANCH, RALPH, World, finish, has, lacks, until};
 
 const TWO_TASKS: &str = "\
@@ -236,4 +237,21 @@ fn a_remote_that_refuses_pushes_stops_the_run_before_an_agent_is_paid() {
             .says(&format!("{complaint} `origin` refuses a push"));
     }
     assert_eq!(fleet.launches(), [""; 0]);
+}
+
+#[test]
+fn a_worker_makes_a_lock_file_anew_and_the_commit_is_still_the_users() {
+    let world = lock_files::crates();
+    lock_files::run_both(&world, lock_files::ADD_CRATE);
+    let fleet = Fleet::around(world);
+    let _worker = fleet.worker("ash");
+    fleet
+        .ralph("exec --check 'cargo metadata --locked'")
+        .exits(0);
+    has(&fleet.landed("Cargo.lock"), " \"apple\",\n \"pear\",");
+    assert_eq!(
+        fleet.git(&format!("log -2 --format=%an {BRANCH}")),
+        "Test\nTest\n"
+    );
+    assert_eq!(fleet.git("worktree list").lines().count(), 1);
 }

@@ -2,7 +2,9 @@
 
 use ralph_core::CommitId;
 use ralph_core::ecosystem::Pick;
-use ralph_core::evidence::{Gate, GateError, GreenVerdict, Refusal, judge_green, run_experiments};
+use ralph_core::evidence::{
+    GateError, GreenVerdict, Refusal, judge_green, require_no_protected_change, run_experiments,
+};
 
 use super::conflicts;
 use super::lock_files::{self, Sides};
@@ -33,7 +35,6 @@ fn judge(
 ) -> Result<GreenGateResult, GateError> {
     let arrival = Arrival {
         checker,
-        gate: submission.gate()?,
         submission,
         request,
     };
@@ -46,15 +47,17 @@ fn judge(
 /// Finished work, on its way to the run branch.
 struct Arrival<'a, 'b> {
     checker: &'a Checker<'b>,
-    gate: Gate<'a>,
     submission: &'a Submission<'a>,
     request: &'a GreenGateRequest,
 }
 
 impl Arrival<'_, '_> {
-    /// Makes the landing commit, which also ticks the task's box.
+    /// Makes the landing commit, which also ticks the task's box. Unless there is a conflict this
+    /// runs nothing, and so needs none of the project's tools.
     fn stack(&self) -> Result<GreenGateResult, GateError> {
-        let (repo, request) = (self.submission.repo, self.request);
+        let (own, request) = (self.submission, self.request);
+        let repo = own.repo;
+        require_no_protected_change(own.lab, &own.rules, own.scope, &own.work)?;
         conflicts::require_resolved(self.submission, &request.candidate)?;
         let merged = self.merge()?;
         if !merged.conflicts.is_empty() {
@@ -80,8 +83,9 @@ impl Arrival<'_, '_> {
             ..
         } = self.submission;
         let request = self.request;
+        let gate = self.submission.gate()?;
         // After an audit their results are known, unless the run was restarted.
-        let exceptions = run_experiments(&self.gate)?;
+        let exceptions = run_experiments(&gate)?;
         // The verdict compares with the parent's results, which another job is still gathering.
         if !request.is_at_head {
             for check in &rules.checks {
@@ -89,7 +93,7 @@ impl Arrival<'_, '_> {
             }
         }
         let audit = request.candidate.audit.passed();
-        match judge_green(&self.gate, commit, &request.onto, exceptions, audit) {
+        match judge_green(&gate, commit, &request.onto, exceptions, audit) {
             Ok(GreenVerdict::Green(proof, suite)) => {
                 let landing = Landing::new(commit.clone(), proof, put_back.clone(), audit);
                 Ok(GreenGateResult::Green { landing, suite })
@@ -110,9 +114,10 @@ impl Arrival<'_, '_> {
             return Ok(GreenGateResult::Ejected { onto });
         }
         let Submission { repo, work, .. } = self.submission;
+        let gate = self.submission.gate()?;
         let audit = self.request.candidate.audit.passed();
-        let exceptions = run_experiments(&self.gate)?;
-        judge_green(&self.gate, &work.head, &work.base, exceptions, audit)?;
+        let exceptions = run_experiments(&gate)?;
+        judge_green(&gate, &work.head, &work.base, exceptions, audit)?;
 
         let merged = conflicts::for_repair(repo, self.merge()?, &onto, &work.head, &work.basis)?;
         Ok(GreenGateResult::NeedsRepair {

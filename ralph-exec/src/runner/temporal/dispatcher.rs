@@ -105,13 +105,24 @@ impl Dispatcher {
     }
 
     /// The commit that is to land is the user's: it has their name, their hook's message and their
-    /// signature. So a worker gives only its tree.
+    /// signature. So it is made here. A conflict takes the project's tools, and a worker then gives
+    /// its tree.
     async fn stack(
         &self,
         id: JobId,
         request: &GreenGateRequest,
         cancel: &CancellationToken,
     ) -> Result<Outcome, RunnerError> {
+        let (git, onto, work) = (
+            self.local.repo.git.clone(),
+            request.onto.clone(),
+            request.candidate.head.clone(),
+        );
+        let merged = blocking(move || git::merge(&git, &onto, &work)).await?;
+        if merged.conflicts.is_empty() {
+            let job = Job::GreenGate(Box::new(request.clone()));
+            return self.local.run(id, &job, cancel).await;
+        }
         let unsigned = Job::GreenGate(Box::new(GreenGateRequest {
             sign: false,
             ..request.clone()

@@ -1,12 +1,14 @@
 //! Getting one job done by some worker.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use ralph_core::CommitId;
+use tokio::sync::Mutex as AsyncMutex;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -35,10 +37,11 @@ pub struct Placement {
     local: LocalRunner,
     session: String,
     silence: Duration,
-    /// The worker that last judged each piece of work, and so has its results.
-    judged: Mutex<HashMap<CommitId, String>>,
-    /// The activity that ran, or is running, all the checks on each commit.
-    checked: Mutex<HashMap<CommitId, Ticket>>,
+    /// The worker that made or last judged each commit, and so has it at hand with its results.
+    at_hand: Mutex<HashMap<CommitId, String>>,
+    /// The activity that ran, or is running, all the checks on each commit. Its place is locked
+    /// while it is being started, since the job for the next commit comes a moment later.
+    checked: Mutex<HashMap<CommitId, Arc<AsyncMutex<Option<Ticket>>>>>,
 }
 
 impl Placement {
@@ -50,16 +53,16 @@ impl Placement {
             local,
             session: Uuid::new_v4().to_string(),
             silence: heartbeat.clamp(SILENCE[0], SILENCE[1]),
-            judged: Mutex::default(),
+            at_hand: Mutex::default(),
             checked: Mutex::default(),
         }
     }
 
     fn need_of<'a>(&self, job: &'a Job) -> Need<'a> {
         let Some(launch) = launch_of(job) else {
-            let judged = self.judged.lock();
+            let at_hand = self.at_hand.lock();
             return Need {
-                prefers: work_in(job).and_then(|work| judged.get(work).cloned()),
+                prefers: work_in(job).and_then(|work| at_hand.get(work).cloned()),
                 ..Need::default()
             };
         };
@@ -139,7 +142,13 @@ impl Placement {
         let arrival = self.trip(id, job, worker, earlier, cancel).await?;
         let mut fleet = self.roll_call.fleet.lock();
         match arrival {
-            Arrival::Done(outcome) => return Ok(Some(*outcome)),
+            Arrival::Done(outcome) => {
+                let mut at_hand = self.at_hand.lock();
+                for commit in outcome.commits().into_iter().chain(work_in(job)) {
+                    at_hand.insert(commit.clone(), worker.queue.clone());
+                }
+                return Ok(Some(*outcome));
+            }
             Arrival::Setback(Setback::Failed(error)) => return Err(on_worker(worker, error)),
             Arrival::Setback(Setback::Unfit(why)) => fleet.mark_unfit(worker, why),
             Arrival::NeverBegun if cancel.is_cancelled() => return Err(RunnerError::Cancelled),
@@ -164,6 +173,11 @@ impl Placement {
         if let Some(launch) = launch_of(job) {
             self.roll_call.fleet.lock().awaited.remove(&launch.task);
         }
+        let place = Arc::new(AsyncMutex::new(None));
+        let mut starting = place.lock().await;
+        if let Some(commit) = commit_to_check(job) {
+            self.checked.lock().insert(commit.clone(), place.clone());
+        }
         let ticket = match earlier {
             Some(ticket) => ticket,
             None => {
@@ -175,14 +189,8 @@ impl Placement {
                     .await?
             }
         };
-        if let Some(work) = work_in(job) {
-            self.judged
-                .lock()
-                .insert(work.clone(), worker.queue.clone());
-        }
-        if let Some(commit) = commit_to_check(job) {
-            self.checked.lock().insert(commit.clone(), ticket.clone());
-        }
+        *starting = Some(ticket.clone());
+        drop(starting);
         self.roll_call.tell(Event::Placed {
             job: id,
             worker: worker.name.clone(),
@@ -203,11 +211,14 @@ impl Placement {
 
     /// Sends the job's commits ahead of it.
     async fn envelope(&self, id: JobId, job: &Job, worker: &Card) -> Result<Envelope> {
+        let carrier = &self.trips.carrier;
+        carrier.send(job.commits()).await?;
+        let checked_elsewhere = self.checked_elsewhere(job, worker).await;
         let mut assignment = Assignment {
             id,
             job: job.clone(),
             trial: self.trial.lock().clone(),
-            checked_elsewhere: self.checked_elsewhere(job, worker),
+            checked_elsewhere,
         };
         // The run's own choice of a model holds over a worker's.
         if let Some(launch) = launch_of_mut(&mut assignment.job) {
@@ -217,8 +228,6 @@ impl Placement {
                 .model(launch.model.as_deref(), is_last)
                 .map(Into::into);
         }
-        let carrier = &self.trips.carrier;
-        carrier.send(job.commits()).await?;
         Ok(Envelope {
             run: self.trips.run_name.clone(),
             session: self.session.clone(),
@@ -230,20 +239,25 @@ impl Placement {
         })
     }
 
-    fn checked_elsewhere(&self, job: &Job, worker: &Card) -> Vec<(CommitId, String)> {
-        let checked = self.checked.lock();
-        let elsewhere = |commit: &CommitId| {
-            let ticket = checked.get(commit)?;
-            let is_of_use = ticket.worker != *worker && Some(commit) != commit_to_check(job);
-            is_of_use.then(|| (commit.clone(), ticket.activity.clone()))
-        };
-        job.commits().into_iter().filter_map(elsewhere).collect()
+    async fn checked_elsewhere(&self, job: &Job, worker: &Card) -> Vec<(CommitId, String)> {
+        let mut activities = vec![];
+        for commit in job.commits() {
+            let place = self.checked.lock().get(commit).cloned();
+            if let Some(place) = place.filter(|_| Some(commit) != commit_to_check(job))
+                && let Some(ticket) = &*place.lock().await
+                && ticket.worker != *worker
+            {
+                activities.push((commit.clone(), ticket.activity.clone()));
+            }
+        }
+        activities
     }
 }
 
-/// The finished work that a gate is to judge.
+/// The work that a gate is to judge.
 fn work_in(job: &Job) -> Option<&CommitId> {
     match job {
+        Job::RedGate(request) => Some(&request.candidate.head),
         Job::Experiments(request) => Some(&request.candidate.head),
         Job::GreenGate(request) => Some(&request.candidate.head),
         _ => None,
