@@ -35,7 +35,10 @@ pub fn init() -> Result<()> {
         ))
     })?;
     let writer = io::stderr.with_filter(|_| !IS_MUTED.load(Ordering::Relaxed));
-    let lines = tracing_subscriber::fmt::layer().with_writer(writer);
+    // Colour would otherwise depend on which other crates are in the build.
+    let lines = tracing_subscriber::fmt::layer()
+        .with_ansi(false)
+        .with_writer(writer);
     let subscriber = tracing_subscriber::registry().with(lines).with(filter);
     tracing::subscriber::set_global_default(subscriber).or_cannot("start the log")?;
     tracing::debug!(version = env!("CARGO_PKG_VERSION"), "starting");
