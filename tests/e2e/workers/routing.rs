@@ -201,8 +201,8 @@ fn a_worker_that_skips_a_test_does_not_set_the_standard() {
     fleet
         .ralph("exec --attempts 1")
         .exits(1)
-        .says("only 1 of 2 tests pass")
-        .says("test_shop.py::test_one");
+        .says("these tests do not pass: test_shop.py::test_one")
+        .says("T1 refused: tests failed");
 }
 
 #[test]
@@ -254,4 +254,32 @@ fn a_worker_makes_a_lock_file_anew_and_the_commit_is_still_the_users() {
         "Test\nTest\n"
     );
     assert_eq!(fleet.git("worktree list").lines().count(), 1);
+}
+
+#[test]
+fn workers_that_pass_as_many_tests_but_others_are_not_both_used() {
+    let tests = ["ash", "elm"].map(|name| {
+        format!(
+            "@pytest.mark.skipif(os.environ['LC_TOOL'] != '{name}', reason='no tool')\n\
+             def test_{name}(): pass\n"
+        )
+    });
+    let world = World::with(&[
+        ("pytest.ini", "[pytest]\n"),
+        (
+            "test_shop.py",
+            &format!("import os, pytest\n{}", tests.concat()),
+        ),
+        (
+            "PRD.md",
+            &TWO_TASKS.replace("none\n", "none\n  - kind: chore\n"),
+        ),
+    ]);
+    world.agent(r#"echo "$WORKER" >> "$WORLD/workers"; echo note > "$name.txt""#);
+    let fleet = Fleet::around(world);
+    let _workers = ["ash", "elm"]
+        .map(|name| fleet.worker_with(name, "--repo ../hub.git -j1", &[("LC_TOOL", name)]));
+    fleet.until_listed(&["ash", "elm"]);
+    fleet.ralph("exec").exits(0).says("these tests do not pass");
+    assert_eq!(fleet.sh("sort -u ../workers").lines().count(), 1);
 }

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::join_all;
 use ralph_core::CommitId;
 use ralph_core::ecosystem::Pick;
-use ralph_core::text::{one_line, tail};
+use ralph_core::text::{one_line, some_of, tail};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -118,12 +118,13 @@ impl Duty<'_> {
         });
         let cause = match local.run(JobId::NONE, &job, self.cancel).await {
             Ok(Outcome::Baseline(BaselineResult::Sound { suite, .. })) => {
-                let (own, wanted) = (Trial::of(&trial.commit, &suite), trial.passed_tests);
-                if own.passed_tests >= wanted {
+                let own = Trial::of(&trial.commit, &suite).passed_tests;
+                let missing = Vec::from_iter(trial.passed_tests.difference(&own));
+                if missing.is_empty() {
                     *passed = Some(trial.clone());
                     return Ok(());
                 }
-                format!("only {} of {wanted} tests pass", own.passed_tests)
+                format!("these tests do not pass: {}", some_of(&missing))
             }
             Ok(Outcome::Baseline(BaselineResult::Red { refusal, .. })) => {
                 let output = tail(refusal.output().trim_end(), MAX_QUOTED_BYTES);

@@ -52,7 +52,7 @@ impl Dispatcher {
         tip: &CommitId,
         cancel: &CancellationToken,
     ) -> Result<Outcome, RunnerError> {
-        self.workers.trial.lock().take();
+        self.workers.set_trial(None);
         let trial_of = |result: &Result<Outcome, RunnerError>| match result {
             Ok(Outcome::Baseline(BaselineResult::Sound { baseline, suite })) => {
                 (baseline.status == BaselineStatus::Ready).then(|| Trial::of(tip, suite))
@@ -60,7 +60,7 @@ impl Dispatcher {
             _ => None,
         };
         let rank = |result: &Result<Outcome, RunnerError>| {
-            let passed_tests = trial_of(result).map(|trial| trial.passed_tests);
+            let passed_tests = trial_of(result).map(|trial| trial.passed_tests.len());
             // A worker that was lost might have found the checks sound.
             let is_unknown = matches!(result, Err(RunnerError::Retryable(_)));
             let is_sound = matches!(result, Ok(Outcome::Baseline(BaselineResult::Sound { .. })));
@@ -69,7 +69,7 @@ impl Dispatcher {
         let results = self.workers.place_on_all(id, job, cancel).await?;
         let best = results.into_iter().max_by_key(rank);
         let best = best.expect("there is at least one result");
-        *self.workers.trial.lock() = trial_of(&best);
+        self.workers.set_trial(trial_of(&best));
         best
     }
 

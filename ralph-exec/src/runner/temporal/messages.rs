@@ -1,7 +1,9 @@
 //! What a supervisor and its workers say to each other.
 
+use std::collections::BTreeSet;
+
 use ralph_core::CommitId;
-use ralph_core::results::{CheckRun, Status, Suite};
+use ralph_core::results::{CheckRun, Status, Suite, TestId};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -53,24 +55,24 @@ pub struct Envelope {
 pub struct Assignment {
     pub id: JobId,
     pub job: Job,
-    /// What the worker must have shown before it does any job of the run.
+    /// What the worker must show before it does this job, unless it has shown that already.
     pub trial: Option<Trial>,
     /// Commits whose checks another worker has run or is running, each with that activity.
     pub checked_elsewhere: Vec<(CommitId, String)>,
 }
 
-/// The run's first checks, which must go as well on each worker as they went then.
+/// The run's first checks. Each test that passed then must pass on every worker.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     pub commit: CommitId,
-    pub passed_tests: usize,
+    pub passed_tests: BTreeSet<TestId>,
 }
 
 impl Trial {
     pub fn of(commit: &CommitId, suite: &Suite) -> Self {
         Self {
             commit: commit.clone(),
-            passed_tests: suite.tests_with(Status::Passed).len(),
+            passed_tests: BTreeSet::from_iter(suite.tests_with(Status::Passed)),
         }
     }
 }

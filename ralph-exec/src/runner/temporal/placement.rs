@@ -1,6 +1,6 @@
 //! Getting one job done by some worker.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,7 +32,9 @@ pub struct Placement {
     pub trips: Trips,
     pub roll_call: RollCall,
     /// What each worker must show first, once the run knows.
-    pub trial: Mutex<Option<Trial>>,
+    trial: Mutex<Option<Trial>>,
+    /// The workers that have shown it. It names every test, so it is not sent to them again.
+    proven: Mutex<HashSet<String>>,
     /// Has the run's own settings.
     local: LocalRunner,
     session: String,
@@ -50,12 +52,26 @@ impl Placement {
             trips,
             roll_call,
             trial: Mutex::default(),
+            proven: Mutex::default(),
             local,
             session: Uuid::new_v4().to_string(),
             silence: heartbeat.clamp(SILENCE[0], SILENCE[1]),
             at_hand: Mutex::default(),
             checked: Mutex::default(),
         }
+    }
+
+    /// No job may be under way.
+    pub fn set_trial(&self, trial: Option<Trial>) {
+        *self.trial.lock() = trial;
+        self.proven.lock().clear();
+    }
+
+    fn trial_for(&self, worker: &Card) -> Option<Trial> {
+        if self.proven.lock().contains(&worker.queue) {
+            return None;
+        }
+        self.trial.lock().clone()
     }
 
     fn need_of<'a>(&self, job: &'a Job) -> Need<'a> {
@@ -139,10 +155,15 @@ impl Placement {
         earlier: Option<Ticket>,
         cancel: &CancellationToken,
     ) -> Result<Option<Outcome>, RunnerError> {
+        // An activity that is taken over was given the trial of an earlier supervisor.
+        let includes_trial = earlier.is_none();
         let arrival = self.trip(id, job, worker, earlier, cancel).await?;
-        let mut fleet = self.roll_call.fleet.lock();
+        let fleet = &self.roll_call.fleet;
         match arrival {
             Arrival::Done(outcome) => {
+                if includes_trial {
+                    self.proven.lock().insert(worker.queue.clone());
+                }
                 let mut at_hand = self.at_hand.lock();
                 for commit in outcome.commits().into_iter().chain(work_in(job)) {
                     at_hand.insert(commit.clone(), worker.queue.clone());
@@ -150,11 +171,11 @@ impl Placement {
                 return Ok(Some(*outcome));
             }
             Arrival::Setback(Setback::Failed(error)) => return Err(on_worker(worker, error)),
-            Arrival::Setback(Setback::Unfit(why)) => fleet.mark_unfit(worker, why),
+            Arrival::Setback(Setback::Unfit(why)) => self.roll_call.mark_unfit(worker, why).await,
             Arrival::NeverBegun if cancel.is_cancelled() => return Err(RunnerError::Cancelled),
-            Arrival::NeverBegun => fleet.mark_lost(worker),
+            Arrival::NeverBegun => fleet.lock().mark_lost(worker),
             Arrival::WorkerLost => {
-                fleet.mark_lost(worker);
+                fleet.lock().mark_lost(worker);
                 let cause = format!("its worker, {}, fell silent", worker.name);
                 return Err(RunnerError::Retryable(cause));
             }
@@ -217,7 +238,7 @@ impl Placement {
         let mut assignment = Assignment {
             id,
             job: job.clone(),
-            trial: self.trial.lock().clone(),
+            trial: self.trial_for(worker),
             checked_elsewhere,
         };
         // The run's own choice of a model holds over a worker's.

@@ -97,6 +97,13 @@ impl RollCall {
         listed
     }
 
+    /// Gives a worker no more jobs, and has the next refresh say why without waiting for its turn.
+    pub async fn mark_unfit(&self, worker: &Card, why: String) {
+        self.fleet.lock().mark_unfit(worker, why);
+        let (asked, _) = &mut *self.latest.lock().await;
+        *asked = None;
+    }
+
     pub fn seat_on(&self, worker: &Card, need: &Need) -> Seat<'_> {
         Seat::take(&self.fleet, &mut self.fleet.lock(), worker.clone(), need)
     }
