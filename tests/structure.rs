@@ -43,6 +43,7 @@ const EXEC: &[&str] = &[
     "supervisor",
     "ops",
     "run",
+    "forge",
     "unattended",
 ];
 

@@ -1,13 +1,13 @@
 //! The command line. The doc comments on commands, fields and values are its help text.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use ralph_core::checklist::{Kind, TaskUnit};
 use serde::{Deserialize, Serialize};
 
-use crate::settings::{Flags, PlannerFlags};
+use crate::settings::{Flags, PlannerFlags, Span};
 
 /// Gets large coding jobs done by AI agents, and ticks a box only on evidence
 #[derive(Parser)]
@@ -28,24 +28,27 @@ pub enum Command {
     Demo,
     /// Have a model write PRD.md and one spec a task
     #[command(
-        after_help = "Examples:\n  ralph plan \"add CSV export\"\n  ralph plan idea.md\n  ralph plan --from TODO.md\n  ralph plan --revise \"use semicolons, not commas\""
+        after_help = "Examples:\n  ralph plan \"add CSV export\"\n  ralph plan idea.md\n  ralph plan --from TODO.md\n  ralph plan --issue 12\n  ralph plan --revise \"use semicolons, not commas\""
     )]
     Plan {
         #[command(flatten)]
         plan: PlanArgs,
         /// Change the existing plan in this way
-        #[arg(long, value_name = "REQUEST", conflicts_with_all = ["goal", "from"])]
+        #[arg(long, value_name = "REQUEST", conflicts_with_all = ["goal", "from", "issue"])]
         revise: Option<String>,
         #[command(flatten)]
         planner: PlannerFlags,
     },
     /// Work through a plan; run it again to resume
     #[command(
-        after_help = "Examples:\n  ralph exec\n  ralph exec tasks.md --agent claude --check \"npm test\"\n  ralph exec --detach --wake ./tell-me.sh"
+        after_help = "Examples:\n  ralph exec\n  ralph exec tasks.md --agent claude --check \"npm test\"\n  ralph exec --detach --wake ./tell-me.sh\n  ralph exec --issues ready --pr"
     )]
     Exec {
         /// The checklist [default: PRD.md, or another usual name]
         file: Option<PathBuf>,
+        /// Work through the open issues that a maintainer gave this label, on the forge of `origin`
+        #[arg(long, value_name = "LABEL", conflicts_with = "file")]
+        issues: Option<String>,
         #[command(flatten)]
         exec: ExecArgs,
     },
@@ -186,14 +189,11 @@ pub enum Command {
     },
     /// Bring back crashed runs and deliver waiting messages
     Monitor,
-    /// Push the run branch and open a pull request
-    Pr {
-        #[command(flatten)]
-        run: RunArg,
-        /// Where to push
-        #[arg(long, default_value = "origin")]
-        remote: String,
-    },
+    /// Push the run branch, and open or update its pull request
+    #[command(
+        after_help = "Examples:\n  ralph pr\n  ralph pr --remote my-fork\n  ralph pr --follow --rounds 5 --max-time 8h\n\nIt needs GITHUB_TOKEN, GITEA_TOKEN or a login of `gh`."
+    )]
+    Pr(PullRequestArgs),
     /// Free worktrees and logs, keeping unmerged work
     Clean {
         #[command(flatten)]
@@ -294,6 +294,9 @@ pub struct PlanArgs {
     /// Make the plan from your own list or prose, showing the difference first
     #[arg(long, value_name = "FILE", conflicts_with = "goal")]
     pub from: Option<PathBuf>,
+    /// Make the plan from this issue on the forge of `origin`, and its discussion
+    #[arg(long, value_name = "NUMBER", conflicts_with_all = ["goal", "from"], value_parser = issue_number)]
+    pub issue: Option<u64>,
     /// The checklist to write
     #[arg(short, long, value_name = "FILE", default_value = "PRD.md")]
     pub output: PathBuf,
@@ -303,6 +306,44 @@ pub struct PlanArgs {
     /// Ask nothing, and accept the plan
     #[arg(short, long)]
     pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct PullRequestArgs {
+    #[command(flatten)]
+    pub run: RunArg,
+    /// Where to push
+    #[arg(long, default_value = "origin")]
+    pub remote: String,
+    /// The remote to open it in [default: the one pushed to or, for a fork, its parent]
+    #[arg(long, value_name = "REMOTE")]
+    pub into: Option<String>,
+    /// Stay, and turn failed CI and maintainers' review comments into tasks
+    #[arg(long)]
+    pub follow: bool,
+    /// How often agents may go back to work
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "3",
+        requires = "follow",
+        help_heading = "Limits"
+    )]
+    pub rounds: NonZeroU32,
+    /// Stop following after this long [default: the run's own limit]
+    #[arg(
+        long,
+        value_name = "DURATION",
+        requires = "follow",
+        help_heading = "Limits"
+    )]
+    pub max_time: Option<Span>,
+    /// Start no agent after this many US dollars, in all rounds [default: the run's own limit]
+    #[arg(long, value_name = "USD", requires = "follow", help_heading = "Limits")]
+    pub max_cost: Option<f64>,
+    /// Start no agent after this many tokens, in all rounds [default: the run's own limit]
+    #[arg(long, value_name = "N", requires = "follow", help_heading = "Limits")]
+    pub max_tokens: Option<u64>,
 }
 
 #[derive(Args)]
@@ -343,11 +384,19 @@ pub struct ExecArgs {
     /// If a check is red at the start, have a first task mend it
     #[arg(long)]
     pub mend: bool,
+    /// Push what lands, keep a pull request up to date, and comment on the issues
+    #[arg(long)]
+    pub pr: bool,
     /// Print events as JSON lines
     #[arg(long, conflicts_with_all = ["detach", "dry_run"])]
     pub json: bool,
     #[command(flatten)]
     pub flags: Flags,
+}
+
+fn issue_number(typed: &str) -> Result<u64, &'static str> {
+    let number = typed.trim_start_matches('#').parse();
+    number.map_err(|_| "give only its number, such as 12")
 }
 
 #[cfg(test)]

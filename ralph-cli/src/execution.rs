@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use ralph_core::text::{printable, some_of};
 use ralph_exec::unattended::Relaunch;
-use ralph_exec::{Event, Options, Record, Run, RunRef, StartedBy, State, WorkerStatus};
+use ralph_exec::{Event, Options, Record, Run, RunRef, StartedBy, State, WorkerStatus, forge};
 use tokio_util::sync::CancellationToken;
 
 use crate::display::live::LiveDisplay;
@@ -18,7 +18,7 @@ use crate::planner::{self, PlannerAdvisor};
 use crate::request::Request;
 use crate::settings::{self, Settings};
 use crate::terminal::{print_warning, write_stderr, write_stdout};
-use crate::{exit, report, workers};
+use crate::{exit, outbox, report, workers};
 
 /// Makes sure that the run can start, and says what it will do.
 pub async fn prepare(
@@ -30,6 +30,7 @@ pub async fn prepare(
     let settings = settings::load(project, &request.exec.flags)?;
     let mut options = request.options(&settings, project, plan)?;
     options.started_by = started_by;
+    options.sinks.push(outbox::pull_request_sink());
     let workers = attach_workers(&mut options, &settings, request).await?;
     let planner = attach_advisor(&mut options, &settings).await;
     let run = if request.exec.dry_run {
@@ -39,7 +40,12 @@ pub async fn prepare(
     };
 
     let overview = run.overview();
+    let has_pull_request = request.exec.pr || forge::is_kept(run.reference());
+    if has_pull_request || overview.closes_issues {
+        forge::require_private_token(project, run.options()).await?;
+    }
     let mut table = Table::of(run.reference(), overview, &options, &settings, planner);
+    table.add_forge(has_pull_request, overview);
     if options.uses_workers() && !request.exec.dry_run {
         table.add_workers(&workers);
     }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use ralph_core::files::write_atomically;
-use ralph_exec::notify::Outbox;
 use ralph_exec::{Options, Run, RunRef};
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +15,7 @@ use crate::files::if_present;
 use crate::format::shell_quote;
 use crate::settings::{self, Settings};
 use crate::terminal::print_warning;
-use crate::workers;
+use crate::{default_agent, workers};
 
 const FILE_NAME: &str = "request.json";
 
@@ -63,6 +62,19 @@ impl Request {
         })
     }
 
+    /// With the agent that Ralph finds, if none is chosen. A restart then takes the same.
+    pub async fn with_agent(mut self, project: &Path) -> Result<Self> {
+        let settings = settings::load(project, &self.exec.flags)?;
+        if settings.agent.is_none() {
+            match default_agent::choose(&settings).await {
+                Ok(name) => self.exec.flags.agent = Some(name),
+                Err(failure) if self.exec.dry_run => print_warning(failure),
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok(self)
+    }
+
     /// Keeps a later change of the settings from making this the request for another run.
     fn pinned_to(mut self, run: &RunRef) -> Self {
         self.exec.flags.branch = Some(run.branch.clone());
@@ -90,11 +102,6 @@ impl Request {
         options.optional = self.exec.optional;
         options.limits.mend = self.exec.mend;
         Ok(options)
-    }
-
-    /// What sends the run's messages.
-    pub fn outbox(&self, run: &RunRef) -> Outbox {
-        self.usable_settings(run).outbox(run)
     }
 
     /// The run's settings, as far as they can be read.

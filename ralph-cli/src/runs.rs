@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use ralph_core::nearest;
-use ralph_exec::{Error, Options, RunRef, TaskId};
+use ralph_exec::{Error, Options, RunRef, TaskId, forge};
 
 use crate::failure::{Failure, Result};
 use crate::project;
@@ -107,7 +107,7 @@ fn is_live(run: &RunRef) -> bool {
 
 fn is_unmerged(run: &RunRef) -> bool {
     match run.state() {
-        Ok(state) => !state.merged,
+        Ok(state) => !state.merged && !forge::is_closed(run),
         Err(error) => {
             // One damaged run must not get in the way of the others. `ralph status` reports it.
             tracing::warn!(%error, run = run.id, "passing over a run that cannot be read");

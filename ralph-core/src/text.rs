@@ -56,6 +56,14 @@ pub fn slug(text: &str) -> String {
         .into()
 }
 
+/// `text` for a commit or a pull request, in which `Fixes #12` would have a forge close that issue.
+pub fn without_closing_words(text: &str) -> String {
+    let closing = regex!(
+        r"(?i)\b(clos|fix|resolv|reopen)(\w{0,3}):?\s+(\S*(?:[#!]|\bgh-|/issues/|/pulls?/)[0-9])"
+    );
+    closing.replace_all(text, "$1$2 issue $3").into_owned()
+}
+
 /// `3 tasks`, `1 task`.
 pub fn count(number: usize, noun: &str) -> String {
     let plural = if number == 1 { "" } else { "s" };
@@ -108,6 +116,24 @@ mod tests {
     fn cuts_fall_between_characters() {
         assert_eq!(head("日本語", 4), "日…");
         assert_eq!(tail("日本語", 4), "…語");
+    }
+
+    #[test]
+    fn no_text_closes_an_issue() {
+        for (text, expected) in [
+            (
+                "Fixes #12, closes: a/b#3",
+                "Fixes issue #12, closes issue a/b#3",
+            ),
+            (
+                "resolved https://h/a/b/issues/4",
+                "resolved issue https://h/a/b/issues/4",
+            ),
+            ("Fix GH-5", "Fix issue GH-5"),
+            ("Fix the date, as in #12", "Fix the date, as in #12"),
+        ] {
+            assert_eq!(without_closing_words(text), expected);
+        }
     }
 
     #[test]

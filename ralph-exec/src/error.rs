@@ -195,6 +195,39 @@ pub enum Error {
     )]
     TestsWorseThanBefore(Refusal),
 
+    // The forge.
+    #[error("there is no remote `{0}`. Add it with `git remote add`")]
+    NoRemote(String),
+    #[error("the remote `{remote}` is on no GitHub or Gitea that Ralph can find: {cause}")]
+    NoForge { remote: String, cause: String },
+    #[error("there is no token for {host}. {cure}")]
+    NoForgeToken { host: String, cure: &'static str },
+    #[error(
+        "the forge's token would reach agents or checks, in the variable {0}. \
+         Stop passing that on, or put a token of their own in it"
+    )]
+    ForgeTokenExposed(String),
+    /// It is down, or its rate limit is reached. `wait` is what it has asked for.
+    #[error("{host} cannot be used just now: {cause}")]
+    ForgeUnavailable {
+        host: String,
+        cause: String,
+        wait: Option<std::time::Duration>,
+    },
+    #[error("the forge answered `{request}` with {status}: {message}{}", cure_for_refusal(*status))]
+    ForgeRefused {
+        request: String,
+        status: u16,
+        message: String,
+    },
+    #[error(
+        "git has no login that may push to `{remote}`: {cause}. Give it one, or push the run branch yourself"
+    )]
+    PushNeedsLogin { remote: String, cause: String },
+    /// What is on the forge does not allow what was asked. The text names the cure.
+    #[error("{0}")]
+    Forge(String),
+
     // The agent.
     #[error("there is no agent named `{name}`")]
     UnknownAgent { name: String, guess: Option<String> },
@@ -344,6 +377,14 @@ impl<T, E: std::fmt::Display> BestEffort for Result<T, E> {
         if let Err(error) = self {
             tracing::warn!(%error, "could not {action}");
         }
+    }
+}
+
+fn cure_for_refusal(status: u16) -> &'static str {
+    match status {
+        401 => ". Set a valid token",
+        403 | 404 => ". Check that it exists, and that the token may do this",
+        _ => "",
     }
 }
 

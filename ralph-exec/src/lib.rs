@@ -55,9 +55,14 @@ mod ops;
 
 mod run;
 
+pub mod forge;
+
 pub mod unattended;
 
-pub use agent::{Advisor, Agent, AgentProgram, Launch, PromptVariables, Reply, Stuck, Template};
+pub use agent::{
+    Advisor, Agent, AgentProgram, Billing, Launch, PromptVariables, Protocol, Reply, Stuck,
+    Template,
+};
 pub use async_trait::async_trait;
 pub use branch::StartedBy;
 pub use error::{Error, Result};

@@ -38,6 +38,9 @@ pub struct Plan {
     pub checks: Vec<String>,
     /// In the order in which one person would do them.
     pub tasks: Vec<Task>,
+    /// The issue that it was made from. The model has no say in this.
+    #[serde(skip)]
+    pub closes: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -101,6 +104,9 @@ pub struct Task {
     pub spec: Spec,
     /// One shell command that runs just its tests. Empty only for a chore or a manual task.
     pub verify: String,
+    /// Its kind then waives no failing test. Its agent may claim that, for the auditor to judge.
+    #[serde(skip)]
+    pub is_kind_unstated: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -177,6 +183,18 @@ impl Plan {
             {
                 task.spec = spec;
             }
+        }
+    }
+
+    /// The model has read a stranger's text, so it may no more name a command or grant a right than
+    /// that text may.
+    pub fn confine_to_issue(&mut self, url: &str) {
+        self.closes = Some(url.into());
+        self.checks.clear();
+        self.setup.clear();
+        self.services.clear();
+        for task in &mut self.tasks {
+            task.drop_commands_and_rights();
         }
     }
 
@@ -262,6 +280,12 @@ impl Task {
             .into_iter()
             .map(|defect| format!("task {:?}: {defect}", self.id))
             .collect()
+    }
+
+    pub fn drop_commands_and_rights(&mut self) {
+        self.verify.clear();
+        self.files.clear();
+        self.is_kind_unstated = self.kind != Kind::Manual;
     }
 
     pub fn lacks_spec(&self) -> bool {

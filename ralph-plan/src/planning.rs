@@ -30,6 +30,8 @@ struct Job<'a> {
     prd: &'a Path,
     /// What Ralph reads in the goal, if that is someone's own plan.
     list: Option<Checklist>,
+    /// The URL of the issue whose text the goal is, if it is one.
+    issue: Option<&'a str>,
 }
 
 impl Job<'_> {
@@ -78,6 +80,7 @@ impl Planner {
             goal,
             prd: prd.as_ref(),
             list: None,
+            issue: None,
         };
         self.carry_out(&job, answer).await
     }
@@ -97,6 +100,27 @@ impl Planner {
             goal: text,
             prd: prd.as_ref(),
             list: Some(list),
+            issue: None,
+        };
+        self.carry_out(&job, answer).await
+    }
+
+    /// As [`plan`](Self::plan), for the `text` of the issue at `url`, which the plan then closes.
+    ///
+    /// A stranger may have written it, so the plan names no command, no files and no kind, and the
+    /// project's own checks judge it.
+    pub async fn plan_issue(
+        &self,
+        url: &str,
+        text: &str,
+        prd: impl AsRef<Path>,
+        answer: &mut (dyn FnMut(&Question) -> String + Send),
+    ) -> Result<Draft> {
+        let job = Job {
+            goal: text,
+            prd: prd.as_ref(),
+            list: None,
+            issue: Some(url),
         };
         self.carry_out(&job, answer).await
     }
@@ -115,6 +139,9 @@ impl Planner {
             .cached(job.goal, self.ask_for_outline(job, answer))
             .await?;
         self.complete_specs(job.goal, &mut plan).await?;
+        if let Some(url) = job.issue {
+            plan.confine_to_issue(url);
+        }
         render_plan(&plan, job.goal, job.prd, &self.prompts)
     }
 
@@ -155,9 +182,11 @@ impl Planner {
             let answers: Vec<String> = answered.iter().map(describe_answer).collect();
             plan = self.ask_again(&mut conversation, &answers, job).await?;
         }
-        plan = self
-            .with_working_commands(plan, &mut conversation, job)
-            .await?;
+        if job.issue.is_none() {
+            plan = self
+                .with_working_commands(plan, &mut conversation, job)
+                .await?;
+        }
         plan.record_answers(answered);
         Ok(plan)
     }

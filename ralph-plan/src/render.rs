@@ -78,6 +78,7 @@ fn requirements_section(plan: &Plan) -> String {
 fn settings_section(plan: &Plan, architecture: Option<String>) -> String {
     #[derive(Serialize)]
     struct Settings<'a> {
+        closes: Option<&'a str>,
         architecture: Option<String>,
         #[serde(skip_serializing_if = "str::is_empty")]
         setup: &'a str,
@@ -86,6 +87,7 @@ fn settings_section(plan: &Plan, architecture: Option<String>) -> String {
     }
 
     let settings = Settings {
+        closes: plan.closes.as_deref(),
         architecture,
         setup: plan.setup.trim(),
         services: &plan.services,
@@ -140,7 +142,9 @@ pub fn checklist_entry(task: &Task, prd: &Path) -> String {
     } else {
         entry += &format!("  - needs: {}\n", task.needs.join(", "));
     }
-    entry += &format!("  - kind: {}\n", task.kind);
+    if !task.is_kind_unstated {
+        entry += &format!("  - kind: {}\n", task.kind);
+    }
     if !task.covers.is_empty() {
         entry += &format!("  - covers: {}\n", task.covers.join(", "));
     }

@@ -1,9 +1,9 @@
 //! Changing a plan by small edits, so that ids, ticks and what people wrote stay as they are.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use ralph_core::checklist::Format;
-use ralph_core::checklist::{Checklist, Task as ListedTask};
+use ralph_core::checklist::{Checklist, Format, Kind, Task as ListedTask};
 use ralph_core::prompts::{Prompts, inline};
 use ralph_core::text::printable;
 use schemars::JsonSchema;
@@ -112,12 +112,15 @@ fn restore_line_ends(revised: &mut Draft, original: &Draft) {
 impl Revision {
     /// `draft` with this revision made. `before` is its checklist as it stands.
     fn apply(
-        &self,
+        mut self,
         mut draft: Draft,
         before: &Checklist,
         prompts: &Prompts,
     ) -> Result<Draft, Defects> {
         self.check_added_tasks()?;
+        if before.closes.is_some() {
+            self.add.iter_mut().for_each(Task::drop_commands_and_rights);
+        }
         for task in &self.add {
             add_spec_file(&mut draft, task, prompts).map_err(|error| vec![error.to_string()])?;
         }
@@ -234,6 +237,15 @@ impl Revision {
                 defects.push(format!("task {id} links to a spec that does not exist"));
             }
         }
+        if before.closes.is_some()
+            && !commands_and_rights(after).is_subset(&commands_and_rights(before))
+        {
+            let defect = "this plan is from an issue, so only a person may give it a command, `files` or a `kind`";
+            defects.push(defect.into());
+        }
+        if after.closes != before.closes {
+            defects.push("`closes` must stay as it is".into());
+        }
         if after.tasks.len() != kept.len() + self.add.len() {
             let defect =
                 "add and remove tasks only through `add` and `remove`, and remove no finished one";
@@ -245,6 +257,26 @@ impl Revision {
     fn adds(&self, task: &ListedTask) -> bool {
         task.has_own_id && self.add.iter().any(|added| task.id == added.id)
     }
+}
+
+/// Each as a text, to be compared with those of another plan.
+fn commands_and_rights(plan: &Checklist) -> BTreeSet<String> {
+    let mut all = BTreeSet::from_iter(plan.checks.iter().chain(&plan.setup).cloned());
+    all.extend(plan.services.iter().map(|service| format!("{service:?}")));
+    for task in &plan.tasks {
+        let kind = task
+            .kind
+            .filter(|kind| *kind != Kind::Manual)
+            .map(|kind| kind.to_string());
+        let own = [&task.verify, &task.files].into_iter().flatten();
+        let own = own.chain(
+            [&kind, &task.agent, &task.model, &task.closes]
+                .into_iter()
+                .flatten(),
+        );
+        all.extend(own.map(|one| format!("{} {one}", task.id)));
+    }
+    all
 }
 
 /// Removes `start..end` with its line end, but leaves any blank lines that it ends in.

@@ -7,7 +7,7 @@ use crate::world::{BRANCH, World, has, lacks};
 
 /// A model that plans two tasks and builds them through the agent's shell.
 /// Each build first runs `probe.sh`, and keeps what that prints.
-fn builder(request: &Request, _number: usize) -> Turn {
+pub fn builder(request: &Request, _number: usize) -> Turn {
     if request.is_from_planner() {
         return answer(fruit());
     }

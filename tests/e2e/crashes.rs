@@ -18,11 +18,8 @@ fn die_at(record: u64) {
     let agent = AgentProgram::from_template(
         "script",
         Template {
-            command,
-            env: vec![],
-            read: vec![],
-            writable: vec![],
             sandbox: false,
+            ..Template::new(command)
         },
     );
     let observe = move |written: &ralph_exec::Record, _: &ralph_exec::State| {

@@ -3,6 +3,7 @@
 //! need.
 
 mod acceptance;
+mod acp;
 mod agents;
 mod audit;
 mod chain;
@@ -15,6 +16,7 @@ mod crashes;
 mod damaged_files;
 mod early_start;
 mod ecosystems;
+mod forges;
 mod formats;
 mod gates;
 mod habits;

@@ -216,11 +216,8 @@ impl Advisor for Planner {
 
 fn agent() -> Arc<AgentProgram> {
     let template = Template {
-        command: vec!["sh".into(), in_world("agent.sh").display().to_string()],
-        env: vec![],
-        read: vec![],
-        writable: vec![],
         sandbox: false,
+        ..Template::new(["sh".into(), in_world("agent.sh").display().to_string()])
     };
     Arc::new(AgentProgram::from_template("script", template))
 }

@@ -7,6 +7,7 @@ use ralph_exec::{End, Health, RunRef, State};
 use super::spawn;
 use crate::args::Role;
 use crate::failure::{Failure, Result};
+use crate::outbox;
 use crate::request::Request;
 use crate::terminal::outln;
 
@@ -35,7 +36,7 @@ impl Trouble {
 
 /// Mends what it can. Unless the run then has a supervisor to do it, delivers its messages.
 pub async fn run(run: &RunRef, relaunch: &Relaunch, request: &Request) -> Result<()> {
-    let outbox = request.outbox(run);
+    let outbox = outbox::of(run, request);
     let state = run.state()?;
     match Trouble::of(run, relaunch, &state) {
         Some(Trouble::CrashedDetached) => match bring_back(run, relaunch).await {

@@ -7,6 +7,7 @@ use tokio::signal::unix::{Signal, SignalKind};
 use super::spawn::DELIVERY_TIME;
 use super::windows::AgentWindows;
 use crate::failure::Result;
+use crate::outbox;
 use crate::request::Request;
 use crate::signals;
 use crate::terminal::{outln, print_warning, ring_bell};
@@ -15,7 +16,7 @@ use crate::terminal::{outln, print_warning, ring_bell};
 /// Unless `may_begin`, a run that has ended already is left so.
 pub async fn run(run: &RunRef, relaunch: &Relaunch, may_begin: bool) -> Result<()> {
     let settings = Request::load_or_warn(run).usable_settings(run);
-    let outbox = settings.outbox(run);
+    let outbox = outbox::with_settings(run, &settings);
 
     // Caught and never read: the loss of the tmux server is no reason to stop.
     let _hangup = signals::listen(SignalKind::hangup())?;
@@ -51,7 +52,7 @@ pub async fn run(run: &RunRef, relaunch: &Relaunch, may_begin: bool) -> Result<(
 async fn stop_at_ctrl_c(mut interrupt: Signal, run: RunRef) {
     interrupt.recv().await;
     match run.stop() {
-        Ok(Some(message)) => Request::load_or_warn(&run).outbox(&run).post(&message),
+        Ok(Some(message)) => outbox::of(&run, &Request::load_or_warn(&run)).post(&message),
         // The supervisor sends the message itself.
         Ok(None) => {}
         Err(error) => print_warning(format!(

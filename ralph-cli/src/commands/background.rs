@@ -11,6 +11,7 @@ use crate::args::Role;
 use crate::background::{recovery, spawn, watchdog};
 use crate::execution;
 use crate::failure::{Failure, Result};
+use crate::outbox;
 use crate::request::Request;
 
 pub async fn run(role: Role, folder: &Path) -> Result<ExitCode> {
@@ -27,7 +28,7 @@ pub async fn run(role: Role, folder: &Path) -> Result<ExitCode> {
             recovery::run(&run, &relaunch, &Request::load_or_warn(&run)).await?;
         }
         Role::Deliver => {
-            let outbox = Request::load_or_warn(&run).outbox(&run);
+            let outbox = outbox::of(&run, &Request::load_or_warn(&run));
             outbox.deliver_within(spawn::DELIVERY_TIME).await;
         }
     }

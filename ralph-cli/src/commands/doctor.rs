@@ -10,14 +10,14 @@ use ralph_core::results::Status;
 use ralph_core::text::{printable, some_of, tail};
 use ralph_exec::project::detect;
 use ralph_exec::runner::BaselineResult;
-use ralph_exec::{Agent, AgentProgram, Confinement, RunRef};
+use ralph_exec::{Agent, AgentProgram, Billing, Confinement, RunRef};
 
 use crate::display::workers::worker_line;
 use crate::failure::{Failure, Result};
 use crate::format::short_path;
 use crate::settings::{self, Flags, Settings};
 use crate::terminal::{ERROR, SUCCESS, WARNING, errln, outln, print_warning};
-use crate::{exit, planner, project, signals, workers};
+use crate::{default_agent, exit, planner, project, signals, workers};
 
 /// Lines up a finding's later lines.
 const INDENTED_NEWLINE: &str = "\n               ";
@@ -30,7 +30,7 @@ pub async fn run(no_login: bool) -> Result<ExitCode> {
         no_login: no_login.then_some(true),
         ..Flags::default()
     };
-    let settings = match settings::load(&project, &flags) {
+    let mut settings = match settings::load(&project, &flags) {
         Ok(settings) => {
             findings.required("settings", Ok("valid".into()));
             settings
@@ -61,12 +61,7 @@ pub async fn run(no_login: bool) -> Result<ExitCode> {
         findings.optional("sandbox", sandbox().await);
     }
     let can_run = !findings.has_failure;
-    for name in chosen_agents(&settings) {
-        findings.required("agent", agent(&settings, name).await);
-    }
-    for name in other_agents(&settings) {
-        findings.optional("also", agent(&settings, name).await);
-    }
+    examine_agents(&mut findings, &mut settings).await;
     let planner = planner::choose_model(&settings).await;
     findings.optional("planner", planner.map(|model| model.name()));
     examine_checks(&mut findings, &project, &settings, can_run).await;
@@ -137,9 +132,36 @@ async fn sandbox() -> Result<String> {
     Ok("works".into())
 }
 
-async fn agent(settings: &Settings, name: &str) -> Result<String> {
+async fn examine_agents(findings: &mut Findings, settings: &mut Settings) {
+    match default_agent::choose(settings).await {
+        Ok(name) => settings.agent = Some(name),
+        // This names each that is installed, with what it lacks.
+        Err(failure) => return findings.required("agent", Err(failure)),
+    }
+    for name in chosen_agents(settings) {
+        match agent(settings, name).await {
+            Ok((description, Ok(billing))) => {
+                findings.required("agent", Ok(format!("{description}; {billing}")));
+            }
+            // It can start, and may have a login that Ralph does not find.
+            Ok((_, Err(failure))) => findings.optional("agent", Err(failure)),
+            Err(failure) => findings.required("agent", Err(failure)),
+        }
+    }
+    for name in other_agents(settings) {
+        let found = agent(settings, name).await;
+        let finding =
+            found.and_then(|(description, billing)| Ok(format!("{description}; {}", billing?)));
+        findings.optional("also", finding);
+    }
+}
+
+/// Its description, if it can start, and how it is billed.
+async fn agent(settings: &Settings, name: &str) -> Result<(String, Result<Billing>)> {
     let agent = settings.agent_named(name)?;
-    Ok(agent.preflight(settings.uses_sandbox()).await?)
+    let (description, billing) =
+        tokio::join!(agent.preflight(settings.uses_sandbox()), agent.billing());
+    Ok((description?, billing.map_err(Failure::from)))
 }
 
 /// The agents that the settings give work to, the main one first.

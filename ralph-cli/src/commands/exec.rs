@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use ralph_core::checklist::TaskUnit;
+use ralph_exec::forge::{Destination, Tracker};
 use ralph_exec::unattended::Relaunch;
 use ralph_exec::{Error, Options, RunRef, StartedBy};
 
@@ -11,22 +13,52 @@ use crate::background::spawn;
 use crate::failure::Result;
 use crate::request::Request;
 use crate::runs::{self, Selector};
-use crate::terminal::outln;
-use crate::{execution, exit, project, report, signals};
+use crate::terminal::{announce_if_slow, outln, print_warning};
+use crate::{execution, exit, forge, project, report, settings, signals};
 
-pub async fn run(file: Option<PathBuf>, exec: ExecArgs) -> Result<ExitCode> {
+pub async fn run(
+    file: Option<PathBuf>,
+    label: Option<String>,
+    mut exec: ExecArgs,
+) -> Result<ExitCode> {
     let project = project::current()?;
-    let plan = project::find_plan(&project, file)?;
+    let plan = match label {
+        Some(label) => {
+            // No setting may make the issues into other tasks.
+            exec.flags.task_unit = Some(TaskUnit::Box);
+            plan_of_issues(&project, &label, &exec).await?
+        }
+        None => project::find_plan(&project, file)?,
+    };
     start(&project, plan, &Request::as_typed(exec)).await
+}
+
+async fn plan_of_issues(project: &Path, label: &str, exec: &ExecArgs) -> Result<PathBuf> {
+    let settings = settings::load(project, &exec.flags)?;
+    let read = async {
+        let tracker = Tracker::of_origin(project, forge::patience(&settings)).await?;
+        tracker.plan(label, &Options::default_data()).await
+    };
+    let plan = announce_if_slow("Reading the issues", read).await?;
+    plan.warnings.iter().for_each(print_warning);
+    Ok(plan.path)
 }
 
 /// Starts or resumes the run of `plan`: here, or under tmux if the request says so.
 pub async fn start(project: &Path, plan: PathBuf, request: &Request) -> Result<ExitCode> {
+    let request = &request.clone().with_agent(project).await?;
     let run = execution::prepare(project, plan, request, StartedBy::Person).await?;
     if request.exec.dry_run {
         return Ok(ExitCode::SUCCESS);
     }
     let reference = run.reference().clone();
+    if request.exec.pr {
+        let to = Destination {
+            remote: "origin",
+            into: None,
+        };
+        forge::ask_for_pull_request(&reference, to, &request.usable_settings(&reference)).await?;
+    }
     // A run that crashed on other machines, and now goes on here, starts from their work.
     if !run.options().uses_workers()
         && reference.is_on_workers()

@@ -38,7 +38,7 @@ pub async fn dispatch(command: Command) -> Result<ExitCode> {
             revise,
             planner,
         } => plan::run(&plan, revise, planner).await?,
-        Command::Exec { file, exec } => return exec::run(file, exec).await,
+        Command::Exec { file, issues, exec } => return exec::run(file, issues, exec).await,
         Command::Merge { run, no_sandbox } => merge::run(&find(&run)?, no_sandbox).await?,
 
         Command::Serve { run } => serve::run(&find(&run)?).await?,
@@ -76,7 +76,7 @@ pub async fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Prompts { action } => return prompts::run(action).await,
         Command::Notify { test, wake } => return setup::notify(test, wake).await,
         Command::Monitor => monitor::run().await,
-        Command::Pr { run, remote } => pull_request::run(&find(&run)?, &remote)?,
+        Command::Pr(args) => return pull_request::run(&find(&args.run)?, &args).await,
         Command::Clean { run, all, force } => clean::run(run.name.as_deref(), all, force).await?,
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::man_page()?,

@@ -31,25 +31,7 @@ pub fn init() -> Result<()> {
     Ok(())
 }
 
-/// The project's file outranks the user's own, so it makes no choice if they have made one.
-fn agent_line(project: &Path) -> String {
-    let installed = ["codex", "claude"]
-        .into_iter()
-        .find(|agent| which::which(agent).is_ok());
-    let line = format!("agent = \"{}\"", installed.unwrap_or("codex"));
-    match settings::load_without_trust(project, &Flags::default()) {
-        Ok(settings) if settings.agent.is_some() => format!("# {line}"),
-        _ => line,
-    }
-}
-
 fn starter_settings(project: &Path) -> String {
-    let agent_line = agent_line(project);
-    let auditor = if agent_line.contains("claude") {
-        "codex"
-    } else {
-        "claude"
-    };
     let mut detected = detect(project);
     if detected.checks.is_empty() {
         detected.checks.push("make test".into());
@@ -59,11 +41,11 @@ fn starter_settings(project: &Path) -> String {
     format!(
         r#"# Settings for Ralph. `ralph schema` describes them all.
 
-# codex, claude, opencode or gemini
-{agent_line}
+# codex, claude, opencode, gemini, qwen or copilot. Unless you set it: the first that is signed in.
+# agent = "codex"
 
 # A fresh agent audits each task. Another vendor's sees more, if you have both.
-# audit-agent = "{auditor}"
+# audit-agent = "claude"
 
 # What must pass before a task lands. Unless you set it: the plan's own list, or else this.
 # checks = {checks}

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use ralph_exec::{Order, RunRef, TaskId};
+use ralph_exec::{Order, RunRef, TaskId, forge};
 
 use crate::args::TaskArgs;
 use crate::background::spawn;
 use crate::failure::{Failure, Result};
+use crate::outbox;
 use crate::request::Request;
 use crate::runs::{self, Selector};
 use crate::terminal::{announce_if_slow, outln};
@@ -89,6 +90,13 @@ pub async fn accept(args: &TaskArgs) -> Result<()> {
     let (run, id) = find_run_and_task(args)?;
     let reopened = Request::load(&run)?.reopen(&run).await?;
     reopened.accept(id.clone()).await?;
+    // A supervisor tells the pull request itself.
+    if run.supervisor().is_none() && forge::is_kept(&run) {
+        let outbox = outbox::of(&run, &Request::load_or_warn(&run));
+        outbox.post_progress();
+        outbox.deliver().await;
+        spawn::deliver_later(&run)?;
+    }
     let state = run.state()?;
     let (done, total) = state.progress();
     if done == total && !state.is_open() {
@@ -114,7 +122,7 @@ pub async fn stop(run: &RunRef) -> Result<()> {
     // With no supervisor there to say that the run has stopped, that falls to this process.
     if let Some(message) = run.stop()? {
         request.leave_workers(run).await;
-        let outbox = request.outbox(run);
+        let outbox = outbox::of(run, &request);
         outbox.post(&message);
         outbox.deliver().await;
         spawn::deliver_later(run)?;

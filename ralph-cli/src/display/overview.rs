@@ -45,6 +45,20 @@ impl Table {
         table
     }
 
+    pub fn add_forge(&mut self, has_pull_request: bool, overview: &Overview) {
+        if has_pull_request {
+            self.add(
+                "Forge",
+                "what lands is pushed, and its pull request is kept up to date",
+            );
+        } else if overview.closes_issues {
+            self.add(
+                "Forge",
+                "nothing is written there without `--pr` or `ralph pr`",
+            );
+        }
+    }
+
     pub fn add_workers(&mut self, workers: &[WorkerStatus]) {
         if workers.is_empty() {
             self.add("Workers", "none yet");

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 use ralph_core::Usage;
 use ralph_core::text::{one_line, some_of};
-use ralph_exec::{Health, Holdup, RunRef, Selection, Stage, State, Step, TaskState, WaitCause};
+use ralph_exec::{
+    Health, Holdup, RunRef, Selection, Stage, State, Step, TaskState, WaitCause, forge,
+};
 use serde::Serialize;
 
 use super::phase::{RunPhase, TaskPhase};
@@ -205,10 +207,10 @@ fn undelivered_messages(run: &RunRef) -> Vec<String> {
     let mut lines = Vec::new();
     for message in run.undelivered() {
         let reason = message.error.as_deref().unwrap_or("not delivered yet");
-        let cure = if message.is_given_up {
-            ", so it is not tried again. Mend its URL"
-        } else {
-            ""
+        let cure = match message.is_given_up {
+            true if message.sink == forge::SINK_NAME => ". Then run `ralph pr`",
+            true => ", so it is not tried again. Mend its URL",
+            false => "",
         };
         lines.push(one_line(&format!("{}: {reason}{cure}", message.sink)));
     }

@@ -50,6 +50,16 @@ pub struct Report {
 
 impl Report {
     pub fn of(run: &RunRef, format: ReportFormat) -> Result<Self> {
+        let mut report = Self::of_work(run, format)?;
+        let waiting = report.status.undelivered.iter();
+        report
+            .notices
+            .extend(waiting.map(|sink| format!("a message is waiting for the {sink}")));
+        Ok(report)
+    }
+
+    /// Without the run's messages, which concern only the user.
+    pub fn of_work(run: &RunRef, format: ReportFormat) -> Result<Self> {
         let mut follower = run.follow();
         let mut history = History::default();
         follower.catch_up(|record, _| history.add(record))?;
@@ -97,7 +107,7 @@ impl Report {
             caught: caught(&history, state, &claims),
             landed,
             refused: history.refusals,
-            notices: [history.notices, loose_ends(state, &status)].concat(),
+            notices: [history.notices, loose_ends(state)].concat(),
             lasting_notes: run.lasting_notes().map(|file| short_path(&file)),
             timeline,
             next: next_steps::suggest(run, state, status.phase),
@@ -167,7 +177,7 @@ fn tasks_left(state: &State) -> Vec<TaskStatus> {
 }
 
 /// Problems that are no task's, and that the run leaves as they are.
-fn loose_ends(state: &State, status: &RunStatus) -> Vec<String> {
+fn loose_ends(state: &State) -> Vec<String> {
     let mut notices = Vec::new();
     if !state.baseline.known_failures.is_empty() {
         let tests = state.baseline.known_failures.join(", ");
@@ -175,9 +185,6 @@ fn loose_ends(state: &State, status: &RunStatus) -> Vec<String> {
     }
     for finding in &state.findings_left {
         notices.push(format!("the review also found: {finding}"));
-    }
-    for sink in &status.undelivered {
-        notices.push(format!("a message is waiting for the {sink}"));
     }
     notices
 }

@@ -9,4 +9,4 @@ mod overview;
 mod render;
 
 pub use content::Report;
-pub use render::{Length, print_summary, render};
+pub use render::{Length, brief, print_summary, render};

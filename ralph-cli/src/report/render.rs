@@ -36,6 +36,19 @@ pub fn print_summary(run: &RunRef) -> Result<()> {
     Ok(())
 }
 
+/// The report as the text of a pull request.
+pub fn brief(run: &RunRef) -> Result<String> {
+    let report = Report::of_work(run, ReportFormat::Markdown)?;
+    let text = render(&[report], ReportFormat::Markdown, Length::Brief)?;
+    // Others read it, and a path on this machine may hold the user's name.
+    Ok(
+        match std::env::home_dir().filter(|home| home.parent().is_some()) {
+            Some(home) => text.replace(&plain_markdown(&format!("{}/", home.display())), "\\~/"),
+            None => text,
+        },
+    )
+}
+
 pub fn render(reports: &[Report], format: ReportFormat, length: Length) -> Result<String> {
     // The name's extension is what turns on escaping for HTML.
     let (name, template) = match format {
@@ -75,5 +88,6 @@ fn plain_markdown(text: &str) -> String {
         .replace_all(text, r"\$0")
         .replace('@', "@\u{200b}")
         .replace('#', "#\u{200b}")
+        .replace("GH-", "GH-\u{200b}")
         .replace("://", ":\u{200b}//")
 }

@@ -13,7 +13,7 @@ use super::values::{Provider, RunnerKind, Span};
 #[serde(default, rename_all = "kebab-case")]
 #[command(about = None, long_about = None)]
 pub struct Flags {
-    /// codex, claude, opencode, gemini, or one from ralph.toml [default: codex]
+    /// codex, claude, opencode, gemini, qwen, copilot, or one from ralph.toml [default: the first that is signed in]
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
     /// The agent's model [default: the agent's own]

@@ -19,6 +19,6 @@ pub use loading::load_outside_project;
 pub use loading::{load, load_usable, load_without_trust};
 pub use options::run_options;
 pub use schema::Settings;
-pub use values::Provider;
 #[cfg(feature = "temporal")]
 pub use values::RunnerKind;
+pub use values::{Provider, Span};

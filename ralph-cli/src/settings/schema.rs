@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use ralph_core::checklist::TaskUnit;
 use ralph_core::services::Service;
-use ralph_exec::notify::{Outbox, Sink};
-use ralph_exec::{AgentProgram, Limits, Options, RunRef, Template};
+use ralph_exec::notify::Sink;
+use ralph_exec::{AgentProgram, Limits, Options, Template};
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -20,7 +20,8 @@ use crate::terminal::print_warning;
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Settings {
-    /// The coding agent: codex, claude, opencode, gemini, or a name under `agents`.
+    /// The coding agent: codex, claude, opencode, gemini, qwen, copilot, or a name under `agents`. By
+    /// default the first of these that is installed and signed in.
     pub agent: Option<String>,
     /// The agent's model.
     pub agent_model: Option<String>,
@@ -121,6 +122,8 @@ pub struct Settings {
     pub desktop: Option<bool>,
     /// Whether each landing is an event too.
     pub wake_on_landing: bool,
+    /// How often `ralph pr --follow` looks at the pull request.
+    pub follow_interval: Option<Span>,
     /// How the planning model is reached.
     pub planner: Option<Provider>,
     /// The planning model.
@@ -138,8 +141,9 @@ impl Settings {
         schemars::schema_for!(Self).to_value()
     }
 
+    /// Where none is chosen, any will do for a command that starts no agent.
     pub fn agent_name(&self) -> &str {
-        self.agent.as_deref().unwrap_or("codex")
+        self.agent.as_deref().unwrap_or(AgentProgram::BUILT_IN[0])
     }
 
     /// The chosen agent, with its models.
@@ -156,14 +160,7 @@ impl Settings {
             Some(template) => AgentProgram::from_template(name, template.clone()),
             // Only the workers need to know how it is started.
             None if self.uses_workers() && !AgentProgram::BUILT_IN.contains(&name) => {
-                let template = Template {
-                    command: vec![name.into()],
-                    env: vec![],
-                    read: vec![],
-                    writable: vec![],
-                    sandbox: true,
-                };
-                AgentProgram::from_template(name, template)
+                AgentProgram::from_template(name, Template::new([name]))
             }
             None => AgentProgram::named(name)?,
         };
@@ -212,8 +209,8 @@ impl Settings {
         Ok(sinks)
     }
 
-    /// What sends the messages of `run`. A webhook that is not valid is left out, with a warning.
-    pub fn outbox(&self, run: &RunRef) -> Outbox {
+    /// As [`sinks`](Self::sinks), but a webhook that is not valid is left out, with a warning.
+    pub fn usable_sinks(&self) -> Vec<Sink> {
         let mut sinks = Vec::new();
         for url in &self.webhooks {
             match Sink::webhook(url) {
@@ -222,7 +219,7 @@ impl Settings {
             }
         }
         sinks.extend(self.local_sinks());
-        run.outbox(sinks, self.back_off())
+        sinks
     }
 
     /// The sinks other than webhooks.

@@ -50,6 +50,12 @@ pub enum RunnerKind {
 #[serde(try_from = "String", into = "String")]
 pub struct Span(#[schemars(with = "String")] Duration);
 
+impl From<Duration> for Span {
+    fn from(duration: Duration) -> Self {
+        Self(duration)
+    }
+}
+
 impl Span {
     pub fn duration(self) -> Duration {
         self.0

@@ -28,6 +28,8 @@ pub struct Checklist {
     pub services: Vec<Service>,
     /// The page that describes the design which all its tasks share.
     pub architecture: Option<PathBuf>,
+    /// The issue that it resolves as a whole: `#12`, or its URL.
+    pub closes: Option<String>,
     /// What the plan says outside its tasks.
     pub context: String,
     /// How the file was understood, in words.

@@ -50,6 +50,9 @@ pub struct Task {
     pub verify: Vec<String>,
     /// Its spec, relative to [`file`](Self::file).
     pub spec: Option<String>,
+    /// The issue that it resolves: `#12`, or its URL.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closes: Option<String>,
     /// The phase, epic or heading that it stands under.
     pub group: String,
     /// Lower numbers go first.

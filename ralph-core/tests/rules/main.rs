@@ -8,6 +8,7 @@ mod criteria;
 mod ecosystems;
 mod experiments;
 mod green_gate;
+mod issues;
 mod mutants;
 mod protection;
 mod red_gate;

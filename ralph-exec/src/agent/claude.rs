@@ -8,8 +8,9 @@ use ralph_core::regex;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::billing::{Billing, first_set};
 use super::claude_stream::{ClaudeStream, LOG_IN};
-use super::cli::{self, AgentCli, OutputReader};
+use super::cli::{self, AgentCli, Choice, OutputReader};
 use super::interface::Launch;
 use crate::error::{AtPath, Error, Result};
 use crate::os::files::{self, under_home};
@@ -40,6 +41,27 @@ pub struct Claude;
 struct AuthStatus {
     logged_in: bool,
     api_provider: Option<String>,
+    api_key_source: Option<String>,
+    auth_method: Option<String>,
+}
+
+impl AuthStatus {
+    fn billing(self) -> Result<Billing> {
+        if self.api_provider.is_some_and(|name| name != "firstParty") {
+            return Ok(Billing::Provider("its settings".into()));
+        }
+        if !self.logged_in {
+            return Err(Error::NotLoggedIn {
+                program: "claude",
+                cure: LOG_IN,
+            });
+        }
+        Ok(match (self.api_key_source, self.auth_method.as_deref()) {
+            (Some(source), _) => Billing::Key(source),
+            (None, Some("claude.ai" | "oauth_token")) => Billing::Subscription("Claude"),
+            (None, _) => Billing::Unknown,
+        })
+    }
 }
 
 #[async_trait]
@@ -81,23 +103,29 @@ impl AgentCli for Claude {
         Ok(command)
     }
 
-    fn reader(&self, setting: &str) -> Box<dyn OutputReader> {
-        Box::new(ClaudeStream::new(setting))
+    fn reader(&self, _launch: &Launch, choice: &Choice) -> Box<dyn OutputReader> {
+        Box::new(ClaudeStream::new(choice.setting))
     }
 
     async fn preflight(&self) -> Result<String> {
-        let (version, status) = tokio::try_join!(
-            cli::version("claude"),
-            cli::query("claude", &["auth", "status"])
-        )?;
+        let (version, billing) = tokio::join!(cli::version("claude"), self.billing());
+        let version = version?;
         cli::require_version(self, &version, OLDEST_VERSION)?;
-        if is_logged_out(&status.stdout) {
-            return Err(Error::NotLoggedIn {
-                program: "claude",
-                cure: LOG_IN,
-            });
-        }
+        billing?;
         Ok(version)
+    }
+
+    async fn billing(&self) -> Result<Billing> {
+        // Claude knows nothing of a login to a custom provider.
+        if let Some(variable) = first_set(&["ANTHROPIC_BASE_URL"]) {
+            return Ok(Billing::Provider(variable));
+        }
+        let answer = cli::query("claude", &["auth", "status"]).await?;
+        match serde_json::from_str::<AuthStatus>(&answer.stdout) {
+            Ok(status) => status.billing(),
+            // That is no refusal: the first launch will tell.
+            Err(_) => Ok(Billing::Unknown),
+        }
     }
 
     fn reports_tokens(&self) -> bool {
@@ -122,17 +150,6 @@ impl AgentCli for Claude {
         }
         own.into_iter().map(String::from).collect()
     }
-}
-
-/// An answer that cannot be read is no refusal: the first launch will tell. Nor does claude know
-/// of a login to a custom provider.
-fn is_logged_out(auth_status: &str) -> bool {
-    let Ok(status) = serde_json::from_str::<AuthStatus>(auth_status) else {
-        return false;
-    };
-    let has_custom_provider = std::env::var_os("ANTHROPIC_BASE_URL").is_some()
-        || status.api_provider.is_some_and(|name| name != "firstParty");
-    !status.logged_in && !has_custom_provider
 }
 
 fn add_question_arguments(command: &mut Command, schema: &str) {

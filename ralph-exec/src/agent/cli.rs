@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use ralph_core::{Usage, regex};
 
+use super::billing::Billing;
 use super::interface::Launch;
 use crate::error::{Error, Result};
 use crate::model::{Ending, Session};
@@ -24,14 +25,16 @@ pub trait AgentCli: Send + Sync {
     /// The shell command that installs it, where that is known.
     fn install_command(&self) -> Option<&'static str>;
 
-    /// The command for one launch. The prompt comes on its standard input.
+    /// The command for one launch.
     fn command(&self, launch: &Launch, model: Option<&str>) -> Result<Command>;
 
-    /// `setting` is what the user chooses the program with, for errors that advise a change.
-    fn reader(&self, setting: &str) -> Box<dyn OutputReader>;
+    fn reader(&self, launch: &Launch, choice: &Choice) -> Box<dyn OutputReader>;
 
-    /// Checks the login and whatever else it needs, and gives its version.
+    /// Checks whatever would make every launch fail, and gives its version.
     async fn preflight(&self) -> Result<String>;
+
+    /// Fails if no login of its is found.
+    async fn billing(&self) -> Result<Billing>;
 
     fn reports_tokens(&self) -> bool;
 
@@ -41,8 +44,33 @@ pub trait AgentCli: Send + Sync {
     fn own_variables(&self) -> Vec<String>;
 }
 
+/// What the user chose for one launch.
+#[derive(Clone, Copy, Default)]
+pub struct Choice<'a> {
+    /// The agent's name.
+    pub agent: &'a str,
+    /// The setting that names it, for errors that advise a change.
+    pub setting: &'a str,
+    pub model: Option<&'a str>,
+}
+
 /// Follows the standard output of one launch.
 pub trait OutputReader: Send {
+    /// The first message, if the program is talked to. Any other gets the prompt as its whole input.
+    fn greeting(&mut self) -> Option<String> {
+        None
+    }
+
+    /// The message that asks it to stop its work, if there is one.
+    fn cancellation(&mut self) -> Option<String> {
+        None
+    }
+
+    /// Whether it is known to run no command, so that its silence is that of its model.
+    fn is_waiting_for_model(&self) -> bool {
+        false
+    }
+
     fn line(&mut self, line: &str) -> Vec<AgentOutput>;
 
     /// Whether the program has given its result, so that only its exit is left to wait for.
@@ -60,6 +88,10 @@ pub enum AgentOutput {
     Thinking,
     /// The service failed and is being tried again, which is never progress.
     Retry(String),
+    /// Something for the log that is no progress.
+    Remark(String),
+    /// A message for the program's input.
+    Send(String),
 }
 
 /// What the whole output of a launch says.

@@ -5,7 +5,8 @@ use std::process::Command;
 use async_trait::async_trait;
 use toml::{Table, toml};
 
-use super::cli::{self, AgentCli, OutputReader};
+use super::billing::{Billing, first_set};
+use super::cli::{self, AgentCli, Choice, OutputReader};
 use super::codex_settings;
 use super::codex_stream::{CodexStream, LOG_IN};
 use super::interface::Launch;
@@ -80,26 +81,40 @@ impl AgentCli for Codex {
         Ok(command)
     }
 
-    fn reader(&self, setting: &str) -> Box<dyn OutputReader> {
-        Box::new(CodexStream::new(setting))
+    fn reader(&self, _launch: &Launch, choice: &Choice) -> Box<dyn OutputReader> {
+        Box::new(CodexStream::new(choice.setting))
     }
 
     async fn preflight(&self) -> Result<String> {
         let version = cli::version("codex").await?;
         cli::require_version(self, &version, OLDEST_VERSION)?;
-        // `codex login status` knows nothing of keys in the environment, or of custom providers.
-        let has_key = std::env::var_os("CODEX_API_KEY").is_some_and(|key| !key.is_empty());
-        let has_custom_provider = codex_settings::carried().contains_key("model_provider");
-        if has_key || has_custom_provider {
-            return Ok(version);
+        self.billing().await?;
+        Ok(version)
+    }
+
+    async fn billing(&self) -> Result<Billing> {
+        // `codex login status` knows nothing of custom providers, or of keys in the environment.
+        if codex_settings::carried().contains_key("model_provider") {
+            return Ok(Billing::Provider("its config.toml".into()));
         }
-        if !cli::query("codex", &["login", "status"]).await?.succeeded() {
+        if let Some(variable) = first_set(&["CODEX_API_KEY"]) {
+            return Ok(Billing::Key(variable));
+        }
+        let status = cli::query("codex", &["login", "status"]).await?;
+        if !status.succeeded() {
             return Err(Error::NotLoggedIn {
                 program: "codex",
                 cure: LOG_IN,
             });
         }
-        Ok(version)
+        let said = status.stdout + &status.stderr;
+        Ok(if said.contains("using ChatGPT") {
+            Billing::Subscription("ChatGPT")
+        } else if said.contains("API key") {
+            Billing::Key("its login".into())
+        } else {
+            Billing::Unknown
+        })
     }
 
     fn reports_tokens(&self) -> bool {

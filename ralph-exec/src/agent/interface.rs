@@ -84,6 +84,8 @@ pub struct Launch<'a> {
     pub log: &'a Log,
     /// Set when the run stops or the attempt's time is up.
     pub cancel: &'a CancellationToken,
+    /// The prompt for a new conversation, in case the one to continue is gone.
+    pub(crate) whole_prompt: &'a str,
     pub(crate) mark: ProcessMark,
     /// Set for a read-only question.
     pub(crate) schema: Option<&'a AnswerSchema<'a>>,
@@ -124,6 +126,7 @@ impl<'a> Launch<'a> {
             confinement,
             log,
             cancel,
+            whole_prompt: prompt,
             mark: ProcessMark::outside_any_run(),
             schema: None,
             scratch,

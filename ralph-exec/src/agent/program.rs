@@ -3,17 +3,18 @@
 use std::path::Path;
 
 use async_trait::async_trait;
-use ralph_core::{nearest, regex};
+use ralph_core::nearest;
 use regex::Regex;
 use tokio_util::sync::CancellationToken;
 
+use super::billing::Billing;
 use super::claude::Claude;
-use super::cli::AgentCli;
+use super::cli::{AgentCli, Choice};
 use super::codex::Codex;
 use super::codex_settings;
 use super::interface::{Agent, AnswerSchema, Launch, Reply};
-use super::stall_watch;
 use super::template::Template;
+use super::{presets, stall_watch};
 use crate::error::{AtPath, Error, Result};
 use crate::model::{Ending, Step};
 use crate::os::sandbox::{self, SandboxSettings, matches_any, own_variables, walls_in};
@@ -21,12 +22,10 @@ use crate::os::secrets::seems_secret;
 use crate::os::{Access, Confinement};
 use crate::store::Log;
 
-/// `codex`, `claude`, or any program with a [`Template`].
+/// A program that Ralph knows, or any other with a [`Template`].
 pub struct AgentProgram {
     name: String,
     cli: Box<dyn AgentCli>,
-    /// How a program with no structured events words its usage limit.
-    own_limit_pattern: Option<Regex>,
     /// The model to ask for. By default the program chooses.
     pub model: Option<String>,
     /// The model for a task's last attempt.
@@ -48,19 +47,18 @@ pub fn secret_variables() -> Vec<String> {
 }
 
 impl AgentProgram {
-    /// The programs that need no template.
-    pub const BUILT_IN: [&str; 4] = ["codex", "claude", "opencode", "gemini"];
+    /// The programs that need no template, with those that Ralph knows best first.
+    pub const BUILT_IN: [&str; 6] = ["codex", "claude", "opencode", "gemini", "qwen", "copilot"];
 
     /// One of [`BUILT_IN`](Self::BUILT_IN).
     pub fn named(name: &str) -> Result<Self> {
         match name {
             "codex" => Ok(Self::new(name, Codex)),
             "claude" => Ok(Self::new(name, Claude)),
-            "opencode" => Ok(Self::new(name, Template::opencode())),
-            "gemini" => Ok(Self {
-                own_limit_pattern: Some(regex!("(Terminal|Retryable)QuotaError").clone()),
-                ..Self::new(name, Template::gemini())
-            }),
+            "opencode" => Ok(Self::new(name, presets::OPENCODE)),
+            "gemini" => Ok(Self::new(name, presets::GEMINI)),
+            "qwen" => Ok(Self::new(name, presets::QWEN)),
+            "copilot" => Ok(Self::new(name, presets::COPILOT)),
             _ => Err(Error::UnknownAgent {
                 name: name.into(),
                 guess: nearest(name, Self::BUILT_IN).map(String::from),
@@ -77,11 +75,26 @@ impl AgentProgram {
         Self {
             name: name.into(),
             cli: Box::new(cli),
-            own_limit_pattern: None,
             model: None,
             last_model: None,
             limit_pattern: None,
             setting: "agent".into(),
+        }
+    }
+
+    /// Who charges for its work. Fails unless it is installed and a login of its is found.
+    pub async fn billing(&self) -> Result<Billing> {
+        self.require_installed()?;
+        self.cli.billing().await
+    }
+
+    fn require_installed(&self) -> Result<()> {
+        match which::which(self.cli.program()) {
+            Ok(_) => Ok(()),
+            Err(_) => Err(Error::AgentMissing {
+                program: self.cli.program().into(),
+                install: self.cli.install_command(),
+            }),
         }
     }
 
@@ -133,8 +146,8 @@ impl AgentProgram {
     }
 
     fn is_usage_limit(&self, final_error: &str) -> bool {
-        let mut patterns = self.limit_pattern.iter().chain(&self.own_limit_pattern);
-        patterns.any(|pattern| pattern.is_match(final_error))
+        let pattern = self.limit_pattern.as_ref();
+        pattern.is_some_and(|pattern| pattern.is_match(final_error))
     }
 
     async fn launch(&self, launch: &Launch<'_>, show_activity: &(dyn Fn(&str) + Sync)) -> Reply {
@@ -144,7 +157,12 @@ impl AgentProgram {
             Ok(command) => command,
             Err(error) => return Reply::ended(Ending::Fault(error.to_string())),
         };
-        let reader = self.cli.reader(&self.setting);
+        let choice = Choice {
+            agent: &self.name,
+            setting: &self.setting,
+            model,
+        };
+        let reader = self.cli.reader(launch, &choice);
         let mut reply = stall_watch::run(command, reader, launch, show_activity).await;
         if let Ending::Failed(message) | Ending::Fault(message) | Ending::Outage(message) =
             &reply.ending
@@ -177,12 +195,7 @@ impl Agent for AgentProgram {
     }
 
     async fn preflight(&self, _sandboxed: bool) -> Result<String> {
-        if which::which(self.cli.program()).is_err() {
-            return Err(Error::AgentMissing {
-                program: self.cli.program().into(),
-                install: self.cli.install_command(),
-            });
-        }
+        self.require_installed()?;
         let version = self.cli.preflight().await?;
         let mut description = format!("{} {version}", self.name).trim_end().to_owned();
         if let Some(model) = &self.model {

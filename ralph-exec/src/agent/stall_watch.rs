@@ -8,16 +8,18 @@ use std::time::{Duration, SystemTime};
 
 use ralph_core::regex;
 use ralph_core::text::{head, one_line, tail};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 use walkdir::WalkDir;
 
 use super::cli::{AgentOutput, MAX_ERROR_BYTES, OutputReader};
 use super::interface::{Launch, Reply};
 use crate::model::{Ending, Step};
-use crate::os::process::{Output, Process, Streams, Tail};
+use crate::os::process::{Input, Output, Process, Streams, Tail};
 
 /// How long an agent may take to exit after its result.
 const EXIT_GRACE: Duration = Duration::from_secs(10);
+/// How long an agent may take to obey a message that cancels its work.
+const CANCEL_GRACE: Duration = Duration::from_secs(3);
 /// Commands that use less than this part of one core are idling, as a waiting server does.
 const BUSY_SHARE: f64 = 0.02;
 const MAX_REMEMBERED_ACTIVITIES: usize = 50_000;
@@ -40,14 +42,24 @@ pub async fn run(
     launch: &Launch<'_>,
     show_activity: &(dyn Fn(&str) + Sync),
 ) -> Reply {
-    let prompt = Some(launch.prompt.into());
-    let mut process = match Process::start(command, prompt, Some(launch.mark), Streams::Apart) {
+    let mut process = match Process::start_tethered(command, Some(launch.mark), Streams::Apart) {
         Ok(process) => process,
         Err(error) => return Reply::ended(Ending::Fault(format!("it cannot be started: {error}"))),
     };
     let mut listener = Listener::new(reader, show_activity);
+    let input = process.open_input();
+    let greeting = listener.reader.greeting();
+    let is_dialogue = greeting.is_some();
+    input.send(greeting.unwrap_or_else(|| launch.prompt.into()));
+    if is_dialogue {
+        process.allow_long_lines();
+    }
+    listener.input = is_dialogue.then_some(input);
+
     let end = watch(&mut process, &mut listener, launch).await;
+    let service_failure = listener.service_failure();
     if !matches!(end, WatchEnd::Exited(_)) {
+        cancel(&mut process, &mut listener).await;
         process.stop(|output| listener.hear(output)).await;
     }
 
@@ -55,8 +67,8 @@ pub async fn run(
     let summary = listener.reader.finish(launch);
     let ending = match (end, summary.ending) {
         (WatchEnd::Cancelled, _) => Ending::Cancelled,
-        (WatchEnd::Stalled, _) => match listener.latest_retry {
-            Some(retry) => Ending::Outage(retry),
+        (WatchEnd::Stalled, _) => match service_failure {
+            Some(failure) => Ending::Outage(failure),
             None => Ending::Failed(format!(
                 "the agent made no progress on {} heartbeats in a row",
                 patience(launch).1
@@ -64,6 +76,7 @@ pub async fn run(
         },
         (_, Some(ending)) => ending,
         (WatchEnd::Lingered, None) => Ending::Done,
+        (WatchEnd::Exited(0), None) if !is_dialogue => Ending::Done,
         (WatchEnd::Exited(code), None) => by_exit_code(code, has_done_anything, &listener.stderr),
     };
     Reply {
@@ -71,6 +84,25 @@ pub async fn run(
         message: summary.message,
         usage: summary.usage,
         session: summary.session,
+    }
+}
+
+/// Asks the agent to stop, if it can be asked. It then ends its commands and says what it spent.
+async fn cancel(process: &mut Process, listener: &mut Listener<'_>) {
+    let Some(message) = listener.reader.cancellation() else {
+        return;
+    };
+    listener.note(AgentOutput::Send(message));
+    let obedience = async {
+        while !listener.reader.has_result() {
+            match process.next().await {
+                Output::Exit(_) => return,
+                line => listener.hear(line),
+            }
+        }
+    };
+    if timeout(CANCEL_GRACE, obedience).await.is_err() {
+        tracing::debug!("the agent did not obey the cancel");
     }
 }
 
@@ -120,12 +152,14 @@ async fn watch(
         }
         if !has_result && listener.reader.has_result() {
             has_result = true;
+            // An agent that is talked to exits when its input ends.
+            listener.input = None;
             next_check = Instant::now() + EXIT_GRACE.min(launch.heartbeat);
         }
     }
 }
 
-/// The ending of an agent whose output does not say how it ended.
+/// The ending of an agent that exited before its work was done.
 fn by_exit_code(code: i32, has_done_anything: bool, stderr: &Tail) -> Ending {
     let stderr = one_line(&tail(&stderr.text(), MAX_STDERR_BYTES));
     let said = if stderr.is_empty() {
@@ -134,7 +168,6 @@ fn by_exit_code(code: i32, has_done_anything: bool, stderr: &Tail) -> Ending {
         format!(": {stderr}")
     };
     match code {
-        0 => Ending::Done,
         129.. => Ending::Failed(format!("the agent was killed by signal {}", code - 128)),
         _ if has_done_anything => {
             Ending::Failed(format!("the agent exited with status {code}{said}"))
@@ -168,7 +201,7 @@ impl Sample {
 
 /// A file that goes while it is being looked at is passed over. So is one dated in the future,
 /// which would otherwise count as progress for ever.
-fn changed_since(folder: &Path, since: SystemTime) -> bool {
+pub fn changed_since(folder: &Path, since: SystemTime) -> bool {
     let now = SystemTime::now();
     WalkDir::new(folder)
         .into_iter()
@@ -181,11 +214,15 @@ fn changed_since(folder: &Path, since: SystemTime) -> bool {
 struct Listener<'a> {
     reader: Box<dyn OutputReader>,
     show_activity: &'a (dyn Fn(&str) + Sync),
+    /// Open while the agent is being talked to.
+    input: Option<Input>,
     stderr: Tail,
     hasher: RandomState,
     /// The hashes of the activities so far.
     seen: HashSet<u64>,
     has_news: bool,
+    /// Whether the latest activity had been seen before.
+    is_repeating: bool,
     /// `None` if something was done since.
     latest_retry: Option<String>,
 }
@@ -199,8 +236,18 @@ impl<'a> Listener<'a> {
             hasher: RandomState::new(),
             seen: HashSet::new(),
             has_news: false,
+            is_repeating: false,
+            input: None,
             latest_retry: None,
         }
+    }
+
+    /// Why its service is to blame if it has stalled, if it is.
+    fn service_failure(&self) -> Option<String> {
+        // Some agents try a failing service again and again without a word.
+        let is_unanswered = self.reader.is_waiting_for_model() && !self.is_repeating;
+        let silence = is_unanswered.then(|| "its model has not answered".into());
+        self.latest_retry.clone().or(silence)
     }
 
     fn hear(&mut self, output: Output) {
@@ -227,12 +274,17 @@ impl<'a> Listener<'a> {
                 if self.seen.len() >= MAX_REMEMBERED_ACTIVITIES {
                     self.seen.clear();
                 }
-                if self.seen.insert(self.hasher.hash_one(&text)) {
-                    self.has_news = true;
-                }
+                self.is_repeating = !self.seen.insert(self.hasher.hash_one(&text));
+                self.has_news |= !self.is_repeating;
                 self.latest_retry = None;
                 (self.show_activity)(&text);
             }
+            AgentOutput::Send(message) => {
+                if let Some(input) = &self.input {
+                    input.send(message);
+                }
+            }
+            AgentOutput::Remark(text) => (self.show_activity)(&text),
             AgentOutput::Thinking => self.has_news = true,
             AgentOutput::Retry(text) => {
                 self.latest_retry = Some(head(&one_line(&text), MAX_ERROR_BYTES));

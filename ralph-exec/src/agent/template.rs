@@ -8,7 +8,9 @@ use ralph_core::Usage;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::cli::{AgentCli, AgentOutput, OutputReader, OutputSummary};
+use super::acp::{Client, Habits};
+use super::billing::Billing;
+use super::cli::{AgentCli, AgentOutput, Choice, OutputReader, OutputSummary};
 use super::interface::Launch;
 use super::report::MAX_MESSAGE_BYTES;
 use crate::error::Result;
@@ -18,7 +20,7 @@ use crate::os::{Access, Confinement};
 
 const MODEL: &str = "{model}";
 
-/// A program that reads a prompt on stdin, edits the files in its working folder, and exits.
+/// A program that edits the files in its working folder when it is given a prompt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Template {
@@ -39,79 +41,53 @@ pub struct Template {
     /// own.
     #[serde(default = "confined_by_default")]
     pub sandbox: bool,
+    /// How it is given its prompt.
+    #[serde(default)]
+    pub protocol: Protocol,
+    /// Whether the tokens that it reports over ACP are those of the whole turn. Some agents count
+    /// only their last request.
+    #[serde(default)]
+    pub counts_tokens: bool,
+}
+
+/// How a program is given its prompt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Protocol {
+    /// It reads the prompt on stdin, and exits when it is done.
+    #[default]
+    Text,
+    /// It speaks the Agent Client Protocol on stdin and stdout.
+    Acp,
 }
 
 fn confined_by_default() -> bool {
     true
 }
 
-fn owned(words: &[&str]) -> Vec<String> {
-    words.iter().copied().map(String::from).collect()
-}
-
 impl Template {
-    /// A request that nobody approves would end its session, so Ralph's sandbox takes their place.
-    pub(super) fn opencode() -> Self {
+    /// The defaults for this program and its arguments.
+    pub fn new(command: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
-            env: owned(&[
-                "OPENCODE_*",
-                "ANTHROPIC_API_KEY",
-                "ANTHROPIC_BASE_URL",
-                "OPENAI_API_KEY",
-                "OPENAI_BASE_URL",
-                "OPENROUTER_API_KEY",
-                "GOOGLE_GENERATIVE_AI_API_KEY",
-            ]),
-            read: owned(&[
-                ".config/opencode/opencode.json",
-                ".config/opencode/opencode.jsonc",
-                ".config/opencode/AGENTS.md",
-            ]),
-            ..Self::built_in(
-                &["opencode", "run", "--auto", "--model={model}"],
-                ".local/share/opencode/auth.json",
-            )
-        }
-    }
-
-    /// It would ask for approvals that nobody could give, so Ralph's sandbox takes their place.
-    pub(super) fn gemini() -> Self {
-        let command = [
-            "gemini",
-            "--approval-mode=yolo",
-            "--skip-trust",
-            "--model={model}",
-        ];
-        Self {
-            env: owned(&[
-                "GEMINI_*",
-                "GOOGLE_API_KEY",
-                "GOOGLE_CLOUD_*",
-                "GOOGLE_GEMINI_*",
-                "GOOGLE_GENAI_*",
-            ]),
-            read: owned(&[
-                ".gemini/settings.json",
-                ".gemini/.env",
-                ".gemini/GEMINI.md",
-                ".gemini/google_accounts.json",
-            ]),
-            ..Self::built_in(&command, ".gemini/oauth_creds.json")
-        }
-    }
-
-    /// Its settings name programs that it runs for the user, so of its own files it may write only
-    /// the `login`, which it renews.
-    fn built_in(command: &[&str], login: &str) -> Self {
-        let mut writable = owned(&[login]);
-        writable.retain(|login| under_home(login).exists());
-        Self {
-            command: owned(command),
+            command: command.into_iter().map(Into::into).collect(),
             env: vec![],
             read: vec![],
-            writable,
-            sandbox: true,
+            writable: vec![],
+            sandbox: confined_by_default(),
+            protocol: Protocol::default(),
+            counts_tokens: false,
         }
+    }
+
+    /// A launch's side of the protocol, for a program with these `habits`.
+    pub(super) fn acp_client(&self, launch: &Launch, choice: &Choice, habits: Habits) -> Client {
+        let takes_model_as_argument = self.command.iter().any(|word| word.contains(MODEL));
+        let choice = Choice {
+            model: choice.model.filter(|_| !takes_model_as_argument),
+            ..*choice
+        };
+        Client::new(launch, &choice, habits, self.counts_tokens)
     }
 
     /// The program itself needs its key and its service, so neither can be kept from its commands.
@@ -182,8 +158,15 @@ impl AgentCli for Template {
         Ok(command)
     }
 
-    fn reader(&self, _setting: &str) -> Box<dyn OutputReader> {
-        Box::new(PlainText(Tail::new(MAX_MESSAGE_BYTES)))
+    fn reader(&self, launch: &Launch, choice: &Choice) -> Box<dyn OutputReader> {
+        match self.protocol {
+            Protocol::Text => Box::new(PlainText(Tail::new(MAX_MESSAGE_BYTES))),
+            Protocol::Acp => Box::new(self.acp_client(launch, choice, Habits::UNKNOWN)),
+        }
+    }
+
+    async fn billing(&self) -> Result<Billing> {
+        Ok(Billing::Unknown)
     }
 
     async fn preflight(&self) -> Result<String> {
@@ -195,7 +178,7 @@ impl AgentCli for Template {
     }
 
     fn reports_tokens(&self) -> bool {
-        false
+        self.protocol == Protocol::Acp && self.counts_tokens
     }
 
     fn reports_cost(&self) -> bool {

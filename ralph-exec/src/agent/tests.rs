@@ -7,10 +7,9 @@ use ralph_core::checklist::Kind;
 use ralph_core::prompts::Prompts;
 use tokio_util::sync::CancellationToken;
 
-use super::claude::Claude;
-use super::cli::{AgentCli, AgentOutput, OutputReader, OutputSummary};
-use super::codex::Codex;
-use super::codex_stream::classify;
+use super::claude_stream::ClaudeStream;
+use super::cli::{AgentOutput, OutputReader, OutputSummary};
+use super::codex_stream::{CodexStream, classify};
 use super::interface::Launch;
 use super::report::read_report;
 use crate::model::{AgentReport, Claim, Ending, Session};
@@ -24,9 +23,9 @@ fn stream(name: &str) -> String {
 
 fn reader(name: &str) -> Box<dyn OutputReader> {
     if name.starts_with("codex") {
-        Codex.reader("agent")
+        Box::new(CodexStream::new("agent"))
     } else {
-        Claude.reader("agent")
+        Box::new(ClaudeStream::new("agent"))
     }
 }
 

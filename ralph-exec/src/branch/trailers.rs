@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ralph_core::checklist::Kind;
 use ralph_core::commit_message::{Change, paragraph};
 use ralph_core::evidence::{Audit, Evidence};
-use ralph_core::text::head;
+use ralph_core::text::{head, without_closing_words};
 use ralph_core::{CommitId, TaskId, regex};
 
 use super::run_branch::RunBranch;
@@ -44,14 +44,17 @@ pub fn landing_message(account: &Account, branch: &RunBranch) -> String {
         audit,
         ..
     } = *account;
+    // Only a tick may close an issue, and never an agent's word.
+    let agents_subject = report.subject.as_deref().map(without_closing_words);
+    let notes = report.notes.as_deref().map(without_closing_words);
     let subject = branch.style.subject(&Change {
         id: &task.id,
-        title: report.subject.as_deref().unwrap_or(task.title()),
+        title: agents_subject.as_deref().unwrap_or(task.title()),
         kind: account.kind,
     });
     let mut parts = vec![subject.clone()];
     parts.extend(reason_in(account.text).map(|reason| paragraph("Why", &reason)));
-    parts.extend(report.notes.iter().map(|notes| paragraph("Notes", notes)));
+    parts.extend(notes.map(|notes| paragraph("Notes", &notes)));
 
     let evidence = serde_json::json!(evidence);
     let evidence = evidence

@@ -1,4 +1,4 @@
-//! Tasks that are not in the plan: from a re-plan, or to mend red checks.
+//! Tasks that are not in the plan: from a re-plan, from a reviewer, or to mend red checks.
 
 use ralph_core::TaskId;
 use ralph_core::checklist::{Identity, Kind};
@@ -29,6 +29,27 @@ pub fn mend_checks(run: &mut Decisions, refusal: &Refusal) {
         kind: Kind::Refactor,
     };
     let task = entry(free_id(run.state, "M"), mend, Origin::Mend);
+    run.emit(Event::Added { task, before: None });
+}
+
+pub fn feedback(run: &mut Decisions, id: TaskId, title: String, detail: String) {
+    if run.state.task(&id).is_some() {
+        return;
+    }
+    let kind = Kind::default();
+    let task = TaskEntry {
+        // A reviewer may ask for a rename. With no kind stated, the agent can claim one.
+        kind: None,
+        ..entry(
+            id,
+            NewTask {
+                title,
+                detail,
+                kind,
+            },
+            Origin::Feedback,
+        )
+    };
     run.emit(Event::Added { task, before: None });
 }
 

@@ -3,9 +3,9 @@
 use ralph_core::evidence::Basis;
 use ralph_core::{TaskId, nearest};
 
-use super::acceptance;
 use super::decisions::Decisions;
 use super::state::State;
+use super::{acceptance, added_tasks};
 use crate::model::{Candidate, End, Event, Order, Stage};
 
 /// Why `order` makes no sense for a run in `state`, if it does not.
@@ -58,6 +58,11 @@ pub fn obey(run: &mut Decisions, order: Order) {
         Order::Take { task } => take(run, &task),
         Order::HandBack { task, candidate } => hand_back(run, &task, *candidate),
         Order::Accept { task } => accept(run, task),
+        Order::AddFeedback {
+            task,
+            title,
+            detail,
+        } => added_tasks::feedback(run, task, title, detail),
     }
 }
 

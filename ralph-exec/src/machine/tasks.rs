@@ -102,7 +102,9 @@ impl Tasks {
     pub(super) fn drop_added_tasks(&mut self) {
         self.list.retain(|task| match task.entry.origin {
             Origin::Plan => true,
-            Origin::Split(_) | Origin::Acceptance(_) => task.is_required() && !task.is_done(),
+            Origin::Split(_) | Origin::Acceptance(_) | Origin::Feedback(_) => {
+                task.is_required() && !task.is_done()
+            }
             Origin::Mend(_) => task.is_in_doubt(),
         });
     }

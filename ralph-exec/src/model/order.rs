@@ -31,13 +31,19 @@ pub enum Order {
     },
     /// Confirm all that was left for a person in a task, and tick it.
     Accept { task: TaskId },
+    /// Add a task for a reviewer's words, unless the run has one with this id.
+    AddFeedback {
+        task: TaskId,
+        title: String,
+        detail: String,
+    },
 }
 
 impl Order {
-    /// The task that it is about, unless it is for the run as a whole.
+    /// The task of the run that it is about, if any.
     pub(crate) fn task(&self) -> Option<&TaskId> {
         match self {
-            Self::Pause | Self::Resume | Self::Stop => None,
+            Self::Pause | Self::Resume | Self::Stop | Self::AddFeedback { .. } => None,
             Self::Retry { task }
             | Self::Skip { task }
             | Self::Tell { task, .. }

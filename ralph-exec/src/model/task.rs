@@ -58,7 +58,9 @@ impl TaskEntry {
     pub(crate) fn stated_basis(&self) -> Basis {
         let by = match self.origin {
             Origin::Mend(_) => WaivedBy::Ralph,
-            Origin::Plan | Origin::Split(_) | Origin::Acceptance(_) => WaivedBy::Plan,
+            Origin::Plan | Origin::Split(_) | Origin::Acceptance(_) | Origin::Feedback(_) => {
+                WaivedBy::Plan
+            }
         };
         match self.kind {
             None | Some(Kind::Behaviour) => Basis::Pending,
@@ -101,6 +103,8 @@ pub enum Origin {
     Acceptance(NewTask),
     /// Checks that were red at the start.
     Mend(NewTask),
+    /// A review comment or failed CI on the run's pull request.
+    Feedback(NewTask),
 }
 
 impl Origin {
@@ -108,7 +112,10 @@ impl Origin {
     pub fn new_task(&self) -> Option<&NewTask> {
         match self {
             Self::Plan => None,
-            Self::Split(task) | Self::Acceptance(task) | Self::Mend(task) => Some(task),
+            Self::Split(task)
+            | Self::Acceptance(task)
+            | Self::Mend(task)
+            | Self::Feedback(task) => Some(task),
         }
     }
 }

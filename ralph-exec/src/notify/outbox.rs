@@ -13,8 +13,9 @@ use tokio::time::{Instant, sleep};
 
 use super::failure::Retry;
 use super::sink::Sink;
-use super::wake::Wake;
+use super::wake::{Wake, WakeEvent};
 use crate::error::{BestEffort, Result};
+use crate::machine::State;
 use crate::os::files::{self, entries, read_json, read_json_hint, write_json};
 use crate::store::RunFolder;
 
@@ -50,6 +51,7 @@ struct QueuedMessage {
 /// Posts a run's messages and delivers them. Each sink has its own queue, so that a broken one
 /// delays no other. Messages for other sinks than its own are left where they are.
 pub struct Outbox {
+    run: PathBuf,
     folder: PathBuf,
     /// Where commands run.
     project: PathBuf,
@@ -69,6 +71,7 @@ impl Outbox {
         first_wait: Duration,
     ) -> Self {
         Self {
+            run: run.path.clone(),
             folder: outbox_in(run),
             project,
             sinks,
@@ -97,7 +100,37 @@ impl Outbox {
         }
     }
 
+    /// Has whatever shows the run as it is, such as its pull request, brought up to date.
+    pub fn post_progress(&self) {
+        for sink in self.sinks.iter().filter(|sink| sink.as_mirror().is_some()) {
+            // A mirror reads the run, and nothing of the message.
+            self.post_to(sink, &Wake::new(WakeEvent::Landed, "", &State::default()));
+        }
+    }
+
+    /// Drops the tries at that which have failed, for a caller that has just done it itself.
+    pub fn forget_progress(&self) {
+        let has_failed = |path: &PathBuf| {
+            read_json_hint::<QueuedMessage>(path).is_some_and(|message| message.error.is_some())
+        };
+        for sink in self.sinks.iter().filter(|sink| sink.as_mirror().is_some()) {
+            for path in entries(&self.queue(sink))
+                .into_iter()
+                .flatten()
+                .filter(has_failed)
+            {
+                files::remove(&path).or_warn("remove a message that is out of date");
+            }
+        }
+    }
+
     fn post_to(&self, sink: &Sink, wake: &Wake) {
+        if sink
+            .as_mirror()
+            .is_some_and(|mirror| !mirror.is_wanted(&self.run))
+        {
+            return;
+        }
         if !sink.is_best_effort() {
             let name = format!("{}-{}.json", wake.at.as_nanosecond(), wake.id);
             let message = QueuedMessage {
@@ -179,8 +212,12 @@ impl Outbox {
 
     /// Delivers a sink's messages in order, up to the first that fails, and says whether none did.
     async fn drain(&self, sink: &Sink) -> bool {
+        let folder = match sink.as_mirror() {
+            Some(_) => &self.run,
+            None => &self.project,
+        };
         for wake in self.take_unwritten(sink) {
-            let delivered = sink.deliver(&wake, &self.project).await;
+            let delivered = sink.deliver(&wake, folder).await;
             delivered.or_warn("deliver a message that is not kept");
         }
         let paths = match entries(&self.queue(sink)) {
@@ -190,9 +227,9 @@ impl Outbox {
                 return false;
             }
         };
-        for path in paths {
+        for path in &paths {
             // A damaged message holds up no other. It stays, and `undelivered` shows it.
-            let Ok(Some(mut message)) = read_json::<QueuedMessage>(&path) else {
+            let Ok(Some(mut message)) = read_json::<QueuedMessage>(path) else {
                 continue;
             };
             if message.is_given_up {
@@ -202,7 +239,7 @@ impl Outbox {
             if message.not_before.is_some_and(is_too_early) {
                 return false;
             }
-            if let Err(failure) = sink.try_delivery(&message.wake, &self.project).await {
+            if let Err(failure) = sink.try_delivery(&message.wake, folder).await {
                 tracing::debug!(%sink, ?failure, "a message was not delivered");
                 message.error = Some(failure.cause);
                 match failure.retry {
@@ -210,13 +247,20 @@ impl Outbox {
                     Retry::After(wait) => message.not_before = Some(Timestamp::now() + wait),
                     Retry::Never => message.is_given_up = true,
                 }
-                write_json(&path, &message).or_warn("note why a message was not delivered");
-                if message.is_given_up {
-                    continue;
+                write_json(path, &message).or_warn("note why a message was not delivered");
+                if !message.is_given_up {
+                    return false;
                 }
-                return false;
+            } else {
+                files::remove(path).or_warn("remove a message that was delivered");
             }
-            files::remove(&path).or_warn("remove a message that was delivered");
+            if sink.as_mirror().is_some() {
+                // That try has spoken for all the others.
+                for other in paths.iter().filter(|other| *other != path) {
+                    files::remove(other).or_warn("remove a message that is out of date");
+                }
+                break;
+            }
         }
         true
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ralph_core::regex;
@@ -10,6 +11,7 @@ use ralph_core::text::stable_hash;
 use serde_json::json;
 
 use super::failure::DeliveryFailure;
+use super::mirror::Mirror;
 use super::wake::Wake;
 use super::webhook::{Webhook, text_for_openclaw};
 use crate::error::Result;
@@ -20,15 +22,24 @@ const DESKTOP_TIME: Duration = Duration::from_secs(2);
 
 /// Somewhere to send messages. Its `Debug` and `Display` never show a webhook's path or a command's
 /// arguments, which may be secrets.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Sink(Target);
 
-#[derive(Clone, PartialEq, Eq)]
+impl PartialEq for Sink {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Sink {}
+
+#[derive(Clone)]
 enum Target {
     Shell(String),
     Webhook(Webhook),
     OpenClaw,
     Desktop,
+    Mirror(Arc<dyn Mirror>),
 }
 
 impl Sink {
@@ -53,6 +64,17 @@ impl Sink {
         Ok(Self(Target::Webhook(Webhook::parse(url)?)))
     }
 
+    pub(crate) fn mirror(mirror: impl Mirror + 'static) -> Self {
+        Self(Target::Mirror(Arc::new(mirror)))
+    }
+
+    pub(super) fn as_mirror(&self) -> Option<&dyn Mirror> {
+        match &self.0 {
+            Target::Mirror(mirror) => Some(&**mirror),
+            _ => None,
+        }
+    }
+
     /// Names this sink on disk without revealing it. Waiting messages are found by it, so it must
     /// stay the same in every version.
     pub(super) fn key(&self) -> String {
@@ -61,6 +83,7 @@ impl Sink {
             Target::Webhook(webhook) => webhook.url.to_string(),
             Target::OpenClaw => "openclaw".into(),
             Target::Desktop => "desktop notice".into(),
+            Target::Mirror(mirror) => mirror.name().into(),
         };
         format!("{:016x}", stable_hash(whole))
     }
@@ -91,12 +114,13 @@ impl Sink {
                 run(command, folder, None, DELIVERY_TIME).await
             }
             Target::Desktop => run(desktop_notice(&wake.text()), folder, None, DESKTOP_TIME).await,
+            Target::Mirror(mirror) => mirror.update(folder).await,
         }
     }
 
     /// Whether a failure is not worth trying again or reporting: many machines have no desktop.
     pub fn is_best_effort(&self) -> bool {
-        self.0 == Target::Desktop
+        matches!(self.0, Target::Desktop)
     }
 }
 
@@ -149,6 +173,7 @@ impl fmt::Display for Sink {
             Target::Webhook(webhook) => webhook.fmt(f),
             Target::OpenClaw => f.write_str("openclaw"),
             Target::Desktop => f.write_str("desktop notice"),
+            Target::Mirror(mirror) => f.write_str(mirror.name()),
         }
     }
 }

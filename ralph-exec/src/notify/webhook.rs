@@ -121,19 +121,26 @@ impl Webhook {
     }
 }
 
-fn retry_for(status: StatusCode, retry_after: Option<&str>, now: Timestamp) -> Retry {
+fn retry_for(status: StatusCode, header: Option<&str>, now: Timestamp) -> Retry {
     if matches!(status, StatusCode::NOT_FOUND | StatusCode::GONE) {
         return Retry::Never;
     }
-    // It is a number of seconds, or a date.
-    let wait = retry_after.and_then(|text| match text.trim().parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+    let wait = header.and_then(|text| retry_after(text, now));
+    wait.map_or(Retry::Soon, Retry::After)
+}
+
+/// The wait that a `Retry-After` header asks for, which is a number of seconds or a date.
+pub fn retry_after(header: &str, now: Timestamp) -> Option<Duration> {
+    let wait = match header.trim().parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
         Err(_) => {
-            let date = rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
-            date.duration_since(now).try_into().ok()
+            let date = rfc2822::DateTimeParser::new()
+                .parse_timestamp(header)
+                .ok()?;
+            date.duration_since(now).try_into().ok()?
         }
-    });
-    wait.map_or(Retry::Soon, |wait| Retry::After(wait.min(LONGEST_WAIT)))
+    };
+    Some(wait.min(LONGEST_WAIT))
 }
 
 /// OpenClaw merges identical texts, so each carries its id.

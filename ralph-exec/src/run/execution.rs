@@ -408,14 +408,16 @@ fn overview(
         (None, Setup::Command(command)) => (rules.checks.clone(), Some(command.clone())),
         (None, Setup::Detect | Setup::Skip) => (rules.checks.clone(), None),
     };
+    let plan = source.checklist();
     Ok(Overview {
         agents: vec![],
         checks: checks.into_iter().map(|check| check.command).collect(),
         setup,
         services: rules.services.clone(),
         open: open_tasks(state),
+        closes_issues: plan.closes.is_some() || plan.tasks.iter().any(|task| task.closes.is_some()),
         total: source.size(),
-        reading: source.checklist().reading.clone(),
+        reading: plan.reading.clone(),
         warnings: source.warnings(),
         confinement: confinement.clone(),
     })

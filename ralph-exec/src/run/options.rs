@@ -195,8 +195,13 @@ impl Options {
     /// Whether a run may read this secret variable: for a sink, an agent, the planner or a check.
     pub(crate) fn may_need(&self, secret: &str) -> bool {
         secret.starts_with("RALPH_")
-            || self.agents().iter().any(|agent| agent.may_need(secret))
+            || self.passes_on(secret)
             || (self.advisor.is_some() && regex!("^(ANTHROPIC|OPENAI)_").is_match(secret))
+    }
+
+    /// Whether an agent or a check gets this secret variable.
+    pub(crate) fn passes_on(&self, secret: &str) -> bool {
+        self.agents().iter().any(|agent| agent.may_need(secret))
             || matches_any(&self.pass_env, secret)
     }
 

@@ -21,6 +21,8 @@ pub struct Overview {
     pub services: Vec<Service>,
     /// The tasks that will be worked on, in an order that they could run in.
     pub open: Vec<OpenTask>,
+    /// Whether the plan names an issue that it resolves.
+    pub closes_issues: bool,
     /// How many tasks the plan has.
     pub total: usize,
     /// How the plan was understood, in words.

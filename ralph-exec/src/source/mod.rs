@@ -10,4 +10,5 @@ mod taken_plan;
 pub use checklist::{ChecklistSource, PlanOrigin};
 pub use entries::TaskChoice;
 pub use interface::TaskSource;
+pub use reading::Reading;
 pub use taken_plan::TakenPlan;

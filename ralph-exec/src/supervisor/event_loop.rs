@@ -16,7 +16,7 @@ use crate::branch::RunBranch;
 use crate::error::{Error, Result};
 use crate::machine::{Input, Machine, State};
 use crate::model::{End, Event, JobId, Step};
-use crate::notify::{Outbox, Wake, WakeEvent};
+use crate::notify::{self, Outbox, Wake, WakeEvent};
 use crate::runner::Runner;
 use crate::source::TaskSource;
 use crate::store::{Journal, Record, RunFolder, inbox};
@@ -139,7 +139,13 @@ impl Supervisor<'_> {
         }
         // Posted first: a crash between the two then repeats a message instead of losing it.
         self.post_messages(&events);
-        for record in self.record(events, now)? {
+        let has_progress = events.iter().any(notify::is_visible);
+        let records = self.record(events, now)?;
+        // A mirror reads the journal, so it is told after that has changed.
+        if has_progress {
+            self.outbox.post_progress();
+        }
+        for record in records {
             if let Event::Started { job, .. } = record.event {
                 self.start(job, jobs);
             }

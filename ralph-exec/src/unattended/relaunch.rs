@@ -119,7 +119,8 @@ fn file_in(run: &RunRef) -> PathBuf {
 fn is_setting(name: &str) -> bool {
     let setting = regex!(
         r"(?x) ^( RALPH_.* | CODEX_HOME
-            | CLAUDE_CONFIG_DIR | (ANTHROPIC|OPENAI)_BASE_URL | (?i-u:(https?|all|no)_proxy)
+            | CLAUDE_CONFIG_DIR | (ANTHROPIC|OPENAI|GOOGLE_GEMINI|COPILOT_PROVIDER)_BASE_URL
+            | (OPENAI|GEMINI|QWEN|COPILOT)_MODEL | COPILOT_(OFFLINE|PROVIDER_TYPE) | OPENCODE_CONFIG | (?i-u:(https?|all|no)_proxy)
             | TMUX_TMPDIR | DBUS_SESSION_BUS_ADDRESS )$"
     );
     let moving = ecosystem::home(|home| home.moved_by);

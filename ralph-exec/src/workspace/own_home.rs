@@ -16,10 +16,14 @@ pub fn keep_as_it_is(worktree: &Worktree, home: &Path) -> Result<()> {
     files::write_json(&kept_in_home(worktree), &names_in(home)?)
 }
 
+pub fn as_it_is(worktree: &Worktree) -> Result<PathBuf> {
+    files::make_real_folder(&worktree.folder, HOME.as_ref())
+}
+
 /// The home folder, with no more than `contents` and what is kept. Nothing that one command left
 /// there may be what makes a later check pass.
 pub fn emptied(worktree: &Worktree, contents: &Contents) -> Result<PathBuf> {
-    let home = files::make_real_folder(&worktree.folder, HOME.as_ref())?;
+    let home = as_it_is(worktree)?;
     let mut kept = Vec::from(ALWAYS_KEPT_IN_HOME.map(PathBuf::from));
     kept.extend(
         files::read_json_hint::<Vec<PathBuf>>(&kept_in_home(worktree))

@@ -91,6 +91,8 @@ pub struct Lease<'a> {
     pub folder: PathBuf,
     /// What the slot held when it was leased, and is to hold when it is returned.
     pub written_tests: Option<WrittenTests>,
+    /// Whether its home folder stays as it was left, since a confined agent has its conversation there.
+    pub keeps_home: bool,
 }
 
 impl Pool {
@@ -138,6 +140,7 @@ impl Pool {
                 .root
                 .join(format!("{}-{}", purpose.name(), slot.number)),
             written_tests: slot.written_tests.take(),
+            keeps_home: false,
         }
     }
 

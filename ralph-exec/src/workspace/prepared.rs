@@ -168,7 +168,7 @@ impl Environments {
             confinement.allow(temporary.path(), Access::Write);
             confinement.allow(git.create(repo, &worktree, head)?, Access::Write);
             confinement.allow(worktree.git_dir.join("modules"), Access::Read);
-            self.give_home(&worktree, lease.purpose, &seeds, &mut confinement)?;
+            self.give_home(&worktree, lease, &seeds, &mut confinement)?;
         }
 
         if let Some(home) = &confinement.home {
@@ -221,10 +221,11 @@ impl Environments {
     fn give_home(
         &self,
         worktree: &Worktree,
-        purpose: Purpose,
+        lease: &Lease,
         seeds: &[Seed],
         confinement: &mut Confinement,
     ) -> Result<()> {
+        let purpose = lease.purpose;
         let caches = self.caches(purpose);
         caches.create()?;
         caches.give_to(confinement);
@@ -241,7 +242,11 @@ impl Environments {
             self.logins.give_to(confinement);
         }
 
-        let home = own_home::emptied(worktree, &confinement.home_contents)?;
+        let home = if lease.keeps_home {
+            own_home::as_it_is(worktree)?
+        } else {
+            own_home::emptied(worktree, &confinement.home_contents)?
+        };
         confinement.allow(&home, Access::Write);
         confinement.home = Some(home);
         confinement.furnish_home()

@@ -29,9 +29,9 @@ impl Request {
         }
     }
 
-    /// The conversation so far, under either API's name for it.
+    /// The conversation so far, under each API's name for it.
     pub(super) fn history(&self) -> &[Value] {
-        for name in ["messages", "input"] {
+        for name in ["messages", "input", "contents"] {
             if let Some(history) = self.body[name].as_array() {
                 return history;
             }
@@ -43,9 +43,14 @@ impl Request {
     pub fn follows_a_call(&self, prompt: &str) -> bool {
         let history = Value::from(self.history()).to_string();
         let since = history.rsplit(prompt).next().unwrap();
-        ["tool_result", "_call_output", "tool_call_id"]
-            .iter()
-            .any(|result| since.contains(result))
+        [
+            "tool_result",
+            "_call_output",
+            "tool_call_id",
+            "functionResponse",
+        ]
+        .iter()
+        .any(|result| since.contains(result))
     }
 
     pub fn is_from_planner(&self) -> bool {

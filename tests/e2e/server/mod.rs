@@ -13,7 +13,7 @@ use tiny_http::{Header, Method, Response};
 pub use exchange::{Request, Turn, answer};
 pub use plans::{fruit, plan, task};
 
-use crate::world::World;
+use crate::world::{World, tools};
 
 pub struct Server {
     pub url: String,
@@ -87,6 +87,48 @@ impl Server {
         );
         world.write("../home/.codex/config.toml", &config);
         world.set("SCRIPTED_PASS", "dummy-codex-key");
+    }
+
+    /// Points one of the programs that speak ACP at this server, and keeps it from calling home.
+    pub fn serve_acp(&self, agent: &str, world: &mut World) {
+        let url = format!("{}/v1", self.url);
+        let private = r#"{"privacy": {"usageStatisticsEnabled": false}}"#;
+        match agent {
+            "opencode" => {
+                let provider = json!({
+                    "npm": "@ai-sdk/openai-compatible",
+                    "options": {"baseURL": url, "apiKey": "dummy-key"},
+                    "models": {"usual": {}, "chosen": {}},
+                });
+                let settings =
+                    json!({"model": "scripted/usual", "provider": {"scripted": provider}});
+                world.write(
+                    "../home/.config/opencode/opencode.json",
+                    &settings.to_string(),
+                );
+                world.set("OPENCODE_DISABLE_MODELS_FETCH", 1);
+                world.set("OPENCODE_DISABLE_AUTOUPDATE", 1);
+            }
+            "gemini" => {
+                world.write("../home/.gemini/settings.json", private);
+                world.set("GOOGLE_GEMINI_BASE_URL", &self.url);
+                world.set("GEMINI_API_KEY", "dummy-key");
+            }
+            "qwen" => {
+                world.write("../home/.qwen/settings.json", private);
+                world.set("OPENAI_BASE_URL", url);
+                world.set("OPENAI_API_KEY", "dummy-key");
+                world.set("OPENAI_MODEL", "usual");
+                let path = format!("{}/node/bin:{}", tools().display(), world.env["PATH"]);
+                world.set("PATH", path);
+            }
+            "copilot" => {
+                world.set("COPILOT_PROVIDER_BASE_URL", url);
+                world.set("COPILOT_MODEL", "usual");
+                world.set("COPILOT_OFFLINE", true);
+            }
+            _ => panic!("{agent} has no preset"),
+        }
     }
 }
 

@@ -9,7 +9,8 @@ pub fn stream(request: &Request, turn: &Turn, number: usize) -> String {
     let mut events = match request.path.as_str() {
         "/v1/messages" => messages(request, turn, number),
         "/v1/responses" => responses(request, turn, number),
-        _ => chat(turn, number),
+        path if path.starts_with("/v1beta/") => return generated_content(turn),
+        _ => chat(request, turn, number),
     };
     if matches!(turn, Turn::Cut) {
         events.truncate(1);
@@ -175,27 +176,56 @@ fn output_item(request: &Request, turn: &Turn, number: usize) -> Value {
     }
 }
 
+/// Google's API, whose events have no names.
+fn generated_content(turn: &Turn) -> String {
+    let part = match turn {
+        Turn::Shell(command) => {
+            json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}})
+        }
+        _ => json!({"text": text_of(turn)}),
+    };
+    let event = json!({
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 1000, "candidatesTokenCount": 50, "totalTokenCount": 1050},
+    });
+    format!("data: {event}\n\n")
+}
+
 /// Chat Completions, as compatible servers have it.
-fn chat(turn: &Turn, number: usize) -> Vec<Value> {
-    let delta = match turn {
-        Turn::Call(tool, arguments) => json!({
+fn chat(request: &Request, turn: &Turn, number: usize) -> Vec<Value> {
+    let call = |tool: &str, arguments: &Value| {
+        json!({
+            "role": "assistant",
             "tool_calls": [{
                 "index": 0,
                 "id": format!("call_{number}"),
+                "type": "function",
                 "function": {"name": tool, "arguments": arguments.to_string()},
             }],
-        }),
+        })
+    };
+    let delta = match turn {
+        Turn::Call(tool, arguments) => call(tool, arguments),
+        Turn::Shell(command) => {
+            let has_bash = request.text.contains(r#""name":"bash""#);
+            let tool = if has_bash {
+                "bash"
+            } else {
+                "run_shell_command"
+            };
+            call(tool, &json!({"command": command, "description": "Work"}))
+        }
         Turn::Refuse => json!({"refusal": "Not this"}),
-        _ => json!({"content": text_of(turn)}),
+        _ => json!({"role": "assistant", "content": text_of(turn)}),
     };
     let finish_reason = match turn {
-        Turn::Call(..) => "tool_calls",
+        Turn::Call(..) | Turn::Shell(_) => "tool_calls",
         Turn::Truncate => "length",
         _ => "stop",
     };
     vec![
-        json!({"choices": [{"delta": delta}]}),
-        json!({"choices": [{"delta": {}, "finish_reason": finish_reason}]}),
-        json!({"choices": [], "usage": {"prompt_tokens": 1000, "completion_tokens": 50}}),
+        json!({"choices": [{"index": 0, "delta": delta}]}),
+        json!({"choices": [{"index": 0, "delta": {}, "finish_reason": finish_reason}]}),
+        json!({"choices": [], "usage": {"prompt_tokens": 1000, "completion_tokens": 50, "total_tokens": 1050}}),
     ]
 }

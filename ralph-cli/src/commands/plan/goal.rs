@@ -1,12 +1,17 @@
-//! Getting the goal from an argument, a file or standard input.
+//! Getting the goal from an argument, a file, standard input or an issue.
 
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
 use ralph_core::files::{MAX_BYTES, read_text};
 use ralph_core::regex;
+use ralph_core::text::count;
+use ralph_exec::forge::{Discussion, Tracker};
 
 use crate::failure::{Failure, OrCannot, Result};
+use crate::settings::{self, Flags};
+use crate::terminal::print_warning;
+use crate::{forge, project};
 
 const MAX_GOAL_BYTES: usize = 200_000;
 const BYTE_ORDER_MARK: char = '\u{feff}';
@@ -21,6 +26,22 @@ pub fn read(argument: Option<&str>) -> Result<String> {
         Some(words) => words.to_owned(),
     };
     tidy(&text)
+}
+
+pub async fn issue(number: u64, flags: &Flags) -> Result<Discussion> {
+    let project = project::current()?;
+    let patience = forge::patience(&settings::load_without_trust(&project, flags)?);
+    let discussion = Tracker::of_origin(&project, patience)
+        .await?
+        .discussion(number)
+        .await?;
+    if discussion.left_out > 0 {
+        let comments = count(discussion.left_out, "comment");
+        print_warning(format!(
+            "issue {number} is taken without {comments} that neither its author nor a maintainer wrote"
+        ));
+    }
+    Ok(discussion)
 }
 
 pub fn tidy(text: &str) -> Result<String> {

@@ -14,10 +14,10 @@ use super::exec;
 use crate::args::{ExecArgs, PlanArgs};
 use crate::failure::{Failure, Result};
 use crate::format::short_path;
-use crate::project;
 use crate::request::Request;
 use crate::settings::{self, Flags, PlannerFlags};
 use crate::terminal::{confirm, is_interactive, outln};
+use crate::{default_agent, project};
 
 /// `ralph plan`: writes a plan, or changes the existing one as `revision` asks.
 pub async fn run(args: &PlanArgs, revision: Option<String>, planner: PlannerFlags) -> Result<()> {
@@ -55,7 +55,7 @@ pub async fn then_execute(args: &PlanArgs, exec: ExecArgs) -> Result<ExitCode> {
     // An agent that cannot run is found out before the plan is paid for.
     let settings = settings::load(&project, &exec.flags)?;
     settings
-        .main_agent()?
+        .agent_named(&default_agent::choose(&settings).await?)?
         .preflight(settings.uses_sandbox())
         .await?;
 
@@ -79,9 +79,14 @@ pub async fn then_execute(args: &PlanArgs, exec: ExecArgs) -> Result<ExitCode> {
 
 /// `None` if the user turned the plan down.
 async fn write_new_plan(args: &PlanArgs, flags: &Flags) -> Result<Option<Session>> {
-    let goal = match &args.from {
-        Some(list) => goal::tidy(&read_text(list)?)?,
-        None => goal::read(args.goal.as_deref())?,
+    let issue = match args.issue {
+        Some(number) => Some(goal::issue(number, flags).await?),
+        None => None,
+    };
+    let goal = match (&issue, &args.from) {
+        (Some(issue), _) => goal::tidy(&format!("{}\n\n{}", issue.title, issue.text()))?,
+        (None, Some(list)) => goal::tidy(&read_text(list)?)?,
+        (None, None) => goal::read(args.goal.as_deref())?,
     };
     let path = project::current()?.join(&args.output);
     let is_the_list = |list: &PathBuf| list.canonicalize().ok() == path.canonicalize().ok();
@@ -96,7 +101,10 @@ async fn write_new_plan(args: &PlanArgs, flags: &Flags) -> Result<Option<Session
     match &args.from {
         Some(list) if !session.write_plan_from(list, &goal, args.force).await? => return Ok(None),
         Some(_) => {}
-        None => session.write_plan(&goal, args.force).await?,
+        None => {
+            let url = issue.as_ref().map(|issue| issue.url.as_str());
+            session.write_plan(&goal, url, args.force).await?;
+        }
     }
     session.discuss().await?;
     Ok(Some(session))

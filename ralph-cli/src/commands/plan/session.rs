@@ -79,9 +79,19 @@ impl Session {
         }
     }
 
-    pub async fn write_plan(&self, goal: &str, overwrite: bool) -> Result<()> {
+    /// `issue` is the URL of the issue whose text the goal is, if it is one.
+    pub async fn write_plan(&self, goal: &str, issue: Option<&str>, overwrite: bool) -> Result<()> {
         let mut answer = |question: &Question| self.answer(question);
-        let planning = self.planner.plan(goal, &self.plan, &mut answer);
+        let planning = async {
+            match issue {
+                Some(url) => {
+                    self.planner
+                        .plan_issue(url, goal, &self.plan, &mut answer)
+                        .await
+                }
+                None => self.planner.plan(goal, &self.plan, &mut answer).await,
+            }
+        };
         let draft = self.report_cost_of(planning).await?;
         self.write(&draft, overwrite)
     }

@@ -105,6 +105,7 @@ impl<'a> Field<'a> {
             "priority" => task.priority = parse_priority(self.value),
             "agent" => task.agent = self.name(),
             "model" => task.model = self.name(),
+            "closes" if names_an_issue(self.value) => task.closes = Some(self.value.into()),
             _ => {}
         }
         Ok(())
@@ -177,6 +178,10 @@ impl<'a> Field<'a> {
         let is_prose = self.wording == Wording::Foreign && !is_link && path.contains(' ');
         if is_prose { None } else { Some(path) }
     }
+}
+
+pub fn names_an_issue(text: &str) -> bool {
+    regex!(r"^(#|https?://\S+/issues/)[0-9]+$").is_match(text)
 }
 
 fn looks_like_requirement(word: &str) -> bool {

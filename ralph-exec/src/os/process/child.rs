@@ -9,6 +9,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tokio::io::AsyncWriteExt;
 use tokio::process::ChildStdin;
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::command::detach;
@@ -20,12 +21,24 @@ const TERM_GRACE: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 /// How long output is still read after the processes are gone. Something unseen may hold the pipe.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
+const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
 pub enum Output {
     Stdout(String),
     Stderr(String),
     /// The exit status, or 128 and the signal. All output has been read, and no descendant is left.
     Exit(i32),
+}
+
+/// A program's standard input. Dropping it ends that input.
+pub struct Input(mpsc::UnboundedSender<String>);
+
+impl Input {
+    pub fn send(&self, text: String) {
+        if self.0.send(text).is_err() {
+            tracing::debug!("the program reads its input no more");
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -70,10 +83,7 @@ impl Process {
         streams: Streams,
     ) -> Result<Self> {
         let mut process = Self::start_tethered(command, mark, streams)?;
-        if let (Some(mut stdin), Some(input)) = (process.stdin.take(), input) {
-            // A program need not read its input, so a broken pipe is no fault.
-            tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
-        }
+        process.open_input().send(input.unwrap_or_default());
         Ok(process)
     }
 
@@ -115,6 +125,27 @@ impl Process {
             stderr: Lines::new(stderr).at(&program)?,
             phase: Phase::Running,
         })
+    }
+
+    /// Its standard input, which is written in the background.
+    pub fn open_input(&mut self) -> Input {
+        let (sender, mut texts) = mpsc::unbounded_channel::<String>();
+        if let Some(mut stdin) = self.stdin.take() {
+            tokio::spawn(async move {
+                while let Some(text) = texts.recv().await {
+                    // A program need not read its input, so a broken pipe is no fault.
+                    if stdin.write_all(text.as_bytes()).await.is_err() {
+                        return;
+                    }
+                }
+            });
+        }
+        Input(sender)
+    }
+
+    /// For a program whose lines are messages, which may hold whole files and are of no use if cut.
+    pub fn allow_long_lines(&mut self) {
+        self.stdout.max_bytes = MAX_MESSAGE_BYTES;
     }
 
     /// The next line, or the exit. Safe to cancel.

@@ -5,7 +5,6 @@ use std::io::{self, PipeReader};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe::Receiver;
 
-/// The rest of a longer line is dropped.
 pub const MAX_LINE_BYTES: usize = 1 << 20;
 const BUFFER_BYTES: usize = 1 << 16;
 
@@ -13,6 +12,8 @@ pub struct Lines {
     /// `None` once it has ended.
     pipe: Option<BufReader<Receiver>>,
     line: Vec<u8>,
+    /// The rest of a longer line is dropped.
+    pub max_bytes: usize,
 }
 
 impl Lines {
@@ -21,6 +22,7 @@ impl Lines {
         Ok(Self {
             pipe: Some(BufReader::with_capacity(BUFFER_BYTES, receiver)),
             line: vec![],
+            max_bytes: MAX_LINE_BYTES,
         })
     }
 
@@ -38,7 +40,7 @@ impl Lines {
             };
             let newline = chunk.iter().position(|byte| *byte == b'\n');
             let length = newline.unwrap_or(chunk.len());
-            let room = MAX_LINE_BYTES - self.line.len();
+            let room = self.max_bytes - self.line.len();
             self.line.extend(&chunk[..length.min(room)]);
             if newline.is_some() {
                 pipe.consume(length + 1);

@@ -14,7 +14,7 @@ mod tail;
 mod tests;
 
 pub use capture::{Captured, capture};
-pub use child::{Output, Process, Streams};
+pub use child::{Input, Output, Process, Streams};
 pub use command::{detach, leave_outer_git};
 pub use mark::{ProcessMark, kill_run};
 pub use tail::Tail;

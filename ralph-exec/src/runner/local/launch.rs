@@ -63,6 +63,7 @@ impl<'a> Launcher<'a> {
             }
             _ => (None, false),
         };
+        lease.keeps_home = continuation.is_some();
         let mut place = self.prepare(&lease, request, &start, holds_start)?;
         let screenshots = (request.role == Step::Audit).then_some(Screenshots {
             project: &place.worktree.project,
@@ -189,6 +190,7 @@ impl<'a> Launcher<'a> {
             confinement: &place.confinement,
             log: self.shell.log,
             cancel: &stop_agent,
+            whole_prompt: &request.prompt,
             mark: ProcessMark::new(self.shell.run_id),
             schema: None,
             scratch: &place.worktree.folder,

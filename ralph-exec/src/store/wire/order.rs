@@ -12,12 +12,31 @@ pub enum Order {
     Pause,
     Resume,
     Stop,
-    Retry { task: String },
-    Skip { task: String },
-    Tell { task: String, text: String },
-    Take { task: String },
-    HandBack { task: String, draft: Box<Candidate> },
-    Accept { task: String },
+    Retry {
+        task: String,
+    },
+    Skip {
+        task: String,
+    },
+    Tell {
+        task: String,
+        text: String,
+    },
+    Take {
+        task: String,
+    },
+    HandBack {
+        task: String,
+        draft: Box<Candidate>,
+    },
+    Accept {
+        task: String,
+    },
+    AddFeedback {
+        task: String,
+        title: String,
+        detail: String,
+    },
 }
 
 mirror_enum!(Order = model::Order {
@@ -30,4 +49,5 @@ mirror_enum!(Order = model::Order {
     Take = Take { task = task },
     HandBack = HandBack { task = task, draft = candidate },
     Accept = Accept { task = task },
+    AddFeedback = AddFeedback { task = task, title = title, detail = detail },
 });

@@ -116,6 +116,10 @@ enum Origin {
         #[serde(flatten)]
         task: NewTask,
     },
+    Feedback {
+        #[serde(flatten)]
+        task: NewTask,
+    },
 }
 
 mirror_enum!(Origin = model::Origin {
@@ -123,6 +127,7 @@ mirror_enum!(Origin = model::Origin {
     Split = Split { task = 0 },
     Review = Acceptance { task = 0 },
     Mend = Mend { task = 0 },
+    Feedback = Feedback { task = 0 },
 });
 
 #[derive(Serialize, Deserialize)]

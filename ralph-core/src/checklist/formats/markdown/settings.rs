@@ -5,6 +5,7 @@
 use serde::Deserialize;
 
 use super::builder::TaskBuilder;
+use crate::checklist::formats::fields::names_an_issue;
 use crate::diagnostic::Diagnostic;
 use crate::regex;
 use crate::services::{self, Service};
@@ -14,6 +15,7 @@ use crate::services::{self, Service};
 struct Settings {
     setup: Option<String>,
     architecture: Option<String>,
+    closes: Option<String>,
     #[serde(default)]
     services: Vec<Service>,
 }
@@ -28,7 +30,8 @@ pub fn read_settings(builder: &mut TaskBuilder) -> Result<(), Diagnostic> {
             continue;
         };
         let fault = |message: &str| {
-            let hint = "mend this block; it may have `setup`, `architecture` and `[[services]]`";
+            let hint =
+                "mend this block; it may have `setup`, `architecture`, `closes` and `[[services]]`";
             builder.diagnostic(span.start, message, hint)
         };
         let settings: Settings = toml::from_str(&found[1].replace('\r', "\n"))
@@ -37,7 +40,11 @@ pub fn read_settings(builder: &mut TaskBuilder) -> Result<(), Diagnostic> {
         if let Some(message) = services::fault_in(&all) {
             return Err(fault(&message));
         }
+        if !settings.closes.as_deref().is_none_or(names_an_issue) {
+            return Err(fault("`closes` must be an issue's URL, or such as \"#12\""));
+        }
         let plan = &mut *builder.plan;
+        plan.closes = settings.closes.or(plan.closes.take());
         plan.services = all;
         plan.setup = settings.setup.or(plan.setup.take());
         if let Some(page) = settings.architecture {

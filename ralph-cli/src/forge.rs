@@ -1,0 +1,32 @@
+//! How this program waits for a forge, and asks it for a pull request.
+
+use std::time::Duration;
+
+use ralph_exec::forge::{Destination, Patience, PullRequest};
+use ralph_exec::{Error, RunRef};
+
+use crate::format::rounded_duration;
+use crate::settings::Settings;
+use crate::terminal::print_warning;
+
+pub fn patience(settings: &Settings) -> Patience {
+    Patience {
+        back_off: settings.back_off(),
+        on_wait: warn_of_wait,
+    }
+}
+
+pub fn warn_of_wait(wait: Duration, cause: &Error) {
+    let wait = rounded_duration(wait.as_secs_f64());
+    print_warning(format!("{cause}. Trying again in {wait}"));
+}
+
+pub async fn ask_for_pull_request(
+    run: &RunRef,
+    to: Destination<'_>,
+    settings: &Settings,
+) -> ralph_exec::Result<()> {
+    let warnings = PullRequest::ask_for(run, to, patience(settings)).await?;
+    warnings.iter().for_each(print_warning);
+    Ok(())
+}

@@ -1,0 +1,36 @@
+//! Issues in and a pull request out, on GitHub and Gitea.
+//!
+//! [`Tracker`] only reads. Nothing is written to a forge until [`PullRequest::ask_for`] has been
+//! called for a run.
+
+mod address;
+mod api;
+mod approval;
+mod comments;
+mod connection;
+mod feedback;
+mod gitea;
+mod github;
+mod interface;
+mod issue_graph;
+mod issue_plan;
+mod ledger;
+mod links;
+mod pull_request;
+mod push;
+mod resources;
+mod server;
+mod sink;
+mod tracker;
+mod wording;
+
+pub use api::Patience;
+pub use feedback::Feedback;
+pub use issue_plan::IssuePlan;
+pub use ledger::{is_closed, is_kept};
+pub use pull_request::{Describe, Destination, Published, PullRequest};
+pub use push::push_in_terminal;
+pub use server::require_private_token;
+pub use sink::{SINK_NAME, sink};
+pub use tracker::{Discussion, Tracker};
+pub use wording::title;
