@@ -1,8 +1,9 @@
-//! How this program waits for a forge, and asks it for a pull request.
+//! How this program waits for a forge, asks it for a pull request, and says how that stands.
 
 use std::time::Duration;
 
-use ralph_exec::forge::{Destination, Patience, PullRequest};
+use ralph_core::text::one_line;
+use ralph_exec::forge::{Destination, Patience, Published, PullRequest};
 use ralph_exec::{Error, RunRef};
 
 use crate::format::rounded_duration;
@@ -29,4 +30,13 @@ pub async fn ask_for_pull_request(
     let warnings = PullRequest::ask_for(run, to, patience(settings)).await?;
     warnings.iter().for_each(print_warning);
     Ok(())
+}
+
+pub fn describe(published: &Published) -> String {
+    match published {
+        Published::NotYet => "The pull request opens when the first task has landed.".into(),
+        Published::Open(url) => one_line(url),
+        Published::Merged(url) => format!("{} is merged.", one_line(url)),
+        Published::Closed(url) => format!("{} is closed. Reopen it there to go on.", one_line(url)),
+    }
 }

@@ -14,7 +14,7 @@ struct Group {
 const GROUPS: [Group; 5] = [
     Group {
         title: "Start here",
-        commands: "demo plan exec merge",
+        commands: "demo plan exec merge pr",
     },
     Group {
         title: "Other ways to start",
@@ -30,7 +30,7 @@ const GROUPS: [Group; 5] = [
     },
     Group {
         title: "Set up and tidy",
-        commands: "init doctor trust prompts notify monitor pr clean completions man schema",
+        commands: "init doctor trust prompts notify monitor clean completions man schema",
     },
 ];
 

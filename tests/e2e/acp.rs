@@ -146,6 +146,16 @@ fn a_failure_of_the_service_spends_no_attempt() {
 }
 
 #[test]
+fn a_program_that_does_not_speak_the_protocol_stops_the_run() {
+    let world = with_script("");
+    world.program("speaker", "echo Welcome; cat >/dev/null");
+    let ran = world.ralph("exec --attempts 1 --heartbeat 100ms");
+    ran.exits(1)
+        .says("keeps failing: it has opened no session")
+        .refuses_for(&[]);
+}
+
+#[test]
 fn a_command_that_hangs_or_a_crash_does_spend_one() {
     for (turn, reason) in [
         ("call; cat >/dev/null", "the agent made no progress"),

@@ -132,7 +132,7 @@ fn the_dashboard_shows_and_steers_a_run_and_closing_it_changes_nothing() {
         ("Tab", "FAILED tests/apple.sh"),
         ("Down t 'Be brief' Enter", "T2 has the guidance"),
         ("p", "is paused"),
-        ("p", "is not paused"),
+        ("p", "is paused no longer"),
     ] {
         terminal.press(keys);
         terminal.shows(shown);

@@ -79,13 +79,14 @@ fn init_writes_settings_that_doctor_accepts() {
     world.ralph("doctor").exits(0).says("absent planner");
 
     world.sh(r#"rm ralph.toml "$HOME/.config/ralph/config.toml""#);
-    world.ralph("init").exits(0).says("\nagent = \"codex\"");
+    world.ralph("init").exits(0).never_says("\nagent = ");
     world
         .ralph("doctor")
         .exits(1)
         .says("ok     settings")
         .says("ok     sandbox")
-        .says("failed agent     codex is not logged in. Run `codex login`");
+        .says("failed agent     no agent is signed in")
+        .says("codex is not logged in. Run `codex login`");
 }
 
 #[test]

@@ -68,6 +68,9 @@ fn unique_name<'a>(status: &'a RunStatus, all: &[RunStatus]) -> &'a str {
 fn print_run(name: &str, status: &RunStatus) {
     outln!("{BOLD}{name}{BOLD:#}  {}", status.summary());
     outln!("  {DIM}{}{DIM:#}", status.project);
+    if let Some(cause) = &status.cause {
+        outln!("  {}", head(cause, MAX_DETAIL_BYTES));
+    }
     for worker in &status.workers {
         outln!("  worker {}", head(worker, MAX_DETAIL_BYTES));
     }

@@ -25,7 +25,7 @@ pub fn pause(run: &RunRef) -> Result<()> {
 
 pub fn resume(run: &RunRef) -> Result<()> {
     run.steer(Order::Resume)?;
-    acknowledge(run, &run.name, "is not paused");
+    acknowledge(run, &run.name, "is paused no longer");
     Ok(())
 }
 

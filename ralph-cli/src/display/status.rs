@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use ralph_core::Usage;
 use ralph_core::text::{one_line, some_of};
 use ralph_exec::{
-    Health, Holdup, RunRef, Selection, Stage, State, Step, TaskState, WaitCause, forge,
+    End, Health, Holdup, RunRef, Selection, Stage, State, Step, TaskState, WaitCause, forge,
 };
 use serde::Serialize;
 
@@ -44,6 +44,9 @@ pub struct RunStatus {
     /// What each of its other machines is doing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub workers: Vec<String>,
+    /// Why it ended before it had finished, if it did.
+    #[serde(skip)]
+    pub cause: Option<String>,
     /// Each agent that cannot be used, and until when.
     pub waiting: Vec<String>,
     /// Each sink that has not taken a message, and why.
@@ -82,6 +85,7 @@ impl RunStatus {
                 .filter(|task| task.is_in_doubt())
                 .map(|task| task.entry.id.to_string())
                 .collect(),
+            cause: state.ended.as_ref().and_then(cause),
             usage: state.usage,
             pid: run.supervisor(),
             undelivered: undelivered_messages(run),
@@ -201,6 +205,14 @@ fn job_activity(run: &RunRef, state: &State, now: Timestamp) -> Vec<String> {
         )));
     }
     lines
+}
+
+fn cause(end: &End) -> Option<String> {
+    match end {
+        End::Stopped { reason } | End::Failed { reason } => Some(one_line(reason)),
+        End::Refused { refusal } => Some(one_line(&format!("before any work, {}", refusal.reason))),
+        End::Finished | End::Interrupted => None,
+    }
 }
 
 fn undelivered_messages(run: &RunRef) -> Vec<String> {

@@ -87,7 +87,7 @@ impl Report {
         let (for_a_person, left) = tasks_left(state).into_iter().partition(needs_person);
         Ok(Self {
             title: one_line(state.title.trim_start_matches("PRD: ")),
-            cause: state.ended.as_ref().and_then(cause),
+            cause: status.cause.clone(),
             output: state.ended.as_ref().and_then(output),
             started: history
                 .started
@@ -149,14 +149,6 @@ fn caught(history: &History, state: &State, claims: &Claims) -> Vec<Claim> {
         }
     }
     caught
-}
-
-fn cause(end: &End) -> Option<String> {
-    match end {
-        End::Stopped { reason } | End::Failed { reason } => Some(one_line(reason)),
-        End::Refused { refusal } => Some(one_line(&format!("before any work, {}", refusal.reason))),
-        End::Finished | End::Interrupted => None,
-    }
 }
 
 fn output(end: &End) -> Option<String> {

@@ -1,6 +1,7 @@
 //! The commands that a report suggests.
 
-use ralph_exec::{End, RunRef, Stage, State, TaskState};
+use ralph_core::text::one_line;
+use ralph_exec::{End, RunRef, Stage, State, TaskState, forge};
 use serde::Serialize;
 
 use crate::display::phase::RunPhase;
@@ -39,9 +40,16 @@ pub fn suggest(run: &RunRef, state: &State, phase: RunPhase) -> Vec<NextStep> {
     }
     steps.extend(for_run(run, state, phase, &selector));
     let has_landed_work = state.tasks.iter().any(|task| task.landing().is_some());
-    if has_landed_work && state.ended.is_some() && !state.merged {
-        let command = format!("ralph merge{}", selector.as_argument());
-        steps.push(NextStep::new(command, format!("bring {} home", run.branch)));
+    let run_argument = selector.as_argument();
+    if let Some(url) = forge::url_of(run) {
+        let purpose = format!("answer CI and reviewers on {}", one_line(&url));
+        steps.push(NextStep::new(
+            format!("ralph pr{run_argument} --follow"),
+            purpose,
+        ));
+    } else if has_landed_work && state.ended.is_some() && !state.merged && !forge::is_closed(run) {
+        let purpose = format!("bring {} home", run.branch);
+        steps.push(NextStep::new(format!("ralph merge{run_argument}"), purpose));
     }
     steps
 }

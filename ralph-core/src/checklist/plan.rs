@@ -98,6 +98,11 @@ impl Checklist {
         }
     }
 
+    /// Whether it names an issue that it resolves, and so may hold a stranger's words.
+    pub fn closes_issues(&self) -> bool {
+        self.closes.is_some() || self.tasks.iter().any(|task| task.closes.is_some())
+    }
+
     /// The files that the plan was read from.
     pub fn documents(&self) -> &[Document] {
         &self.documents

@@ -66,9 +66,9 @@ pub trait OutputReader: Send {
         None
     }
 
-    /// Whether it is known to run no command, so that its silence is that of its model.
-    fn is_waiting_for_model(&self) -> bool {
-        false
+    /// How it has ended if it stays silent from now on, where that would be no fault of the task's.
+    fn ending_if_silent(&self) -> Option<Ending> {
+        None
     }
 
     fn line(&mut self, line: &str) -> Vec<AgentOutput>;

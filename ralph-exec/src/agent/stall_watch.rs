@@ -57,7 +57,7 @@ pub async fn run(
     listener.input = is_dialogue.then_some(input);
 
     let end = watch(&mut process, &mut listener, launch).await;
-    let service_failure = listener.service_failure();
+    let blameless_ending = listener.blameless_ending();
     if !matches!(end, WatchEnd::Exited(_)) {
         cancel(&mut process, &mut listener).await;
         process.stop(|output| listener.hear(output)).await;
@@ -67,8 +67,8 @@ pub async fn run(
     let summary = listener.reader.finish(launch);
     let ending = match (end, summary.ending) {
         (WatchEnd::Cancelled, _) => Ending::Cancelled,
-        (WatchEnd::Stalled, _) => match service_failure {
-            Some(failure) => Ending::Outage(failure),
+        (WatchEnd::Stalled, _) => match blameless_ending {
+            Some(ending) => ending,
             None => Ending::Failed(format!(
                 "the agent made no progress on {} heartbeats in a row",
                 patience(launch).1
@@ -242,12 +242,13 @@ impl<'a> Listener<'a> {
         }
     }
 
-    /// Why its service is to blame if it has stalled, if it is.
-    fn service_failure(&self) -> Option<String> {
-        // Some agents try a failing service again and again without a word.
-        let is_unanswered = self.reader.is_waiting_for_model() && !self.is_repeating;
-        let silence = is_unanswered.then(|| "its model has not answered".into());
-        self.latest_retry.clone().or(silence)
+    /// How it has ended if it has stalled, unless that counts against the task.
+    fn blameless_ending(&self) -> Option<Ending> {
+        match &self.latest_retry {
+            Some(retry) => Some(Ending::Outage(retry.clone())),
+            None if self.is_repeating => None,
+            None => self.reader.ending_if_silent(),
+        }
     }
 
     fn hear(&mut self, output: Output) {

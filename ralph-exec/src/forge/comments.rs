@@ -6,10 +6,10 @@ use ralph_core::text::stable_hash;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::api::{unless_absent, unless_refused};
+use super::api::unless_absent;
 use super::connection::Connection;
 use super::ledger::{Ledger, Posted};
-use super::resources::{Comment, User};
+use super::resources::Comment;
 use super::wording::mark;
 use crate::error::{Error, Result};
 
@@ -102,12 +102,11 @@ impl<'a> Poster<'a> {
             Place::Thread { pull, .. } => forge.reviews(repository, pull).await?.1,
         };
         comments.retain(|comment| comment.body.starts_with(&mark(&note.key)));
-        if !comments.is_empty() {
-            // Anybody can copy the mark. Not every token may ask whose it is.
-            let api = self.connection.api();
-            if let Some(user) = unless_refused(api.get::<User>(api.url("user")).await)? {
-                comments.retain(|comment| comment.user.login == user.login);
-            }
+        // Anybody can copy the mark.
+        if !comments.is_empty()
+            && let Some(login) = self.connection.own_login().await?
+        {
+            comments.retain(|comment| comment.user.login == login);
         }
         Ok(comments.first().map(|comment| Posted {
             id: comment.id,

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use reqwest::Url;
 
 use super::address::Address;
-use super::api::{Api, Patience};
+use super::api::{Api, Patience, unless_refused};
 use super::gitea::Gitea;
 use super::github::GitHub;
 use super::interface::Forge;
@@ -72,6 +72,12 @@ impl Connection {
         self.api()
             .get(self.url(&format!("{repository}/pulls/{number}")))
             .await
+    }
+
+    /// Whose the token is. Not every token may ask that.
+    pub async fn own_login(&self) -> Result<Option<String>> {
+        let user = self.api().get::<User>(self.api().url("user")).await;
+        Ok(unless_refused(user)?.map(|user| user.login))
     }
 
     /// A maintainer is whoever may push.

@@ -199,13 +199,12 @@ impl PullRequest {
             if text.is_empty() || is_ralphs(remark.text) || ledger.has_task_for(&remark.key) {
                 continue;
             }
-            // The pull request is the user's own, and from a fork they are no maintainer.
-            let is_user = !pull.user.login.is_empty() && remark.user.login == pull.user.login;
-            if is_user
-                || self
-                    .connection
-                    .is_maintainer(&ledger.base, remark.user)
-                    .await?
+            // From a fork, the user is no maintainer.
+            if self
+                .connection
+                .is_maintainer(&ledger.base, remark.user)
+                .await?
+                || self.connection.own_login().await?.as_ref() == Some(&remark.user.login)
             {
                 wishes.push(remark.wish(&text, forge.has_replies()));
             } else {
@@ -246,8 +245,8 @@ impl PullRequest {
 
         let names = some_of(&Vec::from_iter(jobs.iter().map(|job| one_line(&job.name))));
         let mut detail = format!(
-            "CI failed on the pull request, in {}. Mend the cause, and weaken no check. If the cause \
-             is not in this repository, report that you are blocked.\n",
+            "CI failed on the pull request, in {}.\n\nMend the cause, and weaken no check. If the cause \
+             is in a workflow or not in this repository, report that you are blocked.\n",
             code(&names)
         );
         for job in jobs.iter().take(MAX_QUOTED_JOBS) {

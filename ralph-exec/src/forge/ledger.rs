@@ -29,6 +29,7 @@ pub struct Ledger {
     pub head: String,
     pub base: String,
     pub pull: Option<u64>,
+    pub pull_url: Option<String>,
     /// Nothing more is written once it is.
     pub is_closed: bool,
     pub pushed: Option<CommitId>,
@@ -79,6 +80,7 @@ impl Ledger {
             head: head.full_name.clone(),
             base: base.full_name.clone(),
             pull: None,
+            pull_url: None,
             is_closed: false,
             pushed: None,
             status: None,
@@ -137,4 +139,10 @@ pub fn is_kept(run: &RunRef) -> bool {
 /// Whether its pull request was merged or closed when the forge was last asked.
 pub fn is_closed(run: &RunRef) -> bool {
     is_closed_in(&run.folder)
+}
+
+/// Where its pull request is, if it has an open one.
+pub fn url_of(run: &RunRef) -> Option<String> {
+    let ledger = read_json_hint::<Ledger>(&file_in(&run.folder))?;
+    ledger.pull_url.filter(|_| !ledger.is_closed)
 }

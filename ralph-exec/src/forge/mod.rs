@@ -27,7 +27,7 @@ mod wording;
 pub use api::Patience;
 pub use feedback::Feedback;
 pub use issue_plan::IssuePlan;
-pub use ledger::{is_closed, is_kept};
+pub use ledger::{is_closed, is_kept, url_of};
 pub use pull_request::{Describe, Destination, Published, PullRequest};
 pub use push::push_in_terminal;
 pub use server::require_private_token;

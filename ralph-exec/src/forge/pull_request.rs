@@ -178,6 +178,7 @@ impl PullRequest {
                 }
             };
             ledger.pull = Some(found.number);
+            ledger.pull_url = Some(found.html_url.clone());
             ledger.write(&run.folder)?;
             self.renew_body(&ledger, &found, wording::body(&found.body, &brief, &links))
                 .await?;

@@ -106,8 +106,6 @@ pub struct Pull {
     pub merged_at: Option<Timestamp>,
     #[serde(default, deserialize_with = "or_default")]
     pub body: String,
-    #[serde(default, deserialize_with = "or_default")]
-    pub user: User,
     pub head: Head,
 }
 

@@ -23,7 +23,7 @@ pub trait Mirror: Send + Sync {
 /// Whether a mirror would show the difference.
 pub fn is_visible(event: &Event) -> bool {
     match event {
-        Event::Started { step, .. } => *step == Step::Tests,
+        Event::Started { step, .. } => matches!(step, Step::Tests | Step::Build),
         Event::Moved { stage, .. } => {
             matches!(
                 stage,

@@ -415,7 +415,7 @@ fn overview(
         setup,
         services: rules.services.clone(),
         open: open_tasks(state),
-        closes_issues: plan.closes.is_some() || plan.tasks.iter().any(|task| task.closes.is_some()),
+        closes_issues: plan.closes_issues(),
         total: source.size(),
         reading: plan.reading.clone(),
         warnings: source.warnings(),

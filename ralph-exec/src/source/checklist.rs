@@ -283,6 +283,10 @@ impl TaskSource for ChecklistSource {
         self.context_within(MAX_WHOLE_CONTEXT_BYTES)
     }
 
+    fn closes_issues(&self) -> bool {
+        self.checklist().closes_issues()
+    }
+
     fn paths(&self) -> Vec<RepoPath> {
         let documents = self.reading.document_paths.iter().flatten();
         let specs = self.reading.kept_specs.iter().map(|(path, _)| path);

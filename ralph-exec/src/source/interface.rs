@@ -25,6 +25,9 @@ pub trait TaskSource: Send {
     /// The same with far less cut, since an acceptance must see all of the request.
     fn whole_context(&self) -> Result<String>;
 
+    /// Whether its tasks come from a forge's issues.
+    fn closes_issues(&self) -> bool;
+
     /// The files of the repository that hold the plan and its specs.
     fn paths(&self) -> Vec<RepoPath>;
 

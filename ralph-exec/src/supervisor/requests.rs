@@ -16,7 +16,8 @@ use crate::machine::{ActiveJob, JobEnd, LandingChain, State, TaskState, acceptan
 use crate::model::{
     AgentChoice, AgentPhase, AgentRequest, AttemptContext, AuditRequest, BaselineRequest,
     Candidate, Continuation, ExperimentsRequest, GreenGateRequest, GreenGateResult, Job, Limits,
-    Outcome, RebaseRequest, RedGateRequest, Rejection, ReplanRequest, Roster, Rules, Stage, Step,
+    Origin, Outcome, RebaseRequest, RedGateRequest, Rejection, ReplanRequest, Roster, Rules, Stage,
+    Step,
 };
 use crate::source::TaskSource;
 use crate::store::RunFolder;
@@ -24,6 +25,7 @@ use crate::store::RunFolder;
 /// The name of its prompt, and what its agent is told is the id of its task.
 const ACCEPTANCE: &str = "acceptance";
 const MAX_DIFF_BYTES: usize = 60_000;
+const WORKFLOW_FOLDERS: [&str; 2] = [".github/workflows", ".gitea/workflows"];
 
 /// What the user chose that goes into requests.
 pub struct Requests<'a> {
@@ -47,6 +49,22 @@ impl From<Error> for JobEnd {
     }
 }
 
+/// Once it is pushed, a workflow runs with the repository's secrets, and says whether CI passes. Work
+/// that a forge's text has asked for may therefore change one only if the user names it in `files`.
+fn protected_workflows(task: &TaskState, state: &State, source: &dyn TaskSource) -> Vec<String> {
+    let is_feedback = |task: &TaskState| matches!(task.entry.origin, Origin::Feedback(_));
+    // A task that the run has added may be a part of one from feedback.
+    let may_be_feedback = task.entry.origin != Origin::Plan && state.tasks.iter().any(is_feedback);
+    if !may_be_feedback && !source.closes_issues() {
+        return vec![];
+    }
+    let is_named = |folder: &&str| task.entry.files.iter().any(|file| file.contains(folder));
+    let unnamed = WORKFLOW_FOLDERS
+        .into_iter()
+        .filter(|folder| !is_named(folder));
+    unnamed.map(|folder| format!("**/{folder}/**")).collect()
+}
+
 impl Requests<'_> {
     pub(super) fn job(&self, job: &ActiveJob, state: &State, source: &dyn TaskSource) -> Prepared {
         let Some(task) = job.task.as_ref().and_then(|id| state.task(id)) else {
@@ -58,7 +76,10 @@ impl Requests<'_> {
         let Some(candidate) = task.stage.candidate() else {
             return Err(JobEnd::Cancelled);
         };
-        let rules = self.rules.updated(&state.baseline, source.paths());
+        let mut rules = self.rules.updated(&state.baseline, source.paths());
+        rules
+            .protect
+            .extend(protected_workflows(task, state, source));
         match &task.stage {
             _ if job.step == Step::Rebase => Ok(rebase(rules, task, candidate, state)),
             Stage::RedGate { built, .. } => Ok(Job::RedGate(Box::new(RedGateRequest {

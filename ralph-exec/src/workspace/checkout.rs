@@ -21,6 +21,7 @@ const INSTRUCTIONS: &[&str] = &[
     "CLAUDE.md",
     "CLAUDE.local.md",
     "GEMINI.md",
+    "QWEN.md",
 ];
 
 /// The files to copy into each worktree: those that `copy` names, alone, in folders or by patterns,

@@ -168,7 +168,7 @@ fn failed_ci_and_review_comments_are_answered_with_commits() {
     world.git("switch -qc develop");
     gitea.push(&world, "boss", "develop");
     world.agent_except("'REVIEW-2 tests 1' | 'REVIEW-2 build 1') name=fig; honest ;;");
-    world.ralph("exec --pr").exits(0);
+    world.ralph("exec --pr").exits(0).says("/boss/shop/pulls/1");
     assert_eq!(gitea.get("pulls/1")["base"]["ref"], "develop");
     world.commit(&[("private.txt", "not to be published")]);
 

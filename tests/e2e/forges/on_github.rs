@@ -157,6 +157,33 @@ fn following_reads_the_log_of_a_job_and_replies_in_the_thread() {
 }
 
 #[test]
+fn work_for_an_issue_changes_no_workflow() {
+    for project in [".", "app"] {
+        let mut world = World::shell("");
+        if project != "." {
+            world.sh("mkdir app; git mv test.sh src tests app; touch app/ralph.toml; git add app; git commit -qm Move");
+        }
+        world.configure("checks = ['sh test.sh']");
+        let github = GitHub::serving(&mut world);
+        github.site().issue("eve", "boss", "Build apple");
+        world.repo = world.repo.join(project);
+        world.agent_except(
+            r#"'ISSUE-1 build 1') honest; cd "$(git rev-parse --show-toplevel)"
+            mkdir -p .github/workflows; echo 'on: push' >.github/workflows/ci.yml ;;"#,
+        );
+        world
+            .ralph("exec --issues ready")
+            .exits(0)
+            .says("refused")
+            .says("workflows/ci.yml");
+        lacks(
+            &world.git("ls-tree -r --full-tree ralph/issues-ready"),
+            "ci.yml",
+        );
+    }
+}
+
+#[test]
 fn a_token_goes_only_to_its_own_forge() {
     let mut world = World::shell("");
     world

@@ -8,7 +8,7 @@ use ralph_core::Usage;
 use ralph_core::text::{count, one_line, some_of};
 use ralph_exec::forge::{Published, PullRequest};
 use ralph_exec::notify::{Wake, WakeEvent};
-use ralph_exec::{End, Error, Event, Limits, RunRef, StartedBy};
+use ralph_exec::{End, Error, Event, Limits, Run, RunRef, StartedBy};
 use tokio_util::sync::CancellationToken;
 
 use crate::args::PullRequestArgs;
@@ -52,7 +52,7 @@ pub async fn run(
     pull_request: &PullRequest,
     args: &PullRequestArgs,
 ) -> Result<ExitCode> {
-    let mut follower = Follower::new(run, pull_request, args)?;
+    let mut follower = Follower::new(run, pull_request, args).await?;
     outln!(
         "Following it for {} and {} at most. Ctrl-C stops.",
         count(args.rounds.get() as usize, "round"),
@@ -75,7 +75,7 @@ pub async fn run(
     }
     spawn::deliver_later(run)?;
     match ending? {
-        Ending::Over(published) => outln!("{}", super::describe(&published)),
+        Ending::Over(published) => outln!("{}", forge::describe(&published)),
         Ending::Limit(flag) => {
             outln!("`{flag}` is reached, so Ralph follows it no longer. {done} of {total} done.")
         }
@@ -85,7 +85,11 @@ pub async fn run(
 }
 
 impl<'a> Follower<'a> {
-    fn new(run: &'a RunRef, pull_request: &'a PullRequest, args: &PullRequestArgs) -> Result<Self> {
+    async fn new(
+        run: &'a RunRef,
+        pull_request: &'a PullRequest,
+        args: &PullRequestArgs,
+    ) -> Result<Self> {
         let mut request = Request::load(run)?;
         request.exec.json = false;
         let flags = &mut request.exec.flags;
@@ -93,12 +97,16 @@ impl<'a> Follower<'a> {
         flags.max_cost = args.max_cost.or(flags.max_cost);
         flags.max_tokens = args.max_tokens.or(flags.max_tokens);
         let settings = settings::load(&run.project, flags)?;
+        let options = request.options(&settings, &run.project, run.plan.clone())?;
+        let limits = options.limits.clone();
+        // The first round may be hours away, and the user gone by then.
+        if !settings.uses_workers() {
+            Run::prepare(options).await?;
+        }
         Ok(Self {
             run,
             pull_request,
-            limits: request
-                .options(&settings, &run.project, run.plan.clone())?
-                .limits,
+            limits,
             request,
             interval: settings
                 .follow_interval
@@ -203,7 +211,7 @@ impl<'a> Follower<'a> {
         let run = self.run;
         let mut request = self.request.clone();
         let flags = &mut request.exec.flags;
-        flags.max_time = Some(self.time_left().into());
+        flags.max_time = Some(Duration::from_secs(self.time_left().as_secs() + 1).into());
         flags.max_cost = self.cost_left();
         flags.max_tokens = self.tokens_left();
         // As no person has started it, it takes in none of their commits, which it would then publish.

@@ -5,7 +5,6 @@ mod through_gh;
 
 use std::process::ExitCode;
 
-use ralph_core::text::one_line;
 use ralph_exec::forge::{Destination, Published, PullRequest, push_in_terminal, title};
 use ralph_exec::{Error, RunRef};
 
@@ -61,18 +60,9 @@ pub async fn run(run: &RunRef, args: &PullRequestArgs) -> Result<ExitCode> {
         other => other?,
     };
     outbox.forget_progress();
-    outln!("{}", describe(&published));
+    outln!("{}", forge::describe(&published));
     if args.follow && matches!(published, Published::Open(_) | Published::NotYet) {
         return follow::run(run, &pull_request, args).await;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn describe(published: &Published) -> String {
-    match published {
-        Published::NotYet => "The pull request opens when the first task has landed.".into(),
-        Published::Open(url) => one_line(url),
-        Published::Merged(url) => format!("{} is merged.", one_line(url)),
-        Published::Closed(url) => format!("{} is closed. Reopen it there to go on.", one_line(url)),
-    }
 }

@@ -6,7 +6,8 @@ use ralph_core::Usage;
 use ralph_core::text::head;
 use serde_json::{Value, json};
 
-use super::ending::{Habits, Judge};
+use super::ending::Judge;
+use super::habits::Habits;
 use super::messages::{self, AUTH_REQUIRED, Message, RpcError, VERSION, items};
 use super::turn::Turn;
 use crate::agent::cli::{AgentOutput, Choice, MAX_ERROR_BYTES, OutputReader, OutputSummary};
@@ -203,8 +204,15 @@ impl OutputReader for Client {
             .then(|| messages::notification("session/cancel", params))
     }
 
-    fn is_waiting_for_model(&self) -> bool {
-        self.is_prompting() && !self.turn.has_open_tool_call()
+    fn ending_if_silent(&self) -> Option<Ending> {
+        if !self.is_prompting() {
+            let fault =
+                "it has opened no session. Check that it speaks ACP, and waits for no login";
+            return Some(Ending::Fault(fault.into()));
+        }
+        // Some agents try a failing service again and again without a word.
+        let outage = || Ending::Outage("its model has not answered".into());
+        (!self.turn.has_open_tool_call()).then(outage)
     }
 
     fn line(&mut self, line: &str) -> Vec<AgentOutput> {

@@ -5,10 +5,11 @@
 
 mod client;
 mod ending;
+mod habits;
 mod messages;
 #[cfg(test)]
 mod tests;
 mod turn;
 
 pub use client::Client;
-pub use ending::{Failures, Habits};
+pub use habits::{Failures, Habits};

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ralph_core::text::{head, one_line, tail};
 use serde_json::Value;
 
-use super::ending::Failures;
+use super::habits::Failures;
 use super::messages::items;
 use crate::agent::cli::AgentOutput;
 use crate::agent::report::MAX_MESSAGE_BYTES;
