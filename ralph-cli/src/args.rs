@@ -11,12 +11,7 @@ use crate::settings::{Flags, PlannerFlags, Span};
 
 /// Gets large coding jobs done by AI agents, and ticks a box only on evidence
 #[derive(Parser)]
-#[command(
-    name = "ralph",
-    version,
-    arg_required_else_help = true,
-    disable_help_subcommand = true
-)]
+#[command(name = "ralph", version, arg_required_else_help = true)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -100,8 +95,9 @@ pub enum Command {
     },
     /// List every run on this machine, or one run's tasks
     Status {
-        #[command(flatten)]
-        run: RunArg,
+        /// The run whose tasks to list
+        #[arg(value_name = "RUN")]
+        run: Option<String>,
         /// Print JSON
         #[arg(long)]
         json: bool,

@@ -27,6 +27,25 @@ pub async fn prepare(
     request: &Request,
     started_by: StartedBy,
 ) -> Result<Run> {
+    let (run, table) = prepare_silently(project, plan, request, started_by).await?;
+    if request.exec.json {
+        write_stderr(&table.to_string());
+    } else {
+        write_stdout(&table.to_string());
+    }
+    for warning in &run.overview().warnings {
+        print_warning(with_flags(warning));
+    }
+    Ok(run)
+}
+
+/// Gives the table of what it will do, in place of showing it.
+pub async fn prepare_silently(
+    project: &Path,
+    plan: PathBuf,
+    request: &Request,
+    started_by: StartedBy,
+) -> Result<(Run, Table)> {
     let settings = settings::load(project, &request.exec.flags)?;
     let mut options = request.options(&settings, project, plan)?;
     options.started_by = started_by;
@@ -55,15 +74,7 @@ pub async fn prepare(
             .command_line(project, &overview.confinement)?;
         table.add_dry_run(agent_command, overview);
     }
-    if request.exec.json {
-        write_stderr(&table.to_string());
-    } else {
-        write_stdout(&table.to_string());
-    }
-    for warning in &overview.warnings {
-        print_warning(with_flags(warning));
-    }
-    Ok(run)
+    Ok((run, table))
 }
 
 /// Has the run use other machines, if that is wanted, and by default all that they have room for.

@@ -18,7 +18,7 @@ pub fn patience(settings: &Settings) -> Patience {
 }
 
 pub fn warn_of_wait(wait: Duration, cause: &Error) {
-    let wait = rounded_duration(wait.as_secs_f64());
+    let wait = rounded_duration(wait.as_secs_f64().ceil());
     print_warning(format!("{cause}. Trying again in {wait}"));
 }
 

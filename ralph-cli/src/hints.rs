@@ -55,7 +55,7 @@ pub fn executor_message(error: &ralph_exec::Error, program_flag: &str) -> String
         Error::CostUnknown { agent } => {
             return format!(
                 "{agent} reports no cost, so `--max-cost` cannot be kept. \
-                 Use `--max-tokens` or `--max-time`"
+                 Use `--max-time`, or `--max-tokens` if it reports those"
             );
         }
         Error::TokensUnknown { agent } => {
@@ -80,6 +80,9 @@ pub fn executor_message(error: &ralph_exec::Error, program_flag: &str) -> String
         Error::WorkerInProgress(_) => "Give this one another `--name`",
         Error::InvalidBranchName(_) | Error::BranchOfAnotherRun { .. } => {
             "Choose another with `--branch`"
+        }
+        Error::BranchTakenOnForge { .. } => {
+            "Look at it there. If its work is merged, delete it; for a second run, pass `--branch` to `ralph exec`"
         }
         Error::BranchUnreadable(_) => "Start anew with another `--branch`",
         Error::NoChecks => {

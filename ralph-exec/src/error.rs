@@ -221,9 +221,13 @@ pub enum Error {
         message: String,
     },
     #[error(
-        "git has no login that may push to `{remote}`: {cause}. Give it one, or push the run branch yourself"
+        "git has no login that may use `{remote}`: {cause}. Give it one, or push the run branch yourself"
     )]
     PushNeedsLogin { remote: String, cause: String },
+    #[error(
+        "{repository} has a branch {branch} with commits that this run lacks, perhaps from somebody else's run"
+    )]
+    BranchTakenOnForge { branch: String, repository: String },
     /// What is on the forge does not allow what was asked. The text names the cure.
     #[error("{0}")]
     Forge(String),

@@ -95,6 +95,23 @@ fn qwen_builds_a_task() {
     builds_a_task("qwen", "chosen", "tokens unknown", None);
 }
 
+#[test]
+fn opencode_sends_nothing_to_a_model_that_the_user_has_not_chosen() {
+    let mut world = World::shell("- [ ] T1 Build apple\n");
+    let server = Server::start(builder);
+    server.serve_acp("opencode", &mut world);
+    // Its makers' service is the scripted one here.
+    let settings = json!({"provider": {"opencode": {"options": {"baseURL": server.url}}}});
+    world.write(
+        "../home/.config/opencode/opencode.json",
+        &settings.to_string(),
+    );
+    let ran = world.ralph("exec --agent opencode");
+    ran.exits(1)
+        .says("which you have not chosen. Name a model with `--agent-model`");
+    assert!(server.requests().is_empty());
+}
+
 /// An agent of the user's own. `turn` is shell code that runs when its prompt has come.
 fn with_script(turn: &str) -> World {
     let mut world = World::shell("- [ ] T1 Build apple\n");
@@ -177,6 +194,17 @@ fn a_stop_cancels_the_turn_and_counts_what_it_spent() {
     world.ralph("stop").exits(0);
     finish(run).exits(130).says("tokens 5");
     has(&world.noted("heard"), "session/cancel");
+}
+
+#[test]
+fn a_limit_on_tokens_stops_an_agent_that_reports_none() {
+    let world =
+        with_script(r#"honest; send '"id": 3, "result": {"stopReason": "end_turn"}'; exit"#);
+    world
+        .ralph("exec --max-tokens 100")
+        .exits(1)
+        .says("without reporting its tokens");
+    assert_eq!(world.launches(), ["T1 tests 1"]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use ralph_core::results::Status;
 use ralph_core::text::{printable, some_of, tail};
 use ralph_exec::project::detect;
 use ralph_exec::runner::BaselineResult;
-use ralph_exec::{Agent, AgentProgram, Billing, Confinement, RunRef};
+use ralph_exec::{Agent, AgentProgram, Confinement, RunRef};
 
 use crate::display::workers::worker_line;
 use crate::failure::{Failure, Result};
@@ -139,29 +139,18 @@ async fn examine_agents(findings: &mut Findings, settings: &mut Settings) {
         Err(failure) => return findings.required("agent", Err(failure)),
     }
     for name in chosen_agents(settings) {
-        match agent(settings, name).await {
-            Ok((description, Ok(billing))) => {
-                findings.required("agent", Ok(format!("{description}; {billing}")));
-            }
-            // It can start, and may have a login that Ralph does not find.
-            Ok((_, Err(failure))) => findings.optional("agent", Err(failure)),
-            Err(failure) => findings.required("agent", Err(failure)),
-        }
+        findings.required("agent", agent(settings, name).await);
     }
     for name in other_agents(settings) {
-        let found = agent(settings, name).await;
-        let finding =
-            found.and_then(|(description, billing)| Ok(format!("{description}; {}", billing?)));
-        findings.optional("also", finding);
+        findings.optional("also", agent(settings, name).await);
     }
 }
 
-/// Its description, if it can start, and how it is billed.
-async fn agent(settings: &Settings, name: &str) -> Result<(String, Result<Billing>)> {
+async fn agent(settings: &Settings, name: &str) -> Result<String> {
     let agent = settings.agent_named(name)?;
     let (description, billing) =
         tokio::join!(agent.preflight(settings.uses_sandbox()), agent.billing());
-    Ok((description?, billing.map_err(Failure::from)))
+    Ok(format!("{}; {}", description?, billing?))
 }
 
 /// The agents that the settings give work to, the main one first.
@@ -232,7 +221,7 @@ async fn examine_checks(
     }
     findings.required("checks", Ok(checks.join("\n  ")));
     if can_run {
-        errln!("Running them as a run would, which takes as long as they do…");
+        errln!("Running the checks as a run would, which takes as long as they do…");
         findings.required("trial", rehearse(project, settings, &plan).await);
     }
 }

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use ralph_core::checklist::TaskUnit;
-use ralph_exec::forge::{Destination, Tracker};
+use ralph_exec::forge::{Destination, PullRequest, SINK_NAME, Tracker, is_kept};
+use ralph_exec::notify::Undelivered;
 use ralph_exec::unattended::Relaunch;
-use ralph_exec::{Error, Options, RunRef, StartedBy};
+use ralph_exec::{Error, Options, Run, RunRef, StartedBy};
 
 use crate::args::{ExecArgs, Role};
 use crate::background::spawn;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::request::Request;
 use crate::runs::{self, Selector};
 use crate::terminal::{announce_if_slow, outln, print_warning};
@@ -47,18 +48,14 @@ async fn plan_of_issues(project: &Path, label: &str, exec: &ExecArgs) -> Result<
 /// Starts or resumes the run of `plan`: here, or under tmux if the request says so.
 pub async fn start(project: &Path, plan: PathBuf, request: &Request) -> Result<ExitCode> {
     let request = &request.clone().with_agent(project).await?;
+    if !request.exec.dry_run {
+        consult_forge(project, &plan, request).await?;
+    }
     let run = execution::prepare(project, plan, request, StartedBy::Person).await?;
     if request.exec.dry_run {
         return Ok(ExitCode::SUCCESS);
     }
     let reference = run.reference().clone();
-    if request.exec.pr {
-        let to = Destination {
-            remote: "origin",
-            into: None,
-        };
-        forge::ask_for_pull_request(&reference, to, &request.usable_settings(&reference)).await?;
-    }
     // A run that crashed on other machines, and now goes on here, starts from their work.
     if !run.options().uses_workers()
         && reference.is_on_workers()
@@ -77,7 +74,38 @@ pub async fn start(project: &Path, plan: PathBuf, request: &Request) -> Result<E
     let outcome = execution::execute(run, request, Some(relaunch), cancel).await;
     // A run that failed has a message to deliver too.
     spawn::deliver_later(&reference)?;
+    let is_refused = |message: &Undelivered| message.sink == SINK_NAME && message.is_given_up;
+    if outcome.is_ok() && request.exec.pr && reference.undelivered().iter().any(is_refused) {
+        return Err(Failure::new(
+            "the pull request is not up to date; the notes above say why",
+        ));
+    }
     outcome
+}
+
+/// Asks for the run's pull request if that is wanted, and takes in what others have pushed to it.
+async fn consult_forge(project: &Path, plan: &Path, request: &Request) -> Result<()> {
+    if !request.exec.pr && !RunRef::of_project(project)?.iter().any(is_kept) {
+        return Ok(());
+    }
+    let settings = settings::load(project, &request.exec.flags)?;
+    let opened = Run::open(request.options(&settings, project, plan.into())?).await?;
+    let run = opened.reference();
+    let catch_up = || async { PullRequest::of(run).await?.catch_up().await };
+    if request.exec.pr {
+        let to = Destination {
+            remote: "origin",
+            into: None,
+        };
+        forge::ask_for_pull_request(run, to, &settings).await?;
+        forge::patience(&settings).retry(catch_up).await?;
+    } else if is_kept(run)
+        && let Err(error) = catch_up().await
+    {
+        // The work can be done without the forge.
+        print_warning(Failure::from(error));
+    }
+    Ok(())
 }
 
 async fn detach(run: &RunRef, request: &Request, relaunch: &Relaunch) -> Result<ExitCode> {

@@ -50,7 +50,7 @@ pub async fn dispatch(command: Command) -> Result<ExitCode> {
             json,
         } => return check::run(file, task_unit, json),
 
-        Command::Status { run, json } => status::run(run.name.as_deref(), json)?,
+        Command::Status { run, json } => status::run(run.as_deref(), json)?,
         Command::Watch(run) => dashboard::run(run.name.as_deref())?,
         Command::Attach(run) => attach::run(&find(&run)?)?,
         Command::Logs { run, task, follow } => {

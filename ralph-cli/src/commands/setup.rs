@@ -20,11 +20,12 @@ pub fn init() -> Result<()> {
     let text = starter_settings(&project);
     let path = project.join("ralph.toml");
     let shown_path = short_path(&path);
-    let mut file = File::create_new(&path).map_err(|error| {
-        Failure::new(format!(
-            "cannot create {shown_path}: {error}. Edit it, or delete it first"
-        ))
-    })?;
+    if path.exists() {
+        return Err(Failure::new(format!(
+            "{shown_path} exists already. Edit it, or delete it first"
+        )));
+    }
+    let mut file = File::create_new(&path).or_cannot(format!("create {shown_path}"))?;
     file.write_all(text.as_bytes())
         .or_cannot("write ralph.toml")?;
     outln!("Wrote {shown_path}:\n\n{text}\nNext: `ralph doctor`, then `ralph plan \"your goal\"`");

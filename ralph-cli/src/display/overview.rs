@@ -30,7 +30,7 @@ impl Table {
         let mut table = Self { rows: Vec::new() };
         table.add("Plan", plan(run, overview));
         table.add("Agent", agents(overview, options));
-        table.add_roles(options);
+        table.add_roles(options, overview);
         table.add("Planner", planner);
         table.add("Sandbox", sandbox(options));
         table.add("Branch", &run.branch);
@@ -75,7 +75,7 @@ impl Table {
         }
     }
 
-    fn add_roles(&mut self, options: &Options) {
+    fn add_roles(&mut self, options: &Options, overview: &Overview) {
         let roles = &options.roles;
         for (label, choice) in [("Tests", &roles.tests), ("Build", &roles.build)] {
             if *choice != AgentChoice::default() {
@@ -84,7 +84,8 @@ impl Table {
         }
         if options.limits.audit {
             self.add("Audit", role(&roles.audit, &options.auditor()));
-            if options.limits.has_acceptance() {
+            // A lone task may get none.
+            if options.limits.has_acceptance() && overview.total > 1 {
                 self.add("Audit", "it also tries the product as a whole at the end");
             }
         } else {

@@ -218,7 +218,7 @@ fn cause(end: &End) -> Option<String> {
 fn undelivered_messages(run: &RunRef) -> Vec<String> {
     let mut lines = Vec::new();
     for message in run.undelivered() {
-        let reason = message.error.as_deref().unwrap_or("not delivered yet");
+        let reason = message.error.as_deref().unwrap_or("it is on its way");
         let cure = match message.is_given_up {
             true if message.sink == forge::SINK_NAME => ". Then run `ralph pr`",
             true => ", so it is not tried again. Mend its URL",
@@ -328,7 +328,7 @@ fn left_for_person(task: &TaskState) -> String {
     let Some(landing) = task.landing() else {
         return match task.entry.origin.new_task() {
             Some(added) => added.detail.clone(),
-            None => "do it, then tick it in the plan".into(),
+            None => "do it, then accept it or tick it in the plan".into(),
         };
     };
     let mut left = vec![];

@@ -47,6 +47,9 @@ pub fn suggest(run: &RunRef, state: &State, phase: RunPhase) -> Vec<NextStep> {
             format!("ralph pr{run_argument} --follow"),
             purpose,
         ));
+    } else if forge::has_work_since_closing(run, state) {
+        let purpose = "open a pull request for what has landed since the last was merged or closed";
+        steps.push(NextStep::new(format!("ralph pr{run_argument}"), purpose));
     } else if has_landed_work && state.ended.is_some() && !state.merged && !forge::is_closed(run) {
         let purpose = format!("bring {} home", run.branch);
         steps.push(NextStep::new(format!("ralph merge{run_argument}"), purpose));

@@ -31,7 +31,7 @@ pub struct Flags {
     /// What one task is: box, leaf, section or file
     #[arg(long, value_name = "UNIT")]
     pub task_unit: Option<TaskUnit>,
-    /// A shell command that gets each event as JSON on stdin
+    /// A shell command that gets each message as JSON on stdin
     #[arg(long, value_name = "CMD")]
     pub wake: Option<String>,
     /// Where the work is done: here, or by `ralph worker` on other machines [default: local]

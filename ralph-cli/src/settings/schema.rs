@@ -112,15 +112,15 @@ pub struct Settings {
     pub caches: Vec<String>,
     /// Further variables that they get. A `*` at either end of a name stands for any text.
     pub pass_env: Vec<String>,
-    /// A shell command that gets each event as JSON on stdin.
+    /// A shell command that gets each message as JSON on stdin.
     pub wake: Option<String>,
-    /// URLs that get each event.
+    /// URLs that get each message.
     pub webhooks: Vec<String>,
-    /// Whether events wake OpenClaw through its program.
+    /// Whether messages wake OpenClaw through its program.
     pub openclaw: bool,
-    /// Whether events are shown on the desktop.
+    /// Whether messages are shown on the desktop.
     pub desktop: Option<bool>,
-    /// Whether each landing is an event too.
+    /// Whether each landing gets a message too.
     pub wake_on_landing: bool,
     /// How often `ralph pr --follow` looks at the pull request.
     pub follow_interval: Option<Span>,

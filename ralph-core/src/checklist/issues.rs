@@ -51,7 +51,9 @@ pub fn issue_checklist(file_name: &str, title: &str, issues: &[IssueTask]) -> Ve
             needs if needs.is_empty() => "none".into(),
             needs => needs,
         };
-        let heading = harmless_title(title).unwrap_or_else(|| format!("Resolve {id}"));
+        let heading = harmless_title(title)
+            .or_else(|| harmless_title(&format!("Resolve “{title}”")))
+            .unwrap_or_else(|| format!("Resolve {id}"));
         text += &format!(
             "- [{mark}] {id} {heading}\n  - needs: {needs}\n  - closes: {url}\n  - spec: [{id}]({id}.md)\n"
         );
@@ -116,7 +118,8 @@ fn spec(issue: &IssueTask, title: &str, body: &str) -> String {
 /// form of a link's definition, and characters that have no shape.
 pub fn visible_text(markdown: &str) -> String {
     let shapeless = regex!(r"[\u{200b}\u{2060}-\u{2064}\u{feff}\u{e0000}-\u{e01ef}]");
-    let text = printable(&shapeless.replace_all(markdown, ""));
+    let lines = markdown.replace("\r\n", "\n").replace('\r', "\n");
+    let text = printable(&shapeless.replace_all(&lines, ""));
 
     let parser = Parser::new(&text);
     let definitions = parser.reference_definitions().iter();

@@ -30,10 +30,13 @@ fn a_title_is_kept_unless_it_would_be_more_than_a_title() {
         ("Größe 日本語", "Größe 日本語"),
         ("[Bug] Crash [skip ci]", "(Bug) Crash (skip ci)"),
         ("Fixes #7 too", "Fixes issue #7 too"),
-        ("Add dates (optional)", "Resolve ISSUE-1"),
-        ("Write failing tests for dates", "Resolve ISSUE-1"),
+        ("Add dates (optional)", "Resolve “Add dates (optional)”"),
+        (
+            "Write failing tests for dates",
+            "Resolve “Write failing tests for dates”",
+        ),
         ("Add dates, depends on ISSUE-2", "Resolve ISSUE-1"),
-        ("", "Resolve ISSUE-1"),
+        ("", "Resolve “”"),
     ] {
         assert_eq!(imported(title, "").0.tasks[0].title, expected);
     }
@@ -73,6 +76,7 @@ fn the_open_boxes_are_the_criteria() {
 fn what_a_maintainer_cannot_see_is_left_out() {
     for (text, expected) in [
         ("a <!-- b --> c", "a  c"),
+        ("a\rb\r\nc", "a\nb\nc"),
         ("<!--\n\nb\n\n-->\nc", "c"),
         ("a\n\n<!-- never closed\n\nb", "a"),
         ("a\n\n[//]: # (b)", "a"),

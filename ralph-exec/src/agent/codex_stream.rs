@@ -1,13 +1,13 @@
 //! Codex's `--json` events.
 
-use jiff::civil::{DateTime, Time};
-use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+use jiff::ZonedDateTime;
+use ralph_core::Usage;
 use ralph_core::text::{head, one_line, tail};
-use ralph_core::{Usage, regex};
 use serde::Deserialize;
 
 use super::cli::{AgentOutput, MAX_ERROR_BYTES, OutputReader, OutputSummary};
 use super::interface::Launch;
+use super::reset_time::reset_time;
 use crate::model::{Ending, Session};
 
 pub const LOG_IN: &str = "Run `codex login`, or set a valid CODEX_API_KEY";
@@ -187,25 +187,4 @@ pub fn classify(error: &str, now: &ZonedDateTime, setting: &str) -> Ending {
     } else {
         Ending::Fault(said)
     }
-}
-
-/// Reads `try again at 3:10 PM` or `at Jan 3rd, 2027 10:10 AM`, which are in local time.
-fn reset_time(error: &str, now: &ZonedDateTime) -> Option<Timestamp> {
-    let stated = regex!(
-        r"(?i)try again at (?:(?<day>[a-z]{3} [0-9]+)[a-z]{2}, (?<year>[0-9]{4}) )?(?<time>[0-9]+:[0-9]+ [AP]M)"
-    );
-    let found = stated.captures(error)?;
-    let time = &found["time"];
-    let moment = match found.name("day") {
-        Some(day) => {
-            let whole = format!("{} {} {time}", day.as_str(), &found["year"]);
-            DateTime::strptime("%b %d %Y %I:%M %p", whole).ok()?
-        }
-        None => now
-            .date()
-            .to_datetime(Time::strptime("%I:%M %p", time).ok()?),
-    };
-    let moment = moment.to_zoned_datetime(now.time_zone().clone()).ok()?;
-    // The seconds are cut off, so the reset can be up to a minute later.
-    Some(moment.timestamp() + SignedDuration::from_mins(1))
 }

@@ -15,6 +15,7 @@ mod presets;
 mod program;
 mod prompt;
 mod report;
+mod reset_time;
 mod stall_watch;
 mod surroundings;
 mod template;

@@ -63,12 +63,23 @@ pub const OPENCODE: Preset = Preset {
     counts_tokens: false,
     habits: Habits {
         failures: Failures::AsErrors,
-        log_in: "Run `opencode auth login`",
+        log_in: "Run `opencode auth login`, or mend the key in its settings",
+        may_default_to: is_opencodes_model_chosen,
+        ..Habits::UNKNOWN
     },
     find_login: opencode_login,
 };
 
-/// Without one it still works, by sending the code to free models. Only the user may choose that.
+/// Whatever keys it has, it defaults to a free model on its makers' service. Only the user may choose
+/// to send their code there.
+fn is_opencodes_model_chosen(model: &str) -> bool {
+    let in_variable =
+        std::env::var("OPENCODE_CONFIG_CONTENT").is_ok_and(|text| text.contains(model));
+    !model.starts_with("opencode/")
+        || in_variable
+        || OPENCODE_SETTINGS.iter().any(|file| has_key(file, model))
+}
+
 fn opencode_login() -> Option<Billing> {
     if let Some(variable) = first_set(&["OPENCODE_CONFIG_CONTENT", "OPENCODE_CONFIG"]) {
         return Some(Billing::Provider(variable));
@@ -81,7 +92,10 @@ fn opencode_login() -> Option<Billing> {
         .into_iter()
         .find(|file| has_key(file, "provider"));
     let provider = settings.map(|file| Billing::Provider(format!("~/{file}")));
-    first_set(OPENCODE_KEYS).map(Billing::Key).or(provider)
+    // A key with a base URL beside it was set up for another program.
+    let is_for_vendor = |key: &&str| first_set(&[&key.replace("API_KEY", "BASE_URL")]).is_none();
+    let keys = Vec::from_iter(OPENCODE_KEYS.iter().copied().filter(is_for_vendor));
+    provider.or(first_set(&keys).map(Billing::Key))
 }
 
 const GEMINI_LOGIN: &str = ".gemini/oauth_creds.json";
@@ -114,6 +128,8 @@ pub const GEMINI: Preset = Preset {
     habits: Habits {
         failures: Failures::AsErrors,
         log_in: "Run `gemini` and sign in, or set a valid GEMINI_API_KEY",
+        retry_thought: Some("[Retry "),
+        ..Habits::UNKNOWN
     },
     find_login: gemini_login,
 };
@@ -143,6 +159,7 @@ pub const QWEN: Preset = Preset {
     habits: Habits {
         failures: Failures::AsErrors,
         log_in: "Run `qwen` and sign in, or set OPENAI_API_KEY, OPENAI_BASE_URL and OPENAI_MODEL",
+        ..Habits::UNKNOWN
     },
     find_login: qwen_login,
 };
@@ -183,7 +200,8 @@ pub const COPILOT: Preset = Preset {
             retry: "Info: ",
             error: "Error: ",
         },
-        log_in: "Set COPILOT_GITHUB_TOKEN to a token that may only make Copilot requests",
+        log_in: "Set COPILOT_GITHUB_TOKEN to a token that may only make Copilot requests, or set up a provider",
+        ..Habits::UNKNOWN
     },
     find_login: copilot_login,
 };

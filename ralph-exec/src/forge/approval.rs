@@ -38,7 +38,7 @@ pub async fn approval(
     let labelling = &changes[position];
     if !connection.is_maintainer(repository, &labelling.by).await? {
         return lacking(&format!(
-            "{} labelled it, who may not push",
+            "{} labelled it, who may not push as far as this token can see",
             labelling.by.login
         ));
     }

@@ -5,7 +5,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use ralph_core::CommitId;
 use reqwest::Url;
+use serde::Deserialize;
 
 use super::address::Address;
 use super::api::{Api, Patience, unless_refused};
@@ -72,6 +74,33 @@ impl Connection {
         self.api()
             .get(self.url(&format!("{repository}/pulls/{number}")))
             .await
+    }
+
+    /// Where a branch is, if there is one to ask for and the repository has it.
+    pub async fn tip(
+        &self,
+        repository: &Repository,
+        branch: Option<&str>,
+    ) -> Result<Option<CommitId>> {
+        #[derive(Deserialize)]
+        struct Branch {
+            commit: Commit,
+        }
+        #[derive(Deserialize)]
+        struct Commit {
+            #[serde(alias = "id")]
+            sha: CommitId,
+        }
+
+        let Some(branch) = branch else {
+            return Ok(None);
+        };
+        let url = self.url(&format!("{}/branches/{branch}", repository.full_name));
+        Ok(self
+            .api()
+            .find::<Branch>(url)
+            .await?
+            .map(|found| found.commit.sha))
     }
 
     /// Whose the token is. Not every token may ask that.

@@ -1,19 +1,17 @@
 //! Turning failed CI and maintainers' review comments into tasks.
 
+use ralph_core::TaskId;
 use ralph_core::checklist::visible_text;
 use ralph_core::prompts::{code, fenced};
 use ralph_core::text::{head, one_line, some_of, tail, without_closing_words};
-use ralph_core::{CommitId, TaskId};
 
 use super::api::unless_refused;
 use super::interface::{FailedJob, MAX_LOG_BYTES};
 use super::ledger::{Ledger, Request};
-use super::pull_request::{Published, PullRequest, STATUS_CONTEXT, tip_of};
-use super::push::diverged;
+use super::pull_request::{Published, PullRequest, STATUS_CONTEXT};
 use super::resources::{Comment, Pull, User};
 use super::wording::is_ralphs;
 use crate::error::Result;
-use crate::git::Repo;
 use crate::machine::State;
 use crate::model::{Order, Selection, Stage};
 
@@ -69,14 +67,17 @@ impl PullRequest {
             return Ok(feedback);
         };
 
+        self.take_in(&mut ledger, &pull).await?;
         let mut wishes = self
             .wishes_of_people(&ledger, &pull, &mut feedback.passed_over)
             .await?;
         // A forge takes a moment to see a push, and what failed before that may be mended.
-        if tip_of(run)?.is_some_and(|tip| tip == pull.head.sha) {
+        if self
+            .branch(&ledger)
+            .tip()?
+            .is_some_and(|tip| tip == pull.head.sha)
+        {
             wishes.extend(self.failure_of_ci(&ledger, &pull).await?);
-        } else if !self.has(&pull.head.sha.as_str().into())? {
-            return Err(diverged(run, &ledger.remote));
         }
 
         let mut state = run.state()?;
@@ -132,15 +133,6 @@ impl PullRequest {
         Ok(feedback)
     }
 
-    /// Whether the run branch holds this commit.
-    fn has(&self, commit: &CommitId) -> Result<bool> {
-        let repo = Repo::open(&self.run.project)?;
-        match (repo.resolve(commit)?, tip_of(&self.run)?) {
-            (Some(commit), Some(tip)) => repo.is_ancestor(&commit, &tip),
-            _ => Ok(false),
-        }
-    }
-
     async fn wishes_of_people(
         &self,
         ledger: &Ledger,
@@ -153,7 +145,7 @@ impl PullRequest {
 
         let mut remarks = vec![];
         for review in reviews.iter().filter(|review| review.stands()) {
-            if review.state == "APPROVED" && !review.body.starts_with(SUMMONS) {
+            if review.state == "APPROVED" && after_summons(&review.body).is_none() {
                 let has_words = !review.body.trim().is_empty();
                 passed_over
                     .extend(has_words.then(|| format!("{} is an approval", review.html_url)));
@@ -183,7 +175,7 @@ impl PullRequest {
             .iter()
             .filter(|comment| !is_ralphs(&comment.body))
         {
-            if comment.body.trim_start().starts_with(SUMMONS) {
+            if after_summons(&comment.body).is_some() {
                 remarks.push(Remark::of(comment, "comment"));
             } else {
                 passed_over.push(format!(
@@ -195,7 +187,7 @@ impl PullRequest {
 
         let mut wishes = vec![];
         for remark in remarks {
-            let text = visible_text(remark.text.trim_start().trim_start_matches(SUMMONS));
+            let text = visible_text(after_summons(remark.text).unwrap_or(remark.text));
             if text.is_empty() || is_ralphs(remark.text) || ledger.has_task_for(&remark.key) {
                 continue;
             }
@@ -208,7 +200,10 @@ impl PullRequest {
             {
                 wishes.push(remark.wish(&text, forge.has_replies()));
             } else {
-                passed_over.push(format!("{} is not by a maintainer", remark.url));
+                passed_over.push(format!(
+                    "{} is not by a maintainer, as far as this token can see",
+                    remark.url
+                ));
             }
         }
         Ok(wishes)
@@ -309,6 +304,11 @@ impl<'a> Remark<'a> {
             detail,
         }
     }
+}
+
+fn after_summons(text: &str) -> Option<&str> {
+    let rest = text.trim_start().strip_prefix(SUMMONS)?;
+    rest.strip_prefix(|c: char| c.is_whitespace() || c == ':' || c == ',')
 }
 
 /// It may become the subject of a commit.

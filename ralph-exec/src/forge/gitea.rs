@@ -6,6 +6,7 @@ use ralph_core::regex;
 use reqwest::Url;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::api::{Api, unless_absent, unless_refused, with_query};
 use super::interface::{Change, Changed, FailedJob, Forge, LastEdit};
@@ -14,7 +15,26 @@ use super::resources::{
 };
 use crate::error::{Error, Result};
 
+/// The status with which a person's repository answers for its teams.
+const NO_ORGANISATION: u16 = 405;
+
 pub struct Gitea(pub Api);
+
+#[derive(Deserialize)]
+struct Team {
+    id: u64,
+    units_map: Value,
+}
+
+impl Team {
+    fn may_push(&self) -> bool {
+        allows_push(&self.units_map["repo.code"])
+    }
+}
+
+fn allows_push(access: &Value) -> bool {
+    matches!(access.as_str(), Some("write" | "admin" | "owner"))
+}
 
 #[derive(Deserialize)]
 struct TimelineEvent {
@@ -67,6 +87,11 @@ impl Gitea {
         with_query(self.0.url(&format!("repos/{path}")), &[("limit", "50")])
     }
 
+    /// Null if there is no such thing, or the token may not know.
+    async fn ask(&self, path: &str) -> Result<Value> {
+        Ok(unless_refused(self.0.get(self.0.url(path)).await)?.unwrap_or_default())
+    }
+
     /// Several of its lists have pages and no `Link` header.
     async fn list<T: DeserializeOwned>(&self, url: Url) -> Result<Vec<T>> {
         self.0.numbered_pages(url, |page| page).await
@@ -85,12 +110,52 @@ impl Forge for Gitea {
         &self.0
     }
 
-    /// Only an admin may ask for a user's rights. The possible assignees are those who may write.
+    /// Only an admin may ask for a user's rights, and is not told of those that come from a team.
+    /// So several things are asked, and whoever none of them shows to have the right lacks it.
     async fn may_push(&self, repository: &str, login: &str) -> Result<bool> {
-        let writers = self
+        let assignees = self
             .whole_list::<User>(&format!("{repository}/assignees"))
             .await?;
-        Ok(writers.iter().any(|user| user.login == login))
+        if assignees.iter().all(|user| user.login != login) {
+            return Ok(false);
+        }
+        // The assignees are those who may push, and the members of most teams.
+        let teams = match self
+            .whole_list::<Team>(&format!("{repository}/teams"))
+            .await
+        {
+            Err(Error::ForgeRefused {
+                status: NO_ORGANISATION,
+                ..
+            }) => return Ok(true),
+            teams => unless_refused(teams)?,
+        };
+        if teams
+            .as_ref()
+            .is_some_and(|teams| teams.iter().all(Team::may_push))
+        {
+            return Ok(true);
+        }
+        for team in teams.iter().flatten().filter(|team| team.may_push()) {
+            if !self
+                .ask(&format!("teams/{}/members/{login}", team.id))
+                .await?
+                .is_null()
+            {
+                return Ok(true);
+            }
+        }
+        let owner = repository.split('/').next().unwrap_or("");
+        let own = self
+            .ask(&format!(
+                "repos/{repository}/collaborators/{login}/permission"
+            ))
+            .await?;
+        Ok(allows_push(&own["permission"])
+            || self
+                .ask(&format!("users/{login}/orgs/{owner}/permissions"))
+                .await?["is_owner"]
+                == true)
     }
 
     async fn open_issues(&self, repository: &str, label: Option<&str>) -> Result<Vec<Issue>> {

@@ -77,10 +77,9 @@ impl Forge for GitHub {
                 Some("admin" | "write")
             )),
             Ok(None) => Ok(false),
-            // Only those who may push are told that. Anybody may ask who can be given an issue.
+            // Only those who may push are told that. To anybody else, only an owner is certain.
             Err(Error::ForgeRefused { status: 403, .. }) => {
-                let url = self.0.url(&format!("repos/{repository}/assignees/{login}"));
-                Ok(self.0.find::<Value>(url).await?.is_some())
+                Ok(repository.starts_with(&format!("{login}/")))
             }
             Err(error) => Err(error),
         }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ralph_core::checklist::{IssueTask, task_list};
-use ralph_core::text::stable_hash;
+use ralph_core::checklist::{Graph, IssueTask, task_list};
+use ralph_core::text::{some_of, stable_hash};
 use ralph_core::{TaskId, regex};
 
 use super::resources::Issue;
@@ -11,7 +11,11 @@ use super::tracker::{Discussion, Tracker};
 use crate::error::Result;
 
 /// A task for each of `taken`, and a wait for each open issue that they need and that is not among them.
-pub async fn tasks_for(tracker: &Tracker, taken: &[(Issue, Discussion)]) -> Result<Vec<IssueTask>> {
+pub async fn tasks_for(
+    tracker: &Tracker,
+    taken: &[(Issue, Discussion)],
+    warnings: &mut Vec<String>,
+) -> Result<Vec<IssueTask>> {
     let repository = &tracker.repository.full_name;
     let mut tasks = vec![];
     let mut needed = BTreeMap::new();
@@ -47,12 +51,37 @@ pub async fn tasks_for(tracker: &Tracker, taken: &[(Issue, Discussion)]) -> Resu
     for task in &tasks {
         needed.remove(&task.id);
     }
-    tasks.extend(needed.into_iter().map(|(id, url)| IssueTask {
-        id,
-        url,
-        ..IssueTask::default()
-    }));
+    for (id, url) in needed {
+        warnings.push(format!(
+            "{url} is open and not in this run, so the issues that need it wait"
+        ));
+        tasks.push(IssueTask {
+            id,
+            url,
+            ..IssueTask::default()
+        });
+    }
+    set_circles_aside(&mut tasks, warnings);
     Ok(tasks)
+}
+
+/// Issues that need each other become waits, so that the others can go on.
+fn set_circles_aside(tasks: &mut [IssueTask], warnings: &mut Vec<String>) {
+    while let Err(circle) = Graph::new(
+        tasks
+            .iter()
+            .map(|task| (&task.id, &task.needs[..], &[][..])),
+    ) {
+        let urls = Vec::from_iter(circle.iter().map(|index| tasks[*index].url.clone()));
+        warnings.push(format!(
+            "these issues need each other, so they wait until that is mended: {}",
+            some_of(&urls)
+        ));
+        for index in circle {
+            tasks[index].needs.clear();
+            tasks[index].words = None;
+        }
+    }
 }
 
 /// A box that holds only a number is how people list sub-issues where the forge has none.

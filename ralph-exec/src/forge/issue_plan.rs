@@ -1,6 +1,6 @@
 //! The checklist of the issues that have a label. It is kept outside the repository.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use ralph_core::checklist::{Checklist, IssueTask, issue_checklist};
@@ -12,8 +12,11 @@ use super::approval::{Approval, approval, is_same_label};
 use super::issue_graph::tasks_for;
 use super::ledger::Ledger;
 use super::resources::Issue;
-use super::tracker::{Discussion, Tracker};
+use super::tracker::{Discussion, MAX_TEXT_BYTES, Tracker, is_too_long};
 use crate::error::{AtPath, Error, Result};
+use crate::git::Repo;
+use crate::machine::{State, TaskState};
+use crate::model::Origin;
 use crate::os::files::{name_of, read_json, read_text, write_json};
 use crate::run::RunRef;
 
@@ -68,8 +71,9 @@ impl Tracker {
             });
         }
         let issues = self.labelled(label).await?;
-        if let Some(run) = run {
-            let is_merged = self.is_merged(&run).await?;
+        let mut warnings = Vec::from_iter(self.lag().await?);
+        if let Some(run) = &run {
+            let is_merged = self.is_merged(run).await?;
             if is_merged
                 || issues
                     .iter()
@@ -82,7 +86,6 @@ impl Tracker {
             }
         }
 
-        let mut warnings = vec![];
         let taken = self.take(issues, label, &mut batch, &mut warnings).await?;
         if taken.is_empty() {
             let reasons = warnings.join("\n  ");
@@ -90,19 +93,11 @@ impl Tracker {
                 "no issue with the label `{label}` can be taken:\n  {reasons}"
             )));
         }
-        let tasks = tasks_for(self, &taken).await?;
-        warnings.extend(
-            tasks
-                .iter()
-                .filter(|task| task.words.is_none())
-                .map(|task| {
-                    format!(
-                        "{} is open and not in this run, so the issues that need it wait",
-                        task.url
-                    )
-                }),
-        );
+        let tasks = tasks_for(self, &taken, &mut warnings).await?;
         let path = batch.plan(&folder, label);
+        if let Some(run) = run.filter(|run| run.plan == path) {
+            warnings.extend(withdrawn(&run.state()?, &tasks));
+        }
         write_plan(&path, label, tasks)?;
         write_json(&batch_file, &batch)?;
         Ok(IssuePlan { path, warnings })
@@ -143,7 +138,41 @@ impl Tracker {
         let pull = self.connection.pull(&ledger.base, number).await?;
         ledger.is_closed = pull.state != "open";
         ledger.write(&run.folder)?;
-        Ok(pull.merged_at.is_some())
+        if pull.merged_at.is_none() {
+            return Ok(false);
+        }
+        // Its issues are closed, so the next run would take their work for granted.
+        let repo = Repo::open(&self.project)?;
+        let base = pull.base.r#ref;
+        if let Some(merge) = pull.merge_commit_sha
+            && repo.current_branch()?.as_ref() == Some(&base)
+            && !repo.head_holds(&merge.into())?
+        {
+            return Err(Error::Forge(format!(
+                "{} was merged, and your {base} does not have that yet. Pull it first",
+                pull.html_url
+            )));
+        }
+        Ok(true)
+    }
+
+    /// A warning, if the forge has commits on the user's branch that they lack.
+    async fn lag(&self) -> Result<Option<String>> {
+        let repo = Repo::open(&self.project)?;
+        let branch = repo.current_branch()?;
+        Ok(
+            match self
+                .connection
+                .tip(&self.repository, branch.as_deref())
+                .await?
+            {
+                Some(tip) if !repo.head_holds(&tip)? => Some(format!(
+                    "your branch is behind that of {}, and the run builds on yours. Pull first, unless you mean that",
+                    self.repository.full_name
+                )),
+                _ => None,
+            },
+        )
     }
 
     async fn take(
@@ -157,6 +186,10 @@ impl Tracker {
         for issue in issues {
             let number = issue.number;
             match approval(&self.connection, &self.repository.full_name, &issue, label).await? {
+                Approval::Given(_) if is_too_long(&issue) => {
+                    warnings.push(format!("issue {number} is left out: it is over the limit of {MAX_TEXT_BYTES} bytes. Shorten it"));
+                    continue;
+                }
                 Approval::Given(time) => {
                     let discussion = self.discussion_until(&issue, time).await?;
                     if discussion.left_out > 0 {
@@ -184,6 +217,30 @@ impl Tracker {
         }
         Ok(taken)
     }
+}
+
+/// A warning for each issue that has left the run after its work landed.
+fn withdrawn(state: &State, tasks: &[IssueTask]) -> Vec<String> {
+    let staying = HashSet::<&str>::from_iter(tasks.iter().map(|task| task.id.as_str()));
+    let has_left = |task: &&TaskState| {
+        let label = task.entry.identity.label.as_deref();
+        task.entry.origin == Origin::Plan
+            && task.is_required()
+            && !label.is_some_and(|id| staying.contains(id))
+    };
+    let warning = |task: &TaskState| {
+        Some(format!(
+            "{} has left the run, but its work stays on the run branch. To drop that, revert {}",
+            task.entry.id,
+            task.landing()?.commit
+        ))
+    };
+    state
+        .tasks
+        .iter()
+        .filter(has_left)
+        .filter_map(warning)
+        .collect()
 }
 
 /// A box that was ticked stays so, unless its issue now asks for something else.

@@ -2,7 +2,7 @@
 //!
 //! It only saves requests. Before anything is created, the forge itself is asked whether it is there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::resources::Repository;
 use super::server::Server;
 use crate::error::{AtPath, Error, Result};
+use crate::machine::{State, TaskState};
 use crate::os::files::{read_json, read_json_hint, write_json};
 use crate::run::RunRef;
 
@@ -32,7 +33,14 @@ pub struct Ledger {
     pub pull_url: Option<String>,
     /// Nothing more is written once it is.
     pub is_closed: bool,
+    /// Whether the user has asked again, so that new work gets another if this one is closed.
+    pub is_asked_anew: bool,
+    /// Where the user's branch was when they last asked. They have not agreed to publish later commits.
+    pub users_tip: Option<CommitId>,
+    /// Where the branch is on the remote, as far as is known.
     pub pushed: Option<CommitId>,
+    /// The tasks' commits that were pushed.
+    pub landings: BTreeSet<CommitId>,
     /// The last commit status that was set.
     pub status: Option<String>,
     /// Ralph's comments, by their place and their key.
@@ -61,28 +69,30 @@ pub struct Request {
     pub thread: Option<u64>,
 }
 
+fn landings(state: &State) -> impl Iterator<Item = &CommitId> {
+    let landings = state.tasks.iter().filter_map(TaskState::landing);
+    landings.map(|landing| &landing.commit)
+}
+
 fn file_in(run: &Path) -> PathBuf {
     run.join("forge.json")
 }
 
 impl Ledger {
-    pub fn new(
-        server: Server,
-        site: &str,
-        remote: &str,
-        head: &Repository,
-        base: &Repository,
-    ) -> Self {
+    pub fn new(server: Server, remote: &str, head: &Repository, base: &Repository) -> Self {
         Self {
             server,
-            site: site.into(),
+            site: head.site().into(),
             remote: remote.into(),
             head: head.full_name.clone(),
             base: base.full_name.clone(),
             pull: None,
             pull_url: None,
             is_closed: false,
+            is_asked_anew: false,
+            users_tip: None,
             pushed: None,
+            landings: BTreeSet::new(),
             status: None,
             comments: BTreeMap::new(),
             requests: vec![],
@@ -100,6 +110,15 @@ impl Ledger {
 
     pub fn write(&self, run: &Path) -> Result<()> {
         write_json(&file_in(run), self)
+    }
+
+    pub fn note_push(&mut self, tip: &CommitId, state: &State) {
+        self.pushed = Some(tip.clone());
+        self.landings = landings(state).cloned().collect();
+    }
+
+    pub fn lacks_work_of(&self, state: &State) -> bool {
+        landings(state).any(|commit| !self.landings.contains(commit))
     }
 
     pub fn has_task_for(&self, key: &str) -> bool {
@@ -128,7 +147,8 @@ impl Ledger {
 }
 
 fn is_closed_in(run: &Path) -> bool {
-    read_json_hint::<Ledger>(&file_in(run)).is_some_and(|ledger| ledger.is_closed)
+    read_json_hint::<Ledger>(&file_in(run))
+        .is_some_and(|ledger| ledger.is_closed && !ledger.is_asked_anew)
 }
 
 /// Whether the run has a pull request to keep up to date.
@@ -145,4 +165,10 @@ pub fn is_closed(run: &RunRef) -> bool {
 pub fn url_of(run: &RunRef) -> Option<String> {
     let ledger = read_json_hint::<Ledger>(&file_in(&run.folder))?;
     ledger.pull_url.filter(|_| !ledger.is_closed)
+}
+
+/// Whether work has landed that its pull request does not have, because that is merged or closed.
+pub fn has_work_since_closing(run: &RunRef, state: &State) -> bool {
+    let ledger = read_json_hint::<Ledger>(&file_in(&run.folder));
+    ledger.is_some_and(|ledger| ledger.is_closed && ledger.lacks_work_of(state))
 }

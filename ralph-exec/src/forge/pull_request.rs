@@ -4,18 +4,18 @@ use ralph_core::CommitId;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::api::{Patience, unless_refused};
-use super::comments::{Note, Place, Poster};
+use super::api::unless_refused;
+use super::comments::Poster;
 use super::connection::Connection;
 use super::ledger::Ledger;
-use super::links::{Link, issue_named_by, links, named_in, plan_of};
-use super::push::push;
+use super::links::{links, plan_of};
+use super::notes::notes;
+use super::remote_branch::{RemoteBranch, count_unpublished};
 use super::resources::{Pull, Repository};
 use super::wording;
 use crate::error::{Error, Result};
 use crate::git::Repo;
-use crate::machine::{State, TaskState};
-use crate::model::Stage;
+use crate::machine::State;
 use crate::os::blocking;
 use crate::run::RunRef;
 
@@ -23,14 +23,6 @@ pub const STATUS_CONTEXT: &str = "ralph/evidence";
 
 /// Gives the text of a run's pull request, in markdown.
 pub type Describe = fn(&RunRef) -> Result<String>;
-
-/// Where a pull request goes, as git remotes.
-pub struct Destination<'a> {
-    /// Where the run branch is pushed.
-    pub remote: &'a str,
-    /// Where the pull request is opened. By default that is `remote` or, for a fork, its parent.
-    pub into: Option<&'a str>,
-}
 
 /// How things stand on the forge.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,80 +55,6 @@ pub struct PullRequest {
 }
 
 impl PullRequest {
-    /// Notes that the user wants one, and writes nothing to the forge yet. From then on, a run that
-    /// has [the sink](super::sink) keeps it up to date. Gives warnings too.
-    pub async fn ask_for(
-        run: &RunRef,
-        to: Destination<'_>,
-        patience: Patience,
-    ) -> Result<Vec<String>> {
-        let (connection, head) = Connection::to_remote(&run.project, to.remote, patience).await?;
-        let site = head.html_url.trim_end_matches(&head.full_name).to_owned();
-        let plan = plan_of(run)?;
-        let from = match run.state()?.from {
-            Some(branch) => Some(branch),
-            None => Repo::open(&run.project)?.current_branch()?,
-        };
-        let named = |repository: &str, closes: &String| {
-            let issue = issue_named_by(closes, &site, "");
-            issue.is_some_and(|(named, _)| named.eq_ignore_ascii_case(repository))
-        };
-        let closes_own_issue = named_in(&plan).any(|closes| named(&head.full_name, closes));
-        let base = match (to.into, &head.parent) {
-            (Some(into), _) => other_repository(run, into, &connection, patience).await?,
-            (None, Some(parent)) if !closes_own_issue => {
-                let is_only_in_fork = lacks(&connection, parent, &from).await?
-                    && !lacks(&connection, &head, &from).await?;
-                if is_only_in_fork {
-                    head.clone()
-                } else {
-                    (**parent).clone()
-                }
-            }
-            (None, _) => head.clone(),
-        };
-
-        run.files().create()?;
-        let _lock = Ledger::lock(&run.folder).await?;
-        let mut ledger = Ledger::new(connection.server.clone(), &site, to.remote, &head, &base);
-        if let Some(earlier) = Ledger::read(&run.folder)?
-            && let Some(number) = earlier.pull
-        {
-            let own = Connection::to(earlier.server.clone(), Some(patience)).await?;
-            let is_open = own.pull(&earlier.base, number).await?.state == "open";
-            // After it is closed, only new work is worth another.
-            if is_open || earlier.pushed == tip_of(run)? {
-                ledger = Ledger {
-                    is_closed: !is_open,
-                    ..earlier
-                };
-            }
-        }
-        ledger.write(&run.folder)?;
-
-        let mut warnings = vec![];
-        if ledger.base != base.full_name || ledger.remote != to.remote {
-            warnings.push(format!(
-                "the run has its pull request in {} already, from `{}`, and keeps that",
-                ledger.base, ledger.remote
-            ));
-        } else if ledger.pull.is_none() && lacks(&connection, &base, &from).await? {
-            warnings.push(format!(
-                "{} does not have the branch that the run started from, so the pull request aims at {}",
-                base.full_name, base.default_branch
-            ));
-        }
-        let is_elsewhere =
-            |closes: &&String| !closes.starts_with('#') && !named(&ledger.base, closes);
-        warnings.extend(named_in(&plan).filter(is_elsewhere).map(|closes| {
-            format!(
-                "{closes} is no issue of {}, so it gets no comment and is not closed",
-                ledger.base
-            )
-        }));
-        Ok(warnings)
-    }
-
     /// That of a run for which one was asked for. No request through it is tried twice.
     pub async fn of(run: &RunRef) -> Result<Self> {
         let server = Ledger::required(run)?.server;
@@ -153,21 +71,35 @@ impl PullRequest {
         let _lock = Ledger::lock(&run.folder).await?;
         let mut ledger = Ledger::required(run)?;
         let mut pull = self.known_pull(&mut ledger).await?;
-        if let Some(closed) = pull.as_ref().filter(|_| ledger.is_closed) {
-            return Ok(Published::of(closed));
+        if let Some(open) = pull.as_ref().filter(|_| !ledger.is_closed) {
+            self.take_in(&mut ledger, open).await?;
+        }
+        let own = run.clone();
+        let read = move || Ok((own.state()?, plan_of(&own)?, describe(&own)?));
+        let (state, plan, brief) = blocking(read).await?;
+        let wants_another = ledger.is_asked_anew && ledger.lacks_work_of(&state);
+        // A run that is under way may yet land some.
+        ledger.is_asked_anew &= ledger.is_closed && (wants_another || state.is_open());
+        if let Some(closed) = pull.take_if(|_| ledger.is_closed) {
+            if !wants_another {
+                ledger.write(&run.folder)?;
+                return Ok(Published::of(&closed));
+            }
+            // The forge may have deleted the branch.
+            (ledger.pull, ledger.pushed, ledger.is_closed) = (None, None, false);
+            ledger.requests.clear();
         }
 
-        // The branch is read after the journal, so it has every commit that is spoken of.
-        let own = run.clone();
-        let read = move || Ok((own.state()?, plan_of(&own)?, describe(&own)?, tip_of(&own)?));
-        let (state, plan, brief, tip) = blocking(read).await?;
         let links = links(&plan, &state, &ledger.site, &ledger.base);
-        if let (Some(title), Some(tip)) = (wording::title(&state), tip) {
+        // The branch is read after the journal, so it has every commit that is spoken of.
+        let branch = self.branch(&ledger);
+        if let (Some(title), Some(tip)) = (wording::title(&state), branch.tip()?) {
             let is_there = pull.as_ref().is_some_and(|pull| tip == pull.head.sha);
             if !is_there && ledger.pushed.as_ref() != Some(&tip) {
-                push(run, &ledger.remote, &tip, &self.connection.token).await?;
+                self.require_consent(&ledger, &state, &tip)?;
+                branch.push(&tip, ledger.pushed.as_ref()).await?;
             }
-            ledger.pushed = Some(tip.clone());
+            ledger.note_push(&tip, &state);
             ledger.write(&run.folder)?;
 
             let found = match pull {
@@ -186,11 +118,61 @@ impl PullRequest {
             pull = Some(found);
         }
 
-        let notes = notes(&ledger, &state, &links, pull.as_ref());
+        let notes = notes(&run.branch, &ledger, &state, &links, pull.as_ref());
         Poster::new(&self.connection, &run.folder)
             .post(&mut ledger, notes)
             .await?;
         Ok(pull.as_ref().map_or(Published::NotYet, Published::of))
+    }
+
+    /// Takes in what others have pushed to its branch, so that a run which is about to start builds on that.
+    pub async fn catch_up(&self) -> Result<()> {
+        let _lock = Ledger::lock(&self.run.folder).await?;
+        let mut ledger = Ledger::required(&self.run)?;
+        match self.known_pull(&mut ledger).await? {
+            Some(pull) if !ledger.is_closed => self.take_in(&mut ledger, &pull).await,
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn branch(&self, ledger: &Ledger) -> RemoteBranch<'_> {
+        RemoteBranch {
+            run: &self.run,
+            remote: ledger.remote.clone(),
+            token: &self.connection.token,
+        }
+    }
+
+    pub(super) async fn take_in(&self, ledger: &mut Ledger, pull: &Pull) -> Result<()> {
+        let (branch, theirs) = (self.branch(ledger), pull.head.sha.as_str().into());
+        if ledger.pushed.as_ref() == Some(&theirs) || branch.holds(&theirs)? {
+            return Ok(());
+        }
+        if let Some(tip) = branch.take_in(ledger.pushed.as_ref()).await? {
+            ledger.pushed = Some(tip);
+        }
+        ledger.write(&self.run.folder)
+    }
+
+    /// A run that is started again takes in the user's latest commits, which may not be meant for others.
+    fn require_consent(&self, ledger: &Ledger, state: &State, tip: &CommitId) -> Result<()> {
+        let repo = Repo::open(&self.run.project)?;
+        let Some(users) = state
+            .from
+            .as_ref()
+            .map(|from| repo.branch(from))
+            .transpose()?
+            .flatten()
+        else {
+            return Ok(());
+        };
+        let agreed = Vec::from_iter(ledger.users_tip.iter().chain(&ledger.pushed));
+        match repo.merge_base(&users.tip, tip)? {
+            Some(taken_in) if count_unpublished(&repo, &taken_in, &agreed)? > 0 => Err(Error::Forge(
+                "the run has taken in commits of yours that are on no remote, so it is not pushed. Make sure that they may be published".into(),
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// Also notes whether it has been closed.
@@ -226,7 +208,7 @@ impl PullRequest {
 
         let repository: Repository = connection.api().get(connection.url(&ledger.base)).await?;
         let base = match &state.from {
-            Some(from) if !lacks(connection, &repository, &state.from).await? => from,
+            Some(from) if connection.tip(&repository, Some(from)).await?.is_some() => from,
             _ => &repository.default_branch,
         };
         let head = if ledger.head == ledger.base {
@@ -294,80 +276,4 @@ impl PullRequest {
         ledger.status = wanted;
         ledger.write(&self.run.folder)
     }
-}
-
-pub(super) fn tip_of(run: &RunRef) -> Result<Option<CommitId>> {
-    Ok(Repo::open(&run.project)?
-        .branch(&run.branch)?
-        .map(|branch| branch.tip))
-}
-
-async fn other_repository(
-    run: &RunRef,
-    remote: &str,
-    own: &Connection,
-    patience: Patience,
-) -> Result<Repository> {
-    let (connection, repository) = Connection::to_remote(&run.project, remote, patience).await?;
-    if connection.server != own.server {
-        return Err(Error::Forge(format!(
-            "`{remote}` is on another forge than the branch is pushed to. Name two remotes of one forge"
-        )));
-    }
-    Ok(repository)
-}
-
-/// A run that started on no branch has none that a repository could have.
-async fn lacks(
-    connection: &Connection,
-    repository: &Repository,
-    branch: &Option<String>,
-) -> Result<bool> {
-    let Some(branch) = branch else {
-        return Ok(true);
-    };
-    let url = connection.url(&format!("{}/branches/{branch}", repository.full_name));
-    Ok(connection.api().find::<Value>(url).await?.is_none())
-}
-
-/// The comment on each issue, and the answer to each reviewer.
-fn notes(ledger: &Ledger, state: &State, links: &[Link], pull: Option<&Pull>) -> Vec<Note> {
-    let mut notes = vec![];
-    for link in links {
-        // A long queue would otherwise begin with a comment on every issue in it.
-        let has_begun = |task: &&TaskState| task.stage != Stage::Waiting;
-        let is_open = |task: &&TaskState| !task.is_done();
-        if link.tasks.iter().any(has_begun) || (!state.is_open() && link.tasks.iter().any(is_open))
-        {
-            notes.push(Note {
-                place: Place::Issue(link.number),
-                key: "progress".into(),
-                text: wording::issue_comment(link, pull.map(|pull| pull.html_url.as_str())),
-            });
-        }
-    }
-    let Some(pull) = pull else {
-        return notes;
-    };
-    for request in &ledger.requests {
-        let is_settled = |task: &&TaskState| task.stage != Stage::Waiting && !task.is_under_way();
-        if let Some(task) = state.task(&request.task).filter(is_settled) {
-            notes.push(Note {
-                place: match request.thread {
-                    Some(comment) => Place::Thread {
-                        pull: pull.number,
-                        comment,
-                    },
-                    None => Place::Issue(pull.number),
-                },
-                key: request.key.clone(),
-                text: format!(
-                    "Ralph's work on {} {}.",
-                    request.subject,
-                    wording::progress_of(task)
-                ),
-            });
-        }
-    }
-    notes
 }

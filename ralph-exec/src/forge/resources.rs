@@ -26,6 +26,13 @@ pub struct Repository {
     pub parent: Option<Box<Repository>>,
 }
 
+impl Repository {
+    /// What the URLs of all the forge's pages begin with.
+    pub fn site(&self) -> &str {
+        self.html_url.trim_end_matches(&self.full_name)
+    }
+}
+
 #[derive(Clone, Deserialize)]
 pub struct Label {
     pub name: String,
@@ -106,9 +113,12 @@ pub struct Pull {
     pub merged_at: Option<Timestamp>,
     #[serde(default, deserialize_with = "or_default")]
     pub body: String,
+    pub merge_commit_sha: Option<String>,
     pub head: Head,
+    pub base: Head,
 }
 
+/// A branch, as one side of a pull request.
 #[derive(Clone, Deserialize)]
 pub struct Head {
     pub sha: String,

@@ -14,7 +14,11 @@ use super::wording::is_ralphs;
 use crate::error::{Error, Result};
 
 /// An agent is shown a little more of a spec than this.
-const MAX_TEXT_BYTES: usize = 80_000;
+pub const MAX_TEXT_BYTES: usize = 80_000;
+
+pub fn is_too_long(issue: &Issue) -> bool {
+    issue.body.len() > MAX_TEXT_BYTES
+}
 
 /// The issues of a project. Nothing is ever written through it.
 pub struct Tracker {
@@ -69,6 +73,9 @@ impl Tracker {
     pub async fn discussion(&self, number: u64) -> Result<Discussion> {
         let name = &self.repository.full_name;
         match self.issue(number).await? {
+            Some(issue) if is_too_long(&issue) => Err(Error::Forge(format!(
+                "{name}#{number} is over the limit of {MAX_TEXT_BYTES} bytes. Shorten it"
+            ))),
             Some(issue) if issue.pull_request.is_none() => {
                 self.discussion_until(&issue, Timestamp::MAX).await
             }
@@ -101,12 +108,6 @@ impl Tracker {
             left_out: 0,
         };
         let mut bytes = discussion.body.len();
-        if bytes > MAX_TEXT_BYTES {
-            return Err(Error::Forge(format!(
-                "{} is over the limit of {MAX_TEXT_BYTES} bytes. Shorten it",
-                issue.html_url
-            )));
-        }
         for comment in self
             .connection
             .forge

@@ -6,7 +6,7 @@ use ralph_core::text::{head, one_line, without_closing_words};
 
 use super::links::{Link, is_finished};
 use crate::machine::{State, TaskState};
-use crate::model::Stage;
+use crate::model::{End, Stage};
 
 const MARK: &str = "<!-- ralph: ";
 const BEGIN: &str = "<!-- ralph: begin -->";
@@ -93,7 +93,9 @@ pub fn status(state: &State, is_checked: bool) -> (&'static str, String) {
     }
     let verdict = if is_finished(state) {
         "success"
-    } else if state.is_open() || (for_person > 0 && done + for_person == total) {
+    } else if matches!(state.ended, None | Some(End::Interrupted))
+        || (for_person > 0 && done + for_person == total)
+    {
         "pending"
     } else {
         "failure"
@@ -101,15 +103,18 @@ pub fn status(state: &State, is_checked: bool) -> (&'static str, String) {
     (verdict, description)
 }
 
-/// Where a task stands, to follow "It".
-pub fn progress_of(task: &TaskState) -> String {
+/// Where a task stands, to follow "The work".
+pub fn progress_of(task: &TaskState, state: &State) -> String {
     let Some(landing) = task.landing() else {
         return match &task.stage {
             _ if task.is_done() => "was ticked by a person",
             _ if task.awaits_person() => "is left for a person",
-            Stage::Parked { .. } => "is not done, and needs a person",
+            Stage::Parked { .. } => "is not done, and needs a person. The run's report says why",
             Stage::Skipped => "was set aside",
             Stage::TakenOver { .. } => "was taken over by a person",
+            Stage::Waiting if !state.unmet_needs(&task.entry.id).is_empty() => {
+                "waits for other work that it needs"
+            }
             Stage::Waiting => "has not been started",
             _ => "has been started",
         }
@@ -127,11 +132,11 @@ pub fn progress_of(task: &TaskState) -> String {
     text
 }
 
-pub fn issue_comment(link: &Link, pull_url: Option<&str>) -> String {
+pub fn issue_comment(link: &Link, state: &State, pull_url: Option<&str>) -> String {
     let mut text = match link.tasks.as_slice() {
         [only] => format!(
             "Ralph has taken this issue up. The work {}.\n",
-            progress_of(only)
+            progress_of(only, state)
         ),
         tasks => {
             let done = tasks.iter().filter(|task| task.is_done()).count();
@@ -140,7 +145,7 @@ pub fn issue_comment(link: &Link, pull_url: Option<&str>) -> String {
                 tasks.len()
             );
             for (task, number) in tasks.iter().take(MAX_LISTED_TASKS).zip(1..) {
-                text += &format!("- Task {number} {}.\n", progress_of(task));
+                text += &format!("- Task {number} {}.\n", progress_of(task, state));
             }
             text
         }

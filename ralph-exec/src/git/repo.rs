@@ -136,6 +136,14 @@ impl Repo {
         Ok(self.git.ask(&args)?.is_some())
     }
 
+    /// The commit need not be in this repository at all.
+    pub fn head_holds(&self, commit: &CommitId) -> Result<bool> {
+        match (self.resolve(commit)?, self.head()?) {
+            (Some(commit), Some(head)) => self.is_ancestor(&commit, &head),
+            _ => Ok(false),
+        }
+    }
+
     pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
         let found = self.git.ask(&["merge-base", one, other])?;
         Ok(found.map(CommitId::from))

@@ -77,6 +77,10 @@ fn limit_reached(state: &State, limits: &Limits) -> Option<&'static str> {
         Some("the cost limit was reached; run the same command again to allow as much again")
     } else if state.spending.has_reached_token_limit(limits) {
         Some("the token limit was reached; run the same command again to allow as many again")
+    } else if state.spending.cannot_keep_token_limit(limits) {
+        Some(
+            "an agent ended without reporting its tokens, so the token limit cannot be kept; use a time limit",
+        )
     } else if state.parked_in_a_row >= MAX_PARKED_IN_A_ROW {
         Some("three tasks in a row were parked, which points to one cause behind them all")
     } else {

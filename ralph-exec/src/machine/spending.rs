@@ -9,11 +9,14 @@ pub struct Spending {
     /// Since the run was last started by a person.
     spent: Usage,
     costliest_launch: Usage,
+    /// Whether an agent has completed its work since then, and reported no tokens.
+    has_uncounted_launch: bool,
 }
 
 impl Spending {
     /// A launch that crashed before it could report counts as the costliest so far.
-    pub fn charge(&mut self, usage: Usage, agent_crashed: bool) {
+    pub fn charge(&mut self, usage: Usage, agent_completed: bool, agent_crashed: bool) {
+        self.has_uncounted_launch |= agent_completed && usage.tokens.is_none();
         let costliest = &mut self.costliest_launch;
         if usage.tokens > costliest.tokens {
             costliest.tokens = usage.tokens;
@@ -30,6 +33,7 @@ impl Spending {
 
     pub fn start_anew(&mut self) {
         self.spent = Usage::default();
+        self.has_uncounted_launch = false;
     }
 
     /// US dollars, if there is a limit.
@@ -50,6 +54,10 @@ impl Spending {
 
     pub fn has_reached_cost_limit(&self, limits: &Limits) -> bool {
         limits.max_cost.is_some() && self.spent.cost >= limits.max_cost
+    }
+
+    pub fn cannot_keep_token_limit(&self, limits: &Limits) -> bool {
+        limits.max_tokens.is_some() && self.has_uncounted_launch
     }
 
     pub fn has_reached_token_limit(&self, limits: &Limits) -> bool {

@@ -271,7 +271,7 @@ impl State {
                 if is_acceptance && (agent_completed || agent_crashed) {
                     self.acceptance.unanswered += 1;
                 }
-                self.spending.charge(usage, agent_crashed);
+                self.spending.charge(usage, agent_completed, agent_crashed);
                 self.finish_job(job, usage);
             }
             Event::Moved { task, stage } => self.move_task(&task, stage),

@@ -373,6 +373,7 @@ impl Site {
                         .violation("a pull request names a branch that is not there".into());
                 };
                 body["head"] = json!({"ref": body["head"], "sha": sha, "repo": self.repository()});
+                body["base"] = json!({"ref": body["base"], "sha": ""});
                 body["number"] = json!(100);
                 body["state"] = json!("open");
                 body["html_url"] = json!(format!("{}/acme/shop/pull/100", self.url));

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::gitea::Gitea;
 use crate::server::{Server, answer, fruit};
-use crate::world::{World, finish, has, lacks, until};
+use crate::world::{NO_LAUNCH, World, finish, has, lacks, until};
 
 fn shop() -> World {
     let world = World::shell("").audited();
@@ -92,7 +92,7 @@ fn labelled_issues_become_a_pull_request_that_closes_those_which_are_done() {
         "failure"
     );
     has(&gitea.comments(6)[0], "a person must still confirm it");
-    has(&gitea.comments(5)[0], "has not been started");
+    has(&gitea.comments(5)[0], "waits for other work");
 
     // From now on the run keeps it up to date.
     let body = format!("A person's words.\n\n{}", text(&pull["body"]));
@@ -151,8 +151,12 @@ fn labelled_issues_become_a_pull_request_that_closes_those_which_are_done() {
         ["closed", "closed", "open", "open", "closed", "closed"]
     );
 
-    world.git("pull -q origin main");
     gitea.ready_issue("boss", "Build kiwi", "");
+    world
+        .ralph("exec --issues ready --pr")
+        .exits(2)
+        .says("was merged, and your main does not have that yet");
+    world.git("pull -q origin main");
     world
         .ralph("exec --issues ready --pr")
         .exits(0)
@@ -217,17 +221,132 @@ fn failed_ci_and_review_comments_are_answered_with_commits() {
 
     let file = json!({"branch": "ralph/prd", "content": "", "message": "A maintainer's commit"});
     gitea.post("boss", "contents/theirs.txt", file);
-    world
-        .ralph("pr --follow")
-        .exits(2)
-        .says("never forces a push");
-    world.git("fetch -q origin ralph/prd:ralph/prd");
+    until("the pull request has their commit", || {
+        gitea.get("pulls/1")["head"]["sha"] != second.as_str()
+    });
     world.ralph("pr").exits(0);
+    assert_eq!(world.landed("theirs.txt"), "");
     let status = gitea.get("commits/ralph%2Fprd/status");
     has(
         text(&status["statuses"][0]["description"]),
         "has not checked",
     );
+}
+
+#[test]
+fn nothing_is_published_or_overwritten_that_the_user_has_not_asked_for() {
+    let mut world = World::shell("- [ ] Build apple\n");
+    let gitea = Gitea::serving(&mut world);
+    let theirs = |branch: &str, name: &str| {
+        let file = json!({"branch": branch, "new_branch": "ralph/prd", "content": "", "message": "Theirs"});
+        gitea.post("boss", &format!("contents/{name}"), file);
+    };
+    theirs("main", "colleague.txt");
+    world
+        .ralph("exec --pr")
+        .exits(2)
+        .says("perhaps from somebody else's run");
+    assert_eq!(world.launches(), NO_LAUNCH);
+    gitea.call(
+        "boss",
+        "DELETE",
+        "repos/boss/shop/branches/ralph/prd",
+        Value::Null,
+    );
+    world.ralph("exec --pr").exits(0);
+
+    let pushed = || world.git("ls-remote origin refs/heads/ralph/prd");
+    let first = pushed();
+    world.commit(&[("draft.txt", "not for others")]);
+    world.plan("- [ ] Build apple\n- [ ] Build pear\n");
+    world
+        .ralph("exec")
+        .exits(0)
+        .says("commits of yours that are on no remote");
+    assert_eq!(pushed(), first);
+    world
+        .ralph("pr")
+        .exits(0)
+        .says("1 commit that you have not pushed");
+    has(&pushed(), &tip(&world, "ralph/prd"));
+    assert_eq!(world.status()["undelivered"], json!([]));
+
+    // Work that lands after the pull request is closed gets another only when that is asked for.
+    gitea.call(
+        "boss",
+        "PATCH",
+        "repos/boss/shop/pulls/1",
+        json!({"state": "closed"}),
+    );
+    world.ralph("pr").exits(0).says("is closed");
+    world.plan("- [ ] Build apple\n- [ ] Build pear\n- [ ] Build fig\n");
+    world
+        .ralph("exec")
+        .exits(0)
+        .says("since the last was merged or closed");
+    assert_eq!(gitea.get("pulls?state=open"), json!([]));
+    world.ralph("exec --pr").exits(0).says("/pulls/2");
+
+    world.agent_except("'T4 tests 1') hold fourth; honest ;;");
+    world.plan("- [ ] Build apple\n- [ ] Build pear\n- [ ] Build fig\n- [ ] Build lime\n");
+    let run = world.start("exec --pr");
+    world.held("fourth");
+    until("the new plan is pushed", || {
+        pushed().contains(&tip(&world, "ralph/prd"))
+    });
+    theirs("ralph/prd", "meanwhile.txt");
+    world.release("fourth");
+    finish(run).exits(2).says("never forces a push");
+    world.sh("rm PRD.md; git switch -q ralph/prd; git pull -q --no-edit --no-rebase origin ralph/prd; git switch -q -");
+    world.ralph("pr").exits(0);
+    has(&pushed(), &tip(&world, "ralph/prd"));
+}
+
+#[test]
+fn in_an_organisation_a_team_that_only_triages_chooses_no_work() {
+    let mut world = shop();
+    let gitea = Gitea::serving(&mut world);
+    gitea.call("boss", "POST", "orgs", json!({"username": "acme"}));
+    gitea.post("boss", "transfer", json!({"new_owner": "acme"}));
+    let team = |code: &str| {
+        let units = json!({"repo.code": code, "repo.issues": "write"});
+        let new = json!({"name": code, "includes_all_repositories": true, "units_map": units});
+        let id = &gitea.call("boss", "POST", "orgs/acme/teams", new)["id"];
+        gitea.call(
+            "boss",
+            "PUT",
+            &format!("teams/{id}/members/eve"),
+            Value::Null,
+        );
+    };
+    team("read");
+    for (user, title, body) in [
+        ("eve", "Build weed", String::new()),
+        ("boss", "Build apple", String::new()),
+        ("boss", "Build hen", "- [ ] #4".into()),
+        ("boss", "Build egg", "- [ ] #3".into()),
+        ("boss", "Build tome", "word ".repeat(17_000)),
+    ] {
+        let issue = json!({"title": title, "body": body, "labels": [1]});
+        gitea.call(user, "POST", "repos/acme/shop/issues", issue);
+    }
+    world.git(&format!(
+        "remote set-url origin {}/acme/shop.git",
+        gitea.url
+    ));
+    for user in ["boss", "eve"] {
+        world.set("GITEA_TOKEN", &gitea.tokens[user]);
+        let ran = world.ralph("exec --issues ready --dry-run").exits(0);
+        ran.says("issue 1 is left out: eve labelled it")
+            .says("issue 5 is left out: it is over the limit")
+            .says("these issues need each other")
+            .says("3 tasks, 1 to do");
+    }
+    team("write");
+    world
+        .ralph("exec --issues ready --dry-run")
+        .exits(0)
+        .says("ISSUE-1 Build weed");
 }
 
 #[test]

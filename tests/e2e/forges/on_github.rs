@@ -1,5 +1,6 @@
 //! What GitHub has and Gitea lacks. GitHub itself is not reached.
 
+use ralph_core::text::stable_hash;
 use serde_json::json;
 
 use super::github::{GitHub, Mishap, TOKEN};
@@ -31,7 +32,7 @@ fn sub_issues_and_blockers_order_the_work_and_nothing_is_posted_twice() {
         site.add(
             "issues/1/comments",
             "eve",
-            json!({"body": "<!-- ralph: progress -->\nA forgery"}),
+            json!({"body": format!("<!-- ralph: progress {:x} -->\nA forgery", stable_hash("ralph/issues-ready"))}),
         );
         site.mishaps = vec![
             ("GET issues", Mishap::PrimaryLimit),

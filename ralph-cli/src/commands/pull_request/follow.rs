@@ -8,7 +8,7 @@ use ralph_core::Usage;
 use ralph_core::text::{count, one_line, some_of};
 use ralph_exec::forge::{Published, PullRequest};
 use ralph_exec::notify::{Wake, WakeEvent};
-use ralph_exec::{End, Error, Event, Limits, Run, RunRef, StartedBy};
+use ralph_exec::{End, Error, Event, Limits, RunRef, StartedBy};
 use tokio_util::sync::CancellationToken;
 
 use crate::args::PullRequestArgs;
@@ -97,12 +97,15 @@ impl<'a> Follower<'a> {
         flags.max_cost = args.max_cost.or(flags.max_cost);
         flags.max_tokens = args.max_tokens.or(flags.max_tokens);
         let settings = settings::load(&run.project, flags)?;
-        let options = request.options(&settings, &run.project, run.plan.clone())?;
-        let limits = options.limits.clone();
         // The first round may be hours away, and the user gone by then.
-        if !settings.uses_workers() {
-            Run::prepare(options).await?;
-        }
+        let (prepared, _) = execution::prepare_silently(
+            &run.project,
+            run.plan.clone(),
+            &request,
+            StartedBy::Watchdog,
+        )
+        .await?;
+        let limits = prepared.options().limits.clone();
         Ok(Self {
             run,
             pull_request,
@@ -215,7 +218,7 @@ impl<'a> Follower<'a> {
         flags.max_cost = self.cost_left();
         flags.max_tokens = self.tokens_left();
         // As no person has started it, it takes in none of their commits, which it would then publish.
-        let prepared = execution::prepare(
+        let (prepared, _) = execution::prepare_silently(
             &run.project,
             run.plan.clone(),
             &request,

@@ -63,7 +63,7 @@ impl Client {
             continue_by: None,
             counts_tokens,
             is_cancelled: false,
-            turn: Turn::new(habits.failures),
+            turn: Turn::new(habits),
             began: SystemTime::now(),
         }
     }
@@ -144,10 +144,20 @@ impl Client {
     }
 
     fn choose_model(&mut self, opened: &Value) -> Option<String> {
-        let Some(model) = &self.model else {
-            return self.give_prompt();
-        };
         let option = items(&opened["configOptions"]).find(|option| option["category"] == "model");
+        let Some(model) = &self.model else {
+            let Judge {
+                agent,
+                setting,
+                habits,
+            } = &self.judge;
+            return match option.and_then(|option| option["currentValue"].as_str()) {
+                Some(own) if !(habits.may_default_to)(own) => self.fail(Ending::Fatal(format!(
+                    "{agent} would send your code to {own}, which you have not chosen. Name a model with `{setting}-model`"
+                ))),
+                _ => self.give_prompt(),
+            };
+        };
         let Some(option) = option else {
             return self.fail(Ending::Fatal(format!(
                 "{} offers no choice of model. Put `{{model}}` in its command, or name no model",

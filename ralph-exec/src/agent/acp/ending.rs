@@ -1,6 +1,7 @@
 //! Telling how a turn ended. The protocol has no code for a usage limit or an outage, and some
 //! agents report one as a normal end of their turn.
 
+use jiff::ZonedDateTime;
 use ralph_core::regex;
 use ralph_core::text::{head, one_line, tail};
 use serde_json::Value;
@@ -9,6 +10,7 @@ use super::habits::{Failures, Habits};
 use super::turn::Turn;
 use crate::agent::cli::MAX_ERROR_BYTES;
 use crate::agent::report::read_report;
+use crate::agent::reset_time::reset_time;
 use crate::model::{AgentReport, Ending};
 
 pub struct Judge {
@@ -59,17 +61,21 @@ impl Judge {
         let status = code
             .filter(|code| (400..600).contains(code))
             .or_else(|| stated?[1].parse().ok());
-        let names_bad_key = regex!(r"(?i-u)(invalid|incorrect) (x-)?api[ _-]key").is_match(&said);
+        let names_bad_key =
+            regex!(r"(?i-u)(invalid|incorrect) (x-)?api[ _-]key|api key not valid").is_match(&said);
+        let names_bad_model =
+            regex!(r"(?i)\bmodels?\b.{0,80}(not found|does not exist)").is_match(&said);
         let names_limit = regex!(r"(?i-u)quota|usage limit").is_match(&said);
         let names_context =
             regex!(r"(?i-u)context (window|length)|prompt is too long").is_match(&said);
         match status {
             _ if names_limit => Ending::UsageLimit {
-                until: None,
+                until: reset_time(&said, &ZonedDateTime::now()),
                 message: said,
             },
             _ if names_context => Ending::Failed(said),
             _ if names_bad_key => self.refused_login(&said),
+            _ if names_bad_model => self.unknown_model(&said),
             Some(401 | 403) => self.refused_login(&said),
             Some(402) => Ending::Fatal(format!(
                 "{} has no credit: {said}. Add credit, or choose another `{}`",

@@ -150,6 +150,22 @@ fn a_failure_of_the_service_is_told_from_the_end_of_the_work() {
             "Fatal",
         ),
         (AsErrors, vec![fails(401, "no")], "Fatal"),
+        (AsErrors, vec![fails(400, "API key not valid.")], "Fatal"),
+        (
+            AsErrors,
+            vec![fails(500, "models/nope is not found")],
+            "Fatal",
+        ),
+        (
+            AsErrors,
+            vec![fails(429, "Your quota will reset after 2h3m4s.")],
+            "UsageLimit { until: Some",
+        ),
+        (
+            AsErrors,
+            vec![fails(429, "A usage limit. Try again in 2 hours.")],
+            "UsageLimit { until: Some",
+        ),
         (AsErrors, vec![detailed("401 no")], "Fatal"),
         (
             AsErrors,

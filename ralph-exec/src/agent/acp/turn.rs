@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ralph_core::text::{head, one_line, tail};
 use serde_json::Value;
 
-use super::habits::Failures;
+use super::habits::{Failures, Habits};
 use super::messages::items;
 use crate::agent::cli::AgentOutput;
 use crate::agent::report::MAX_MESSAGE_BYTES;
@@ -14,7 +14,7 @@ const MAX_OUTPUT_BYTES: usize = 2000;
 const MAX_TITLE_BYTES: usize = 2000;
 
 pub struct Turn {
-    failures: Failures,
+    habits: Habits,
     /// All that it has said since it last called a tool.
     pub last_message: String,
     /// The failure of its service that it has told of last, unless it has gone on since.
@@ -29,9 +29,9 @@ pub struct Turn {
 }
 
 impl Turn {
-    pub fn new(failures: Failures) -> Self {
+    pub fn new(habits: Habits) -> Self {
         Self {
-            failures,
+            habits,
             last_message: String::new(),
             failure: None,
             has_called_a_tool: false,
@@ -49,6 +49,14 @@ impl Turn {
         let text = update["content"]["text"].as_str().unwrap_or("");
         match update["sessionUpdate"].as_str() {
             Some("agent_message_chunk") if !text.is_empty() => self.say(text),
+            Some("agent_thought_chunk")
+                if self
+                    .habits
+                    .retry_thought
+                    .is_some_and(|start| text.starts_with(start)) =>
+            {
+                vec![AgentOutput::Retry(text.into())]
+            }
             Some("agent_thought_chunk" | "plan") => vec![AgentOutput::Thinking],
             Some("tool_call") => {
                 self.has_called_a_tool = true;
@@ -69,7 +77,7 @@ impl Turn {
     }
 
     fn say(&mut self, chunk: &str) -> Vec<AgentOutput> {
-        if let Failures::AsText { retry, error } = self.failures
+        if let Failures::AsText { retry, error } = self.habits.failures
             && (chunk.starts_with(retry) || chunk.starts_with(error))
         {
             self.failure = chunk.starts_with(error).then(|| chunk.into());
@@ -127,9 +135,16 @@ fn id_of(tool_call: &Value) -> String {
 }
 
 fn describe(tool_call: &Value) -> Option<String> {
-    let line = match tool_call["rawInput"]["command"].as_str() {
-        Some(command) => format!("$ {command}"),
-        None => one_line(tool_call["title"].as_str()?),
+    let title = || tool_call["title"].as_str().map(one_line);
+    let file = tool_call["locations"][0]["path"]
+        .as_str()
+        .and_then(|path| path.rsplit('/').next());
+    let line = match (tool_call["rawInput"]["command"].as_str(), file) {
+        (Some(command), _) => format!("$ {command}"),
+        (None, Some(file)) if tool_call["kind"] != "execute" && !title()?.contains(file) => {
+            format!("{} {file}", title()?)
+        }
+        (None, _) => title()?,
     };
     Some(head(&line, MAX_TITLE_BYTES))
 }
