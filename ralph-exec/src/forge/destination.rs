@@ -33,7 +33,8 @@ impl PullRequest {
         let (connection, head) = Connection::to_remote(&run.project, to.remote, patience).await?;
         let repo = Repo::open(&run.project)?;
         let plan = plan_of(run)?;
-        let from = match run.state()?.from {
+        let state = run.state()?;
+        let from = match state.from {
             Some(branch) => Some(branch),
             None => repo.current_branch()?,
         };
@@ -54,7 +55,7 @@ impl PullRequest {
         };
         ledger.is_asked_anew = true;
         ledger.users_tip = match from {
-            Some(from) => repo.branch(from)?.map(|branch| branch.tip),
+            Some(from) => repo.branch(from)?.map(|branch| branch.tip).or(state.base),
             None => repo.head()?,
         };
         ledger.write(&run.folder)?;

@@ -10,7 +10,7 @@ use std::time::Duration;
 use ralph_core::{CommitId, TaskId};
 use serde::{Deserialize, Serialize};
 
-use super::resources::Repository;
+use super::resources::{Pull, Repository};
 use super::server::Server;
 use crate::error::{AtPath, Error, Result};
 use crate::machine::{State, TaskState};
@@ -117,7 +117,31 @@ impl Ledger {
         self.landings = landings(state).cloned().collect();
     }
 
-    pub fn lacks_work_of(&self, state: &State) -> bool {
+    pub fn note_open_pull(&mut self, pull: &Pull) {
+        self.pull = Some(pull.number);
+        self.pull_url = Some(pull.html_url.clone());
+        self.is_asked_anew = false;
+    }
+
+    /// Forgets its closed pull request, if the user has asked again and there is work for another.
+    pub fn replace_closed_pull(&mut self, state: &State) -> bool {
+        if self.is_asked_anew && self.lacks_work_of(state) {
+            self.pull = None;
+            self.pull_url = None;
+            self.is_closed = false;
+            // The forge may have deleted the branch.
+            self.pushed = None;
+            self.requests.clear();
+            return true;
+        }
+        // Only a run that is under way may yet land some.
+        if !state.is_open() {
+            self.is_asked_anew = false;
+        }
+        false
+    }
+
+    fn lacks_work_of(&self, state: &State) -> bool {
         landings(state).any(|commit| !self.landings.contains(commit))
     }
 

@@ -77,52 +77,56 @@ impl PullRequest {
         let own = run.clone();
         let read = move || Ok((own.state()?, plan_of(&own)?, describe(&own)?));
         let (state, plan, brief) = blocking(read).await?;
-        let wants_another = ledger.is_asked_anew && ledger.lacks_work_of(&state);
-        // A run that is under way may yet land some.
-        ledger.is_asked_anew &= ledger.is_closed && (wants_another || state.is_open());
         if let Some(closed) = pull.take_if(|_| ledger.is_closed) {
-            if !wants_another {
-                ledger.write(&run.folder)?;
+            let is_replaced = ledger.replace_closed_pull(&state);
+            ledger.write(&run.folder)?;
+            if !is_replaced {
                 return Ok(Published::of(&closed));
             }
-            // The forge may have deleted the branch.
-            (ledger.pull, ledger.pushed, ledger.is_closed) = (None, None, false);
-            ledger.requests.clear();
         }
 
         let links = links(&plan, &state, &ledger.site, &ledger.base);
         // The branch is read after the journal, so it has every commit that is spoken of.
-        let branch = self.branch(&ledger);
-        if let (Some(title), Some(tip)) = (wording::title(&state), branch.tip()?) {
-            let is_there = pull.as_ref().is_some_and(|pull| tip == pull.head.sha);
-            if !is_there && ledger.pushed.as_ref() != Some(&tip) {
-                self.require_consent(&ledger, &state, &tip)?;
-                branch.push(&tip, ledger.pushed.as_ref()).await?;
-            }
-            ledger.note_push(&tip, &state);
-            ledger.write(&run.folder)?;
-
-            let found = match pull {
+        if let (Some(title), Some(tip)) = (wording::title(&state), self.branch(&ledger).tip()?) {
+            self.push(&mut ledger, &state, &tip, pull.as_ref()).await?;
+            let open = match pull {
                 Some(known) => known,
                 None => {
-                    self.find_or_open(&ledger, &state, &title, &wording::body("", &brief, &links))
-                        .await?
+                    let body = wording::body("", &brief, &links);
+                    self.find_or_open(&ledger, &state, &title, &body).await?
                 }
             };
-            ledger.pull = Some(found.number);
-            ledger.pull_url = Some(found.html_url.clone());
+            ledger.note_open_pull(&open);
             ledger.write(&run.folder)?;
-            self.renew_body(&ledger, &found, wording::body(&found.body, &brief, &links))
-                .await?;
-            self.set_status(&mut ledger, &state, &tip, &found).await?;
-            pull = Some(found);
+            let body = wording::body(&open.body, &brief, &links);
+            self.renew_body(&ledger, &open, body).await?;
+            self.set_status(&mut ledger, &state, &tip, &open).await?;
+            pull = Some(open);
         }
 
         let notes = notes(&run.branch, &ledger, &state, &links, pull.as_ref());
-        Poster::new(&self.connection, &run.folder)
-            .post(&mut ledger, notes)
-            .await?;
+        let poster = Poster::new(&self.connection, &run.folder);
+        poster.post(&mut ledger, notes).await?;
         Ok(pull.as_ref().map_or(Published::NotYet, Published::of))
+    }
+
+    async fn push(
+        &self,
+        ledger: &mut Ledger,
+        state: &State,
+        tip: &CommitId,
+        pull: Option<&Pull>,
+    ) -> Result<()> {
+        let is_there =
+            ledger.pushed.as_ref() == Some(tip) || pull.is_some_and(|pull| *tip == pull.head.sha);
+        if !is_there {
+            self.require_consent(ledger, state, tip)?;
+            self.branch(ledger)
+                .push(tip, ledger.pushed.as_ref())
+                .await?;
+        }
+        ledger.note_push(tip, state);
+        ledger.write(&self.run.folder)
     }
 
     /// Takes in what others have pushed to its branch, so that a run which is about to start builds on that.
@@ -157,22 +161,22 @@ impl PullRequest {
     /// A run that is started again takes in the user's latest commits, which may not be meant for others.
     fn require_consent(&self, ledger: &Ledger, state: &State, tip: &CommitId) -> Result<()> {
         let repo = Repo::open(&self.run.project)?;
-        let Some(users) = state
-            .from
-            .as_ref()
-            .map(|from| repo.branch(from))
-            .transpose()?
-            .flatten()
-        else {
+        let Some(from) = &state.from else {
             return Ok(());
         };
+        let taken_in = match repo.branch(from)? {
+            Some(users) => repo.merge_base(&users.tip, tip)?,
+            None => state.base.clone(),
+        };
         let agreed = Vec::from_iter(ledger.users_tip.iter().chain(&ledger.pushed));
-        match repo.merge_base(&users.tip, tip)? {
-            Some(taken_in) if count_unpublished(&repo, &taken_in, &agreed)? > 0 => Err(Error::Forge(
-                "the run has taken in commits of yours that are on no remote, so it is not pushed. Make sure that they may be published".into(),
-            )),
-            _ => Ok(()),
+        if let Some(commit) = taken_in
+            && count_unpublished(&repo, &commit, &agreed)? > 0
+        {
+            let objection = "the run has taken in commits of yours that are on no remote, so it is not \
+                             pushed. Make sure that they may be published";
+            return Err(Error::Forge(objection.into()));
         }
+        Ok(())
     }
 
     /// Also notes whether it has been closed.

@@ -51,6 +51,8 @@ pub struct Issue {
     #[serde(default, deserialize_with = "or_default")]
     pub labels: Vec<Label>,
     pub updated_at: Timestamp,
+    /// How many it has.
+    pub comments: Option<u64>,
     /// A list of issues holds pull requests too.
     pub pull_request: Option<serde_json::Value>,
     pub sub_issues_summary: Option<serde_json::Value>,

@@ -107,6 +107,9 @@ impl Tracker {
             comments: vec![],
             left_out: 0,
         };
+        if issue.comments == Some(0) {
+            return Ok(discussion);
+        }
         let mut bytes = discussion.body.len();
         for comment in self
             .connection
