@@ -113,7 +113,7 @@ fn opencode_sends_nothing_to_a_model_that_the_user_has_not_chosen() {
 }
 
 /// An agent of the user's own. `turn` is shell code that runs when its prompt has come.
-fn with_script(turn: &str) -> World {
+pub fn with_script(turn: &str) -> World {
     let mut world = World::shell("- [ ] T1 Build apple\n");
     let script = format!(
         r#"

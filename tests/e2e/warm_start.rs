@@ -1,6 +1,8 @@
 //! New worktrees, which start with what the first checks installed and compiled.
 
-use crate::world::{World, has, lacks};
+#[cfg(target_os = "linux")]
+use crate::world::lacks;
+use crate::world::{World, has};
 
 fn logs(world: &World) -> String {
     world.sh("cat .git/ralph/*/logs/*")

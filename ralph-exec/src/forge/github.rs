@@ -77,9 +77,11 @@ impl Forge for GitHub {
                 Some("admin" | "write")
             )),
             Ok(None) => Ok(false),
-            // Only those who may push are told that. To anybody else, only an owner is certain.
+            // Only those who may push are told that, and from a fork the user may not. Anybody may
+            // ask who can be given an issue, which no stranger can.
             Err(Error::ForgeRefused { status: 403, .. }) => {
-                Ok(repository.starts_with(&format!("{login}/")))
+                let url = self.0.url(&format!("repos/{repository}/assignees/{login}"));
+                Ok(self.0.find::<Value>(url).await?.is_some())
             }
             Err(error) => Err(error),
         }

@@ -35,6 +35,8 @@ pub struct Site {
     pub edits: BTreeMap<u64, &'static str>,
     /// Each strikes the first request that is this, such as `POST pulls`.
     pub mishaps: Vec<(&'static str, Mishap)>,
+    /// Whether the token is told nobody's rights, as it may not push.
+    pub hides_rights: bool,
     pub not_modified: usize,
     pub writes: Vec<String>,
     violations: Vec<String>,
@@ -292,6 +294,12 @@ impl Site {
                 self.tip(&name.join("/"))
                     .map(|tip| json!({"commit": {"sha": tip}})),
             ),
+            ["collaborators", _, "permission"] if self.hides_rights => answer(
+                403,
+                json!({"message": "Must have push access to view collaborator permission."}),
+            ),
+            ["assignees", "boss"] => answer(204, json!("")),
+            ["assignees", _] => found(None),
             ["collaborators", user, "permission"] => found(Some(
                 json!({"permission": if user == "boss" { "write" } else { "read" }}),
             )),

@@ -367,7 +367,12 @@ fn an_issue_is_planned_and_resolved_from_a_fork_through_an_outage() {
     gitea.post("eve", "forks", json!({}));
     world.git(&format!("remote set-url origin {}/eve/shop.git", gitea.url));
     world.set("GITEA_TOKEN", &gitea.tokens["eve"]);
-    let planner = Server::with_turns(vec![answer(fruit())]);
+    let revision = |new: &str| {
+        let edit = json!({"file": "PRD.md", "old": "## Tasks", "new": new});
+        answer(json!({"edits": [edit], "remove": [], "add": []}))
+    };
+    let revisions = ["## Checks\n- `true`\n\n## Tasks", "Be brief.\n\n## Tasks"].map(revision);
+    let planner = Server::with_turns([&[answer(fruit())], &revisions[..]].concat());
     planner.serve_anthropic(&mut world);
 
     world
@@ -381,6 +386,10 @@ fn an_issue_is_planned_and_resolved_from_a_fork_through_an_outage() {
     let asked = &planner.requests()[0].text;
     has(asked, "And pears.");
     lacks(asked, "A stranger's wish.");
+    world
+        .ralph("plan --revise shorter")
+        .exits(0)
+        .says("sent back: this plan is from an issue");
     let plan = world.read("PRD.md");
     for field in ["## Checks", "verify:", "files:", "kind:"] {
         lacks(&plan, field);

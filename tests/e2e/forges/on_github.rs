@@ -4,6 +4,7 @@ use ralph_core::text::stable_hash;
 use serde_json::json;
 
 use super::github::{GitHub, Mishap, TOKEN};
+use crate::acp::with_script;
 use crate::world::{World, finish, has, lacks, until};
 
 #[test]
@@ -155,6 +156,38 @@ fn following_reads_the_log_of_a_job_and_replies_in_the_thread() {
     world.plan("- [ ] Build apple\n- [ ] Build plum\n");
     world.ralph("exec").exits(0).never_says("kept up to date");
     assert_eq!(github.site().writes.len(), writes);
+}
+
+#[test]
+fn a_limit_on_spending_holds_over_all_rounds() {
+    let mut world = with_script("");
+    let github = GitHub::serving(&mut world);
+    github.site().hides_rights = true;
+    world.ralph("exec").exits(0);
+    world
+        .ralph("pr --follow --max-cost 1")
+        .exits(2)
+        .says("reports no cost");
+
+    let comment = |user, text| {
+        github
+            .site()
+            .add("issues/100/comments", user, json!({"body": text}))
+    };
+    comment("eve", "/ralph Build weed");
+    comment("boss", "/ralphy Build thorn");
+    comment("boss", "/ralph Build pear");
+    // Each launch takes 5 tokens, so the second round gets one.
+    let follow = world.start("pr --follow --max-tokens 15");
+    until("the first is answered", || {
+        github.site().list("issues/100/comments").len() == 4
+    });
+    comment("boss", "/ralph Build fig");
+    finish(follow).exits(1).says("`--max-tokens` is reached");
+    assert_eq!(
+        world.launches()[2..],
+        ["REVIEW-1 tests 1", "REVIEW-1 build 1", "REVIEW-2 tests 1"]
+    );
 }
 
 #[test]
