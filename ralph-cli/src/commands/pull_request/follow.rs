@@ -8,7 +8,7 @@ use ralph_core::Usage;
 use ralph_core::text::{count, one_line, some_of};
 use ralph_exec::forge::{Published, PullRequest};
 use ralph_exec::notify::{Wake, WakeEvent};
-use ralph_exec::{End, Error, Event, Limits, RunRef, StartedBy};
+use ralph_exec::{End, Error, Event, Limits, Run, RunRef, StartedBy};
 use tokio_util::sync::CancellationToken;
 
 use crate::args::PullRequestArgs;
@@ -98,13 +98,7 @@ impl<'a> Follower<'a> {
         flags.max_tokens = args.max_tokens.or(flags.max_tokens);
         let settings = settings::load(&run.project, flags)?;
         // The first round may be hours away, and the user gone by then.
-        let (prepared, _) = execution::prepare_silently(
-            &run.project,
-            run.plan.clone(),
-            &request,
-            StartedBy::Watchdog,
-        )
-        .await?;
+        let prepared = prepare(run, &request).await?;
         let limits = prepared.options().limits.clone();
         Ok(Self {
             run,
@@ -217,14 +211,7 @@ impl<'a> Follower<'a> {
         flags.max_time = Some(Duration::from_secs(self.time_left().as_secs() + 1).into());
         flags.max_cost = self.cost_left();
         flags.max_tokens = self.tokens_left();
-        // As no person has started it, it takes in none of their commits, which it would then publish.
-        let (prepared, _) = execution::prepare_silently(
-            &run.project,
-            run.plan.clone(),
-            &request,
-            StartedBy::Watchdog,
-        )
-        .await?;
+        let prepared = prepare(run, &request).await?;
 
         let mut journal = run.follow();
         journal.catch_up(|_, _| {})?;
@@ -238,4 +225,12 @@ impl<'a> Follower<'a> {
         self.has_just_worked = true;
         Ok(journal.state.ended)
     }
+}
+
+/// As no person starts it, it takes in none of their commits, which it would then publish.
+async fn prepare(run: &RunRef, request: &Request) -> Result<Run> {
+    let plan = run.plan.clone();
+    let (prepared, _) =
+        execution::prepare_silently(&run.project, plan, request, StartedBy::Watchdog).await?;
+    Ok(prepared)
 }
