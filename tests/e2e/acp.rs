@@ -155,7 +155,7 @@ fn a_failure_of_the_service_spends_no_attempt() {
     ] {
         let world = with_script(&format!("if first; then {first_turn}; fi"));
         world
-            .ralph("exec --attempts 1 --heartbeat 500ms")
+            .ralph("exec --attempts 1 --heartbeat 2s")
             .exits(0)
             .says(said);
         assert_eq!(world.launches(), ["T1 tests 1", "T1 tests 1", "T1 build 1"]);

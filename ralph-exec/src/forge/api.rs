@@ -23,9 +23,6 @@ const MAX_TRIES: u32 = 6;
 const MAX_PAGES: usize = 1000;
 const MAX_MESSAGE_BYTES: usize = 300;
 
-/// When this process last wrote to a forge.
-static LAST_WRITE: Mutex<Option<Instant>> = Mutex::new(None);
-
 /// How a forge that is down or at its rate limit is waited for.
 #[derive(Clone, Copy)]
 pub struct Patience {
@@ -67,6 +64,7 @@ pub struct Api {
     client: Client,
     base: Url,
     write_gap: Duration,
+    next_write: Mutex<Instant>,
     /// For reading only. A write that seems to fail may have happened, so its caller must look first.
     patience: Option<Patience>,
     /// A page that has not changed costs nothing of the rate limit.
@@ -110,6 +108,7 @@ impl Api {
             client,
             base,
             write_gap,
+            next_write: Mutex::new(Instant::now()),
             patience,
             pages: Mutex::default(),
         })
@@ -197,13 +196,16 @@ impl Api {
         url: Url,
         body: Value,
     ) -> Result<T> {
-        let last_write = *LAST_WRITE.lock();
-        if let Some(last_write) = last_write {
-            sleep_until(last_write + self.write_gap).await;
-        }
+        let next_write = *self.next_write.lock();
+        sleep_until(next_write).await;
         let sent = self.send(method, &url, Some(&body), None).await;
-        *LAST_WRITE.lock() = Some(Instant::now());
+        self.put_off_writing();
         parse(&self.text_of(sent?).await?, &url)
+    }
+
+    /// Has the next write wait as if there had just been one.
+    pub fn put_off_writing(&self) {
+        *self.next_write.lock() = Instant::now() + self.write_gap;
     }
 
     async fn patiently<T, F: Future<Output = Result<T>>>(&self, work: impl Fn() -> F) -> Result<T> {

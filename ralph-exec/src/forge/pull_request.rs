@@ -69,6 +69,8 @@ impl PullRequest {
     pub async fn update(&self, describe: Describe) -> Result<Published> {
         let run = &self.run;
         let _lock = Ledger::lock(&run.folder).await?;
+        // Whoever held the lock may have written just now.
+        self.connection.api().put_off_writing();
         let mut ledger = Ledger::required(run)?;
         let mut pull = self.known_pull(&mut ledger).await?;
         if let Some(open) = pull.as_ref().filter(|_| !ledger.is_closed) {

@@ -143,20 +143,21 @@ impl Gitea {
         });
     }
 
-    #[track_caller]
-    pub fn call(&self, user: &str, method: &str, path: &str, body: Value) -> Value {
+    fn try_call(&self, user: &str, method: &str, path: &str, body: Value) -> Ran {
         let mut curl = Command::new("curl");
         curl.args(["-sS", "--fail-with-body", "-X", method, "-H"]);
         curl.arg(format!("Authorization: Bearer {}", self.tokens[user]));
         if !body.is_null() {
             curl.args(["--json", &body.to_string()]);
         }
-        let answer = Ran::of(
-            curl.arg(format!("{}/api/v1/{path}", self.url))
-                .output()
-                .unwrap(),
-        );
-        serde_json::from_str(&answer.exits(0).stdout).unwrap_or_default()
+        curl.arg(format!("{}/api/v1/{path}", self.url));
+        Ran::of(curl.output().unwrap())
+    }
+
+    #[track_caller]
+    pub fn call(&self, user: &str, method: &str, path: &str, body: Value) -> Value {
+        let answer = self.try_call(user, method, path, body).exits(0);
+        serde_json::from_str(&answer.stdout).unwrap_or_default()
     }
 
     /// `path` is within `boss/shop`.
@@ -194,14 +195,12 @@ impl Gitea {
 
     /// A pull request cannot be merged until Gitea has looked at its latest commit.
     pub fn merge(&self, number: u64) {
-        until("it can be merged", || {
-            self.get(&format!("pulls/{number}"))["mergeable"] == true
+        let path = format!("repos/boss/shop/pulls/{number}/merge");
+        until("it is merged", || {
+            self.try_call("boss", "POST", &path, json!({"Do": "merge"}))
+                .code
+                == 0
         });
-        self.post(
-            "boss",
-            &format!("pulls/{number}/merge"),
-            json!({"Do": "merge"}),
-        );
     }
 }
 
