@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use ralph_core::checklist::Kind;
 use ralph_core::regex;
 use ralph_core::services::{self, Service};
+use ralph_core::text::without_closing_words;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -285,6 +286,9 @@ impl Task {
     pub fn drop_commands_and_rights(&mut self) {
         self.verify.clear();
         self.files.clear();
+        // These go into its commit, where they could close an issue that is not done.
+        self.title = without_closing_words(&self.title);
+        self.summary = without_closing_words(&self.summary);
         self.is_kind_unstated = self.kind != Kind::Manual;
     }
 

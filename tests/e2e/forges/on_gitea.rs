@@ -367,12 +367,14 @@ fn an_issue_is_planned_and_resolved_from_a_fork_through_an_outage() {
     gitea.post("eve", "forks", json!({}));
     world.git(&format!("remote set-url origin {}/eve/shop.git", gitea.url));
     world.set("GITEA_TOKEN", &gitea.tokens["eve"]);
+    let mut planned = fruit();
+    planned["tasks"][0]["summary"] = json!("It fixes #1 in part.");
     let revision = |new: &str| {
         let edit = json!({"file": "PRD.md", "old": "## Tasks", "new": new});
         answer(json!({"edits": [edit], "remove": [], "add": []}))
     };
     let revisions = ["## Checks\n- `true`\n\n## Tasks", "Be brief.\n\n## Tasks"].map(revision);
-    let planner = Server::with_turns([&[answer(fruit())], &revisions[..]].concat());
+    let planner = Server::with_turns([&[answer(planned)], &revisions[..]].concat());
     planner.serve_anthropic(&mut world);
 
     world
@@ -421,6 +423,7 @@ fn an_issue_is_planned_and_resolved_from_a_fork_through_an_outage() {
     let pull = gitea.get("pulls/2");
     assert_eq!(pull["head"]["repo"]["full_name"], "eve/shop");
     has(text(&pull["body"]), "Closes #1\n");
+    has(&world.git("log ralph/prd"), "It fixes issue #1 in part.");
     let comments = gitea.comments(1);
     assert_eq!(comments.len(), 3);
     has(&comments[2], "2 of 2 tasks are done");
